@@ -33,7 +33,7 @@ import sys
 sys.path.insert(0, "functions")
 import functions_framework, main
 import google.cloud.bigquery, google.cloud.storage
-import dropload.pipeline.staged_files, dropload.warehouses.bigquery.warehouse, dropload.buckets.gcs.bucket
+import dropload.pipeline.stage.files, dropload.warehouses.bigquery.warehouse, dropload.buckets.gcs.bucket
 """
 
 

@@ -14,7 +14,7 @@ def stage(config_path: str, output: str, *cloud: str) -> bool:
     from dropload.core.results import Report
     from dropload.pipeline.context import UNLIMITED, Context
     from dropload.pipeline.guards import observers_for
-    from dropload.pipeline.staged_files import Origin, stage_file
+    from dropload.pipeline.stage.files import Origin, stage_file
     from dropload.state.table_lease import TableLease
 
     class AsIfRemote(FolderBucket):

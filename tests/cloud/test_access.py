@@ -3,7 +3,7 @@
 import pytest
 from google.api_core.exceptions import Forbidden
 
-from dropload.pipeline.matching import matches
+from dropload.config.matching import matches
 from tests.cloud.terraform import Module
 from tests.stand_ins.gcs import GcsServer
 from tests.stand_ins.gcs_iam import MEMBER, Policy

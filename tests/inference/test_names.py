@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dropload.config.columns import check_column_name
+from dropload.config.matching import matches
 from dropload.inference.names import column_names, file_patterns, integration_name
-from dropload.pipeline.matching import matches
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from dropload.app.replay import reload
 from dropload.app.run import run_once
 from dropload.core.errors import Outage
 from dropload.pipeline.context import Limits
-from dropload.pipeline.replay.table import Options
+from dropload.replay.table import Options
 from dropload.warehouses.port import StillRunning
 from tests.metrics.centre import SCHEME, application, call, configure, figures, file_of, integration, load, reader
 from tests.metrics.test_recomputation import assert_stores_are_right

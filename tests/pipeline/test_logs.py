@@ -49,6 +49,6 @@ def test_an_internal_error_logs_its_own_frames_and_not_its_text(world, caplog):
     world.one()
     world.drop("t.csv", "id\n1\n")
     (result,) = world.run(Faults.on("bucket.open", KeyError)).files
-    assert "KeyError at dropload.pipeline.staged_files:" in result.errors[0].message
-    assert "dropload.pipeline.stage:" in caplog.text
+    assert "KeyError at dropload.pipeline.stage.files:" in result.errors[0].message
+    assert "dropload.pipeline.stage.drops:" in caplog.text
     assert not any(text in caplog.text for text in ("the service is down", "tests.support", "contextlib"))

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dropload.pipeline import matching
-from dropload.pipeline.matching import PatternIndex, matches, reaches, takers
+from dropload.config import matching
+from dropload.config.matching import PatternIndex, matches, reaches, takers
 
 
 def feeds(patterns):

@@ -3,9 +3,9 @@ import io
 
 import pytest
 
+from dropload.config.matching import matches
 from dropload.core.problems import Problem
 from dropload.pipeline.archive import archive_names, error_report
-from dropload.pipeline.matching import matches
 from tests.support.configs import NOW
 
 

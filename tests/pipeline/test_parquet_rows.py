@@ -8,7 +8,7 @@ import pytest
 from dropload.core.errors import Outage
 from dropload.core.plan import ROW_NUMBER, Field
 from dropload.core.scheme import ColumnType
-from dropload.pipeline import parquet_rows
+from dropload.pipeline.stage import parquet as parquet_rows
 
 FIELDS = [Field("id", ColumnType.INTEGER), Field(ROW_NUMBER, ColumnType.INTEGER)]
 

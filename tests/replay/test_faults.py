@@ -7,7 +7,7 @@ import pytest
 
 from dropload.app import replay
 from dropload.core.errors import Outage
-from dropload.pipeline.replay.table import Options
+from dropload.replay.table import Options
 from tests.cloud.test_faults import Blackout, quick_retries  # noqa: F401
 from tests.cloud.world import cloud_world
 from tests.pipeline.test_faults import FAULTS

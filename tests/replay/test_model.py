@@ -7,7 +7,7 @@ import pytest
 
 from dropload.app import replay
 from dropload.core.errors import Outage
-from dropload.pipeline.replay.table import Options
+from dropload.replay.table import Options
 from tests.replay.support import BY_DAY, BY_FILE, REPLACE, UPSERT
 from tests.support.faults import Faults, Killed
 from tests.support.tiers import slow_except

@@ -7,7 +7,7 @@ import pytest
 
 from dropload.app import replay
 from dropload.core.problems import ProblemError
-from dropload.pipeline.replay.table import Options
+from dropload.replay.table import Options
 from tests.replay.support import BY_FILE, PAIR, REPLACE, UPSERT, by_hand, change, pairs, refusal, values
 from tests.replay.test_undo import hashed
 from tests.support.configs import KEY

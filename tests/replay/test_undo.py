@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from dropload.app import replay
-from dropload.pipeline.replay.table import Options
+from dropload.replay.table import Options
 from tests.metrics import centre
 from tests.replay.support import BY_DAY, BY_FILE, PAIR, REPLACE, UPSERT, by_hand, change, pairs, refusal, values
 from tests.support.configs import KEY, NOW

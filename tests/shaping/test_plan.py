@@ -7,8 +7,7 @@ import pytest
 
 from dropload.core.errors import ConfigError
 from dropload.core.plan import Plan
-from dropload.shaping.fields import output_fields
-from dropload.shaping.plan import plan_for
+from dropload.shaping.plan import output_fields, plan_for
 from tests.shaping.loads import checked_config
 
 SCHEME = "id:INTEGER, name:STRING, day:DATE, ts:TIMESTAMP, f:FLOAT, doc:JSON"

@@ -26,7 +26,7 @@ FAULTS = [("before", Outage), ("after", Outage), ("after", Killed)]
 
 @pytest.fixture
 def small_commits(monkeypatch):
-    monkeypatch.setattr("dropload.pipeline.pieces.SECONDS_A_COMMIT", 0)
+    monkeypatch.setattr("dropload.pipeline.pull.pieces.SECONDS_A_COMMIT", 0)
 
 
 @pytest.mark.usefixtures("one_thread", "small_commits")

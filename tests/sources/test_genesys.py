@@ -287,7 +287,7 @@ def test_a_fault_at_any_call_loses_and_repeats_nothing(genesys, fault):
 @pytest.mark.parametrize(("fault", "lasts"), [(CUT_REPLY, 1), (Reply(500), 99)], ids=str)
 @pytest.mark.slow
 def test_a_fault_at_any_request_does_not_either(monkeypatch, genesys, action, fault, lasts):
-    monkeypatch.setattr("dropload.pipeline.pieces.SECONDS_A_COMMIT", 0)
+    monkeypatch.setattr("dropload.pipeline.pull.pieces.SECONDS_A_COMMIT", 0)
     genesys.available = NOW
     genesys.add(call("a", "2026-08-21T12:00"), call("b", "2026-08-22T12:00"), call("c", "2026-08-23T09:00"))
     for number in count(1):

@@ -150,7 +150,7 @@ def test_a_report_that_ignores_its_range_is_refused(world, oracle):
     ids=str,
 )
 def test_a_fault_at_any_request_loses_and_repeats_nothing(monkeypatch, oracle, source, fault, lasts):
-    monkeypatch.setattr("dropload.pipeline.pieces.SECONDS_A_COMMIT", 0)
+    monkeypatch.setattr("dropload.pipeline.pull.pieces.SECONDS_A_COMMIT", 0)
     oracle.put(range(1, 6))
     for number in count(1):
         world = MemoryWorld()

@@ -10,7 +10,7 @@ from dropload.columns.arrays import arrow_type
 from dropload.config.model import Strategy
 from dropload.core.plan import Table
 from dropload.core.scheme import ColumnType
-from dropload.pipeline.traits import Observer
+from dropload.guards.profile import Observer
 from dropload.state.deliveries import PAGE_SIZE, DeliveredFile, Delivery, DeliveryLog
 from tests.fakes.bucket import MemoryBucket
 from tests.support.configs import NOW

@@ -13,7 +13,7 @@ from dropload.jobs.state import JobStates
 from dropload.jobs.status import JobStatus
 from dropload.metrics.ledger import Ledger
 from dropload.pipeline.listing import LastScans
-from dropload.pipeline.pull import PullNotes
+from dropload.pipeline.pull.attempt import PullNotes
 from dropload.sources.cursor import Cursor
 from dropload.state.batches import Bookmark, Findings
 from dropload.state.commit_index import CommitIndex

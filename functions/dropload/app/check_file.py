@@ -8,13 +8,13 @@ from msgspec import field
 from msgspec.structs import asdict, replace
 
 from dropload.app.wiring import deployment_for, without_mail
+from dropload.config.matching import matches, nearest, takers
 from dropload.config.model import Config, Integration
 from dropload.core.clock import Clock
 from dropload.core.errors import ConfigError, Outage, QueryError
 from dropload.core.results import FileResult, Status
 from dropload.core.streams import watched
 from dropload.pipeline.codes import ambiguous
-from dropload.pipeline.matching import matches, nearest, takers
 from dropload.shaping.fields import is_private
 
 Rows = list[dict[str, Any]]

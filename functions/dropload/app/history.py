@@ -10,10 +10,11 @@ from unicodedata import normalize
 from msgspec import structs
 
 from dropload.config.model import Strategy
+from dropload.core.names import path_of
 from dropload.core.results import FileResult, JobResult, Status
 from dropload.core.text import one_line
 from dropload.pipeline.context import Deployment
-from dropload.pipeline.deliveries import drops_in, path_of
+from dropload.pipeline.record import drops_in
 from dropload.state.deliveries import Delivery, DeliveryLog, delivery_logs
 from dropload.state.history import Record, newest_first
 from dropload.state.journal import journal_name

@@ -7,12 +7,12 @@ from datetime import datetime
 
 from dropload.app.run import keeping_figures
 from dropload.core.logs import log
-from dropload.pipeline.codes import ReplayCode
 from dropload.pipeline.context import Deployment
-from dropload.pipeline.replay import commands
-from dropload.pipeline.replay.archive import refusal
-from dropload.pipeline.replay.commands import TableChange
-from dropload.pipeline.replay.table import Options
+from dropload.replay import commands
+from dropload.replay.archive import refusal
+from dropload.replay.codes import ReplayCode
+from dropload.replay.commands import TableChange
+from dropload.replay.table import Options
 from dropload.state.journal import journal_name
 
 

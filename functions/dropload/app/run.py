@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 from dropload.app.features import action_library, savepoints_of
 from dropload.config.model import Integration
 from dropload.core.results import Report
-from dropload.pipeline.concerns import fault
 from dropload.pipeline.context import UNLIMITED, Deployment, Limits
+from dropload.pipeline.notify.concerns import fault
+from dropload.pipeline.pull.port import Source
 from dropload.pipeline.run import run_pass
 from dropload.pipeline.selection import EVERYTHING, Request
-from dropload.pipeline.tasks import Source
 from dropload.state.documents import DamagedState
 
 if TYPE_CHECKING:

@@ -10,16 +10,16 @@ from msgspec import Struct, field
 
 from dropload.app.features import shown_integrations
 from dropload.buckets.port import FAILED
+from dropload.config.matching import PatternIndex
 from dropload.config.model import Integration, Strategy
 from dropload.core.clock import iso
 from dropload.core.errors import Outage
 from dropload.core.parallel import in_parallel
 from dropload.core.text import counted
-from dropload.pipeline.concerns import LONG_WAIT
+from dropload.deadlines.overdue import overdue_since
 from dropload.pipeline.context import Deployment
 from dropload.pipeline.listing import Arrivals, list_drops, marker_wait
-from dropload.pipeline.matching import PatternIndex
-from dropload.pipeline.notify import overdue_since
+from dropload.pipeline.notify.concerns import LONG_WAIT
 from dropload.pipeline.queue import waits_for_reference
 from dropload.state.batches import Batch
 from dropload.state.deliveries import DeliveryLog

@@ -8,10 +8,10 @@ from dropload.config.load import salvage_config
 from dropload.core.clock import Clock, real_clock
 from dropload.core.errors import ConfigError, Outage
 from dropload.core.logs import log
-from dropload.pipeline.concerns import WRONG_CONFIG, wrong_config
 from dropload.pipeline.context import Deployment
-from dropload.pipeline.notify import tell
-from dropload.pipeline.tell_once import short_key
+from dropload.pipeline.notify.concerns import WRONG_CONFIG, wrong_config
+from dropload.pipeline.notify.once import short_key
+from dropload.pipeline.notify.send import tell
 
 
 def deploy_or_tell(config_path: str, clock: Clock = real_clock) -> Deployment:

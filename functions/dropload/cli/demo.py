@@ -39,7 +39,7 @@ _DROPS = {
 def demo(folder: Path | None, config_path: str, clock: Clock) -> None:
     """Run a worked example in a fresh folder (./dropload-demo, or FOLDER)."""
     from dropload.app import replay
-    from dropload.pipeline.replay.table import Options
+    from dropload.replay.table import Options
 
     folder = _set_up(folder or _free_folder(), clock)
     deployment = deploy(str(folder / "dropload.json"), clock)

@@ -16,7 +16,7 @@ from dropload.core.text import counted, one_line
 from dropload.pipeline.context import Deployment
 
 if TYPE_CHECKING:
-    from dropload.pipeline.replay.commands import TableChange
+    from dropload.replay.commands import TableChange
 
 
 def _replay_options(command: F) -> F:
@@ -41,7 +41,7 @@ def undo(file: str, config_path: str, clock: Clock, as_json: bool, **options: bo
     The file stays in the archive, and loads if it is dropped again.
     """
     from dropload.app import replay
-    from dropload.pipeline.replay.table import Options
+    from dropload.replay.table import Options
 
     deployment = deploy_without_mail(config_path, clock)
     _show(deployment, lambda shown: replay.undo(shown, file, Options(**options)), options["dry_run"], as_json)
@@ -62,7 +62,7 @@ def reload(
     changes all at once, and new drops wait until it has.
     """
     from dropload.app import replay
-    from dropload.pipeline.replay.table import Options
+    from dropload.replay.table import Options
 
     deployment = deploy_without_mail(config_path, clock)
     period = period_in(deployment.config.integration(name).layout.timezone, since, until)

@@ -5,6 +5,7 @@ A `Plan` is stored in the journal, so a commit is finished as it was begun whate
 
 from msgspec import Struct, field
 
+from dropload.core.problems import Problem
 from dropload.core.scheme import ColumnType
 
 STAGED = "_dropload_staged"
@@ -61,12 +62,35 @@ class TableSpec(Struct, frozen=True, kw_only=True):
     reloadable: bool = field(name="reloadable", default=True)
 
 
+class Refused(Struct, frozen=True):
+    """The commit changed nothing, and never will under its id."""
+
+    code: str = field(name="code")
+    cause: str = field(name="message")
+    for_sender: str = field(name="for_sender", default="")
+    for_operator: str = field(name="for_operator", default="")
+
+    @property
+    def problem(self) -> Problem:
+        return Problem(code=self.code, cause=self.cause, for_sender=self.for_sender, for_operator=self.for_operator)
+
+    @property
+    def message(self) -> str:
+        return self.problem.message
+
+
 class Check(Struct, frozen=True):
-    """A step that refuses the commit if its query returns a row. The row's one STRING fills `{}` in the message."""
+    """A step that refuses the commit if its query returns a row. The row's one STRING fills `{}` in the cause."""
 
     sql: str = field(name="sql")
     code: str = field(name="code")
-    message: str = field(name="message")
+    cause: str = field(name="message")
+    for_sender: str = field(name="for_sender", default="")
+    for_operator: str = field(name="for_operator", default="")
+
+    def refusal(self, found: str | None) -> Refused:
+        """Return the answer to a commit for which the query found this value."""
+        return Refused(self.code, self.cause.replace("{}", found or ""), self.for_sender, self.for_operator)
 
 
 class Value(Struct, frozen=True):
@@ -97,17 +121,19 @@ class Plan(Struct, frozen=True, kw_only=True):
     private: bool = field(name="private", default=False)
 
 
+class RowCounts(Struct, frozen=True):
+    """How many rows the target had just before a commit, and just after it."""
+
+    before: int = field(name="before")  # 0 if there was no table
+    after: int = field(name="after")
+
+
 class Landed(Struct, frozen=True):
     identity: str = field(name="identity")  # of the target, as `Warehouse.identity` gives it
     # The plan's counts, where it has them and they can still be read.
     counts: dict[int, int] | None = field(name="counts", default=None)
-
-
-class Refused(Struct, frozen=True):
-    """The commit changed nothing, and never will under its id."""
-
-    code: str = field(name="code")
-    message: str = field(name="message")
+    # None where they cannot be known, or where partitions expire and so rows go with no writer.
+    rows: RowCounts | None = field(name="rows", default=None)
 
 
 ABANDONED = Refused("gave-up", "The load was given up.")

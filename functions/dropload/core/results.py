@@ -23,6 +23,28 @@ class Status(StrEnum):
     RELOADED = "reloaded"
 
 
+class Wait(StrEnum):
+    """Why a file stays where it is for now."""
+
+    QUEUED = "queued"  # It follows another drop or load of its table.
+    REFERENCE = "reference"  # A table that it joins is missing, or has rows to load first.
+    MARKER = "marker"
+    BEING_WRITTEN = "being-written"
+    BUSY = "busy"  # Another run has the table.
+    STILL_RUNNING = "still-running"  # The warehouse has not finished the commit.
+    OUT_OF_TIME = "out-of-time"
+    TOO_LARGE = "too-large"
+    FAULT = "fault"
+
+
+class Decision(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Who asked for an undo, a reload, a retry or a dismissal, and why."""
+
+    actor: str = field(name="actor")
+    reason: str | None = field(name="reason", default=None)
+    accepted: tuple[str, ...] = field(name="accepted", default=())  # The codes of the refusals that were overruled.
+
+
 class FileResult(Struct, frozen=True, kw_only=True):
     """What became of one file, or of one piece of a pull."""
 
@@ -41,6 +63,7 @@ class FileResult(Struct, frozen=True, kw_only=True):
     rejects: str | None = field(name="rejects", default=None)
     missing_marker: str | None = field(name="missing_marker", default=None)
     delivery: str | None = field(name="delivery", default=None)
+    waits_for: Wait | None = field(name="waits_for", default=None)
 
     @property
     def is_fault(self) -> bool:

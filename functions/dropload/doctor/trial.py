@@ -16,7 +16,7 @@ from dropload.core.results import FileResult, Status
 from dropload.doctor.findings import Finding, Health, Unmet, attempt
 from dropload.doctor.scratch import ScratchDataset
 from dropload.pipeline.context import Deployment
-from dropload.pipeline.replay.table import Options
+from dropload.replay.table import Options
 from dropload.shaping.codes import GuardCode
 from dropload.sql.names import table_sql
 

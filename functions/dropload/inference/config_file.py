@@ -9,11 +9,11 @@ from typing import Any
 
 from dropload.app.features import check_config
 from dropload.config.load import LocalFolder, parse_config, read_document
+from dropload.config.matching import matches, takers
 from dropload.config.model import Config, Integration
 from dropload.core.errors import ConfigError
 from dropload.core.scheme import Layout
 from dropload.inference.names import file_patterns
-from dropload.pipeline.matching import matches, takers
 
 _NEW = '{\n  "bucket": "bucket",\n  "warehouse": "warehouse.duckdb",\n  "integrations": {}\n}\n'
 _BETWEEN = re.compile(r"[\s,:]*")

@@ -8,8 +8,8 @@ from contextlib import suppress
 from dropload.columns.dates.pattern import MONTHS
 from dropload.config.columns import check_column_name
 from dropload.core.errors import ConfigError
+from dropload.core.names import unpacked_name
 from dropload.core.plan import DELIVERY, LOADED_AT, SOURCE_FILE, SOURCE_LINE
-from dropload.pipeline.matching import unpacked_name
 
 _LONGEST = 90
 _SPELLED_OUT = str.maketrans(

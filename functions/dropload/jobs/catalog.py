@@ -10,7 +10,7 @@ from dropload.jobs.functions import FUNCTIONS
 from dropload.jobs.procedures import Procedure
 from dropload.jobs.settings import action_settings
 from dropload.jobs.syntax import Signature
-from dropload.pipeline.tasks import TaskAction
+from dropload.pipeline.pull.port import TaskAction
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from dropload.jobs.procedures import Procedure, stored_routine
 from dropload.jobs.syntax import ActionError, Call, Expression, Literal, Operation, Signature, Variable, at, parse
 from dropload.jobs.values import Value, kind_of, operate, settled, shown
 from dropload.pipeline.context import Deployment
-from dropload.pipeline.tasks import TaskAction, TaskResult, TaskValue
+from dropload.pipeline.pull.port import TaskAction, TaskResult, TaskValue
 from dropload.state.leases import LeaseLost
 from dropload.state.savepoints import Savepoints
 

@@ -10,8 +10,8 @@ from dropload.config.model import Integration
 from dropload.core.results import Report, Status
 from dropload.jobs.values import Kind
 from dropload.pipeline.context import Deployment, Limits
+from dropload.pipeline.pull.port import TaskValue
 from dropload.pipeline.selection import Request
-from dropload.pipeline.tasks import TaskValue
 from dropload.state.journal import journal_name, journal_of
 
 Load = Callable[[Deployment, Limits, Request], Report]

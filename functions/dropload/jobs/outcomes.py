@@ -10,7 +10,7 @@ from dropload.jobs.interpreter import Cause, Stop
 from dropload.jobs.settings import Job
 from dropload.jobs.state import JobLease, JobStates
 from dropload.pipeline.context import Deployment
-from dropload.pipeline.notify import send_notices
+from dropload.pipeline.notify.send import send_notices
 from dropload.state.attempts import JOB_OUTAGES, PERSISTENT, Attempts
 from dropload.state.history import Record, record_id, work_id, write_record
 from dropload.state.journal import Journal, journal_of

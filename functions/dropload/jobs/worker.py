@@ -14,7 +14,7 @@ from dropload.jobs.outcomes import conclude
 from dropload.jobs.settings import Job, after_load_name, jobs_of
 from dropload.jobs.state import KILLED, JobLease, JobState
 from dropload.pipeline.context import Deployment, Limits
-from dropload.pipeline.tasks import TaskAction, TaskResult, TaskValue
+from dropload.pipeline.pull.port import TaskAction, TaskResult, TaskValue
 from dropload.state.attempts import PERSISTENT, Attempts
 from dropload.state.journal import Journal, journal_of, read_journals
 from dropload.state.leases import LeaseLost

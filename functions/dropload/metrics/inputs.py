@@ -19,7 +19,8 @@ from dropload.core.plan import Field, Table
 from dropload.core.scheme import ColumnType
 from dropload.metrics.model import Aggregate, Group, Input, Measure
 from dropload.shaping.expressions import typed_expression
-from dropload.shaping.fields import field_named, output_fields
+from dropload.shaping.fields import field_named
+from dropload.shaping.plan import output_fields
 from dropload.sql.names import name_sql
 from dropload.sql.syntax import render
 

@@ -18,14 +18,14 @@ from dropload.core.problems import Problem
 from dropload.core.results import MOST_ERRORS, FileResult, Report, Status
 from dropload.core.scheme import ColumnType
 from dropload.core.streams import watched
+from dropload.guards.profile import Observer
 from dropload.pipeline.codes import NO_ROWS
 from dropload.pipeline.context import UNLIMITED, Context, Deployment
 from dropload.pipeline.guards import observers_for
-from dropload.pipeline.matching import table_for
 from dropload.pipeline.prepare import Judge
 from dropload.pipeline.queue import TableQueue
-from dropload.pipeline.stage import fingerprint_of, would_empty
-from dropload.pipeline.traits import Observer
+from dropload.pipeline.routing import table_for
+from dropload.pipeline.stage.drops import fingerprint_of, would_empty
 from dropload.reading.file import read_file
 from dropload.shaping.days import DayCounts, days_of, guards_for_counts
 from dropload.shaping.fields import input_fields
@@ -151,5 +151,5 @@ def _day_problem(
     checks, parameters = guards_for_counts(integration, table, counts)
     for check in checks:
         for row in deployment.warehouse.query(check.sql, parameters):
-            return Problem(code=check.code, message=check.message.replace("{}", *row.values()))
+            return check.refusal(*row.values()).problem
     return None

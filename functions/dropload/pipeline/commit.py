@@ -13,9 +13,9 @@ from dropload.core.logs import logged_stage
 from dropload.core.plan import ABANDONED, Landed, Plan, Refused
 from dropload.core.problems import Problem
 from dropload.core.results import FileResult, Status
-from dropload.pipeline.batch_notices import owners_notices
 from dropload.pipeline.codes import LoadCode, gave_up
 from dropload.pipeline.context import Context
+from dropload.pipeline.notify.batches import owners_notices
 from dropload.shaping.plan import replacing_deliveries
 from dropload.state.attempts import PERSISTENT, Attempts, after_outage
 from dropload.state.batches import Batch, StagedDrop
@@ -51,7 +51,7 @@ def commit_batch(context: Context, lease: TableLease, batch: Batch) -> Outcome |
             return None
         split, problem = stored.giving_up == "divide", gave_up(attempts or Attempts(batch.opened))
     else:
-        split, problem = answer.code not in _TABLE_REFUSALS, Problem(code=answer.code, message=answer.message)
+        split, problem = answer.code not in _TABLE_REFUSALS, answer.problem
     if split and len(batch.drops) > 1:
         lease.document.update(Journal.split_batch, batch.id)
         return None

@@ -8,10 +8,10 @@ from dropload.alerts.notice import Notice, notice_to_owners
 from dropload.config.model import Integration, Strategy
 from dropload.core.logs import logged_stage
 from dropload.core.results import FileResult, Report, Status, abridged
-from dropload.pipeline.batch_notices import batch_notices, note_columns
 from dropload.pipeline.commit import Outcome
 from dropload.pipeline.context import Context
-from dropload.pipeline.deliveries import record_deliveries, record_replay, with_delivery_ids
+from dropload.pipeline.notify.batches import batch_notices, note_columns
+from dropload.pipeline.record import record_deliveries, record_replay, with_delivery_ids
 from dropload.state.batches import Batch, StagedDrop
 from dropload.state.commit_index import CommitIndex, commit_index_of
 from dropload.state.history import Record, record_id, write_record

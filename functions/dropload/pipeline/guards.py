@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING
 
 from dropload.buckets.port import Bucket
 from dropload.config.model import Config, Integration, Strategy
+from dropload.core.names import path_of
 from dropload.core.plan import LOADED_AT, SOURCE_FILE, Table
 from dropload.core.problems import Problem
 from dropload.core.scheme import ColumnType
 from dropload.pipeline import evidence
 from dropload.pipeline.context import Context
-from dropload.pipeline.deliveries import checksum_of, delivery_of, path_of
+from dropload.pipeline.record import checksum_of, delivery_of
 from dropload.shaping.codes import FEWEST_ROWS_GUARDED
 from dropload.shaping.plan import reads_clock
 from dropload.sql.names import table_sql
@@ -27,7 +28,7 @@ from dropload.state.deliveries import Delivery, DeliveryLog, delivery_logs
 from dropload.state.journal import Journal, journal_name
 
 if TYPE_CHECKING:
-    from dropload.pipeline.traits import Observer, Samples
+    from dropload.guards.profile import Observer, Samples
 
 DELIVERIES_COMPARED = 1000
 _DAYS_LOOKED_BACK = 10
@@ -47,7 +48,7 @@ def observers_for(config: Config, integration: Integration) -> Callable[[str], "
 
     Rows are not compared where the clock tells them apart, and only within one path where that does.
     """
-    from dropload.pipeline.traits import Observer
+    from dropload.guards.profile import Observer
 
     def derives_from(column: str) -> bool:
         shaping = integration.shaping
@@ -227,7 +228,7 @@ class _Past:
         return next((it for it in standing if it.integration == self._integration.name and it.rows_read), None)
 
     def _difference(self, staged: StagedDrop, observer: "Observer", earlier: Delivery) -> Problem | None:
-        from dropload.pipeline.traits import key_hash
+        from dropload.guards.profile import key_hash
 
         keys, then, layout = observer.keys, earlier.traits, self._integration.layout
         for column in layout.columns:
@@ -267,7 +268,7 @@ class _Past:
 
     @cached_property
     def _compared(self) -> tuple[list[Delivery], "Samples"]:
-        from dropload.pipeline.traits import Samples
+        from dropload.guards.profile import Samples
 
         ours: Iterable[Delivery] = self._ours()
         if self._integration.strategy is Strategy.REPLACE_FILE:

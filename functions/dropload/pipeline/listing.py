@@ -8,8 +8,8 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from dropload.buckets.port import Bucket, ObjectVersion, Skipped
+from dropload.config.matching import PatternIndex, is_marker_of, is_temporary, reaches
 from dropload.config.model import Config, Integration
-from dropload.pipeline.matching import PatternIndex, is_marker_of, is_temporary, reaches
 from dropload.state.documents import Document
 from dropload.state.drops import Drop, Part, key_of
 from dropload.state.journal import Journal

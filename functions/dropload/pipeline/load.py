@@ -9,12 +9,12 @@ from dropload.core.logs import logged_stage
 from dropload.pipeline.archive import archive
 from dropload.pipeline.commit import commit_batch, released_on_outage
 from dropload.pipeline.context import Context
-from dropload.pipeline.deliveries import import_history
 from dropload.pipeline.finalize import finalize, record
 from dropload.pipeline.prepare import prepare_batches
-from dropload.pipeline.pull import prepare_piece, pull_attempt
+from dropload.pipeline.pull.attempt import prepare_piece, pull_attempt
 from dropload.pipeline.queue import TableQueue
-from dropload.pipeline.stage import Stager
+from dropload.pipeline.record import import_history
+from dropload.pipeline.stage.drops import Stager
 from dropload.pipeline.unmoved import finish_moves
 from dropload.sql.names import table_sql
 from dropload.state.journal import Journal

@@ -10,12 +10,12 @@ from dropload.config.model import Integration, Strategy
 from dropload.core.clock import iso
 from dropload.core.errors import Outage
 from dropload.core.logs import logged_stage
+from dropload.core.names import path_of
 from dropload.core.plan import Plan, Table
 from dropload.core.problems import Problem
 from dropload.core.results import Status
 from dropload.pipeline.codes import LoadCode, gave_up
 from dropload.pipeline.context import Context
-from dropload.pipeline.deliveries import path_of
 from dropload.pipeline.guards import Guards
 from dropload.pipeline.key_guard import key_print_of
 from dropload.pipeline.queue import Deferred, TableQueue
@@ -29,7 +29,7 @@ from dropload.state.journal import BatchesChanged, Journal
 from dropload.state.table_lease import TableLease
 
 if TYPE_CHECKING:
-    from dropload.pipeline.traits import Observer
+    from dropload.guards.profile import Observer
 
 MOST_FILES = 10_000  # BigQuery's limit for one load job
 

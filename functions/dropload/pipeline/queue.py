@@ -14,7 +14,7 @@ from dropload.core.problems import Problem
 from dropload.core.results import FileResult, Report, Status
 from dropload.pipeline.codes import LoadCode
 from dropload.pipeline.context import Context, Limits
-from dropload.pipeline.tasks import Source
+from dropload.pipeline.pull.port import Source
 from dropload.state.attempts import POISON
 from dropload.state.batches import Batch
 from dropload.state.drops import Drop

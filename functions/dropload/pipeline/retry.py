@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from dropload.buckets.port import FAILED, Bucket
+from dropload.config.matching import takers
 from dropload.config.model import Config
 from dropload.core.errors import ConfigError, did_you_mean
 from dropload.core.parallel import in_parallel
 from dropload.core.results import Report
 from dropload.pipeline.context import Deployment
-from dropload.pipeline.matching import takers
 from dropload.pipeline.run import run_pass
 from dropload.pipeline.selection import Request
 from dropload.state.drops import Drop, Part, Retry

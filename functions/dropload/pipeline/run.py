@@ -11,17 +11,17 @@ from dropload.config.model import Config, Integration
 from dropload.core.errors import ConfigError, Outage
 from dropload.core.logs import logged_stage, own_fault
 from dropload.core.results import Report
-from dropload.pipeline import concerns
 from dropload.pipeline.archive import archive_shared_markers, report_grown_files
 from dropload.pipeline.context import UNLIMITED, Context, Deployment, Limits
 from dropload.pipeline.key_guard import refuse_changed_keys
 from dropload.pipeline.listing import Arrivals, LastScans, last_scans_of, list_drops, marker_wait
 from dropload.pipeline.load import load_table
-from dropload.pipeline.notify import notify, tell
+from dropload.pipeline.notify import concerns
+from dropload.pipeline.notify.once import JOURNAL
+from dropload.pipeline.notify.send import notify, tell
+from dropload.pipeline.pull.port import Source
 from dropload.pipeline.queue import OUT_OF_TIME, Risk, TableQueue, waiting_result
 from dropload.pipeline.selection import EVERYTHING, Request, Selection, select
-from dropload.pipeline.tasks import Source
-from dropload.pipeline.tell_once import JOURNAL
 from dropload.state.attempts import POISON
 from dropload.state.documents import DAMAGED, DamagedState
 from dropload.state.drops import Drop

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from dropload.config.model import Config, Integration, Strategy
-from dropload.pipeline.tell_once import Concern
+from dropload.pipeline.notify.once import Concern
 from dropload.state.drops import Drop
 from dropload.state.journal import journal_name
 

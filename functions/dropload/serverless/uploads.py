@@ -7,9 +7,9 @@ from dropload.app.run import load
 from dropload.app.wiring import deployment_for, load_config
 from dropload.buckets.cloud import as_folder
 from dropload.buckets.port import OWN_FOLDERS
+from dropload.config.matching import is_marker_of, is_temporary, takers
 from dropload.config.model import Config
 from dropload.core.errors import ConfigError, Outage
-from dropload.pipeline.matching import is_marker_of, is_temporary, takers
 from dropload.pipeline.selection import Request
 from dropload.serverless.runs import Answer, broken, config_path, run
 

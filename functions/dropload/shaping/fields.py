@@ -29,15 +29,6 @@ def input_fields(integration: Integration) -> tuple[Field, ...]:
     return declared + added_fields(integration)
 
 
-def output_fields(config: Config, integration: Integration) -> tuple[Field, ...]:
-    """The columns of the integration's table, in order."""
-    if not integration.shaping:
-        return input_fields(integration)
-    from dropload.shaping.shape import shape_of
-
-    return shape_of(config, integration).fields
-
-
 def is_private(config: Config, integration: Integration) -> bool:
     """Whether no message may quote a cell, since the rows or those that they join have anonymized columns."""
     return any(each.layout.anonymize_key for each in (integration, *config.references_of(integration)))

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from dropload.config.model import Config, Integration, Join
+from dropload.config.model import Integration, Join
 from dropload.core.errors import ConfigError
 from dropload.core.plan import Check, Field
 from dropload.core.scheme import ColumnType
 from dropload.shaping.codes import ShapingCode
 from dropload.shaping.expressions import column
-from dropload.shaping.fields import LINEAGE, field_named, output_fields
+from dropload.shaping.fields import LINEAGE, field_named
 from dropload.sql.names import table_sql
 from dropload.sql.syntax import call, cast, literal, parse_one, render
 
@@ -70,10 +70,11 @@ class Lookup:
         return exp.and_(*(column(ours.name, ROWS).eq(column(theirs.name, _FOUND)) for ours, theirs in self.keys))
 
 
-def lookup_for(config: Config, integration: Integration, join: Join, fields: Sequence[Field]) -> Lookup:
-    """`fields` are the columns that the rows have so far. Raises ConfigError."""
-    reference = config.integration(join.reference)
-    offered, where = output_fields(config, reference), f" in the table of '{reference.name}'"
+def lookup_for(
+    integration: Integration, join: Join, fields: Sequence[Field], reference: Integration, offered: Sequence[Field]
+) -> Lookup:
+    """Match the columns that the rows have so far, `fields`, to those that the reference offers. Raises ConfigError."""
+    where = f" in the table of '{reference.name}'"
     keys = [(field_named(ours, fields), field_named(theirs, offered, where)) for ours, theirs in join.on.items()]
     for ours, theirs in keys:
         pair = f"'{ours.name}' and '{theirs.name}'{where}"

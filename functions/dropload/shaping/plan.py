@@ -11,7 +11,7 @@ from dropload.core.errors import ConfigError, at_setting
 from dropload.core.plan import STAGED, Check, Field, Plan, Table, TableSpec, Value
 from dropload.core.scheme import ColumnType
 from dropload.shaping.codes import GuardCode
-from dropload.shaping.fields import REPLACED, field_named, input_fields, is_private, output_fields, read_staged
+from dropload.shaping.fields import REPLACED, field_named, input_fields, is_private, read_staged
 from dropload.sql.names import name_sql, table_sql
 
 _NO_ORDER = (ColumnType.JSON, ColumnType.STRING_ARRAY)
@@ -25,6 +25,15 @@ def check_config(config: Config) -> None:
             _check_columns(integration, output_fields(config, integration))
         if integration.order_by:
             _refuse_replaced_rivals(config, integration)
+
+
+def output_fields(config: Config, integration: Integration) -> tuple[Field, ...]:
+    """Return the columns of the integration's table, in order."""
+    if not integration.shaping:
+        return input_fields(integration)
+    from dropload.shaping.shape import shape_of
+
+    return shape_of(config, integration).fields
 
 
 def plan_for(config: Config, integration: Integration, table: Table) -> Plan:

@@ -30,7 +30,7 @@ def preview(config: Config, integration: Integration, rows: pa.Table, warehouse:
         staged = f"WITH {STAGED} AS ({constants})"
         for check in shape.checks:
             for found in warehouse.query(f"{staged} {check.sql}"):
-                raise QueryError(check.message.replace("{}", *found.values()))
+                raise QueryError(check.refusal(*found.values()).message)
         shaped += warehouse.query(f"{staged} {render(shape.select().order_by(ROW_NUMBER))}")
     return shaped
 

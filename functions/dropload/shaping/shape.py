@@ -39,7 +39,8 @@ def shape_of(config: Config, integration: Integration, numbers: Sequence[str] = 
     kept_by: list[str] = []  # the columns that are true of a row which no step has left out
     for number, join in enumerate(shaping.joins):
         with at_setting(f"{path}.join.{number}"):
-            lookup = lookup_for(config, integration, join, fields)
+            reference = config.integration(join.reference)
+            lookup = lookup_for(integration, join, fields, reference, shape_of(config, reference).fields)
             for field, _ in lookup.taken:
                 _add(fields, field, 'Leave it out of \'columns\', or rename it: "columns": {"new_name": "their_name"}.')
         checks.append(lookup.check(rows, show_values=not is_private(config, integration)))

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from dropload.config.model import Config
 from dropload.pipeline.context import Deployment, Limits
-from dropload.pipeline.tasks import TaskAction, TaskResult, TaskSpan, TaskValue
+from dropload.pipeline.pull.port import TaskAction, TaskResult, TaskSpan, TaskValue
 from dropload.sources.genesys import tables
 from dropload.sql.names import table_sql
 

@@ -13,7 +13,7 @@ from dropload.config.model import Integration
 from dropload.core.clock import iso
 from dropload.core.results import Window
 from dropload.core.text import counted
-from dropload.pipeline.tasks import Review
+from dropload.pipeline.pull.port import Review
 from dropload.sources.cursor import Cursor, Tally
 from dropload.sources.port import Reader, Selection, StatementFailed
 from dropload.state.batches import Position

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from dropload.config.model import Config, Integration, Strategy
 from dropload.core.errors import ConfigError, did_you_mean
 from dropload.pipeline.context import Deployment
-from dropload.pipeline.renames import disown_others
+from dropload.pipeline.pull.renames import disown_others
 from dropload.sources.cursor import Cursor, read_mark, stored_mark
 from dropload.sources.genesys import tables
 from dropload.sources.settings import Mode, parse_time, sources_of

@@ -13,9 +13,9 @@ from dropload.core.plan import Table
 from dropload.core.problems import Problem
 from dropload.core.scheme import Layout, joined_fingerprints
 from dropload.pipeline.context import Context, Deployment
-from dropload.pipeline.matching import table_for
-from dropload.pipeline.pull import PullNotes, pull_notes_of
-from dropload.pipeline.tasks import Checkpoint, Pull, Source, Stream
+from dropload.pipeline.pull.attempt import PullNotes, pull_notes_of
+from dropload.pipeline.pull.port import Checkpoint, Pull, Source, Stream
+from dropload.pipeline.routing import table_for
 from dropload.sources.arrays import Batcher
 from dropload.sources.codes import SourceCode, Unloadable
 from dropload.sources.connecting import open_reader

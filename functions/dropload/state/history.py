@@ -11,7 +11,7 @@ from msgspec import Struct, field
 
 from dropload.buckets.port import Bucket
 from dropload.core.parallel import THREADS, in_parallel
-from dropload.core.results import FileResult, JobResult
+from dropload.core.results import Decision, FileResult, JobResult
 from dropload.state.documents import Document, paths_under
 
 _END_OF_TIME = datetime(9999, 12, 31, tzinfo=UTC)
@@ -25,6 +25,7 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     at: datetime = field(name="at", default=_END_OF_TIME)
     files: tuple[FileResult, ...] = field(name="files", default=())
     job: JobResult | None = field(name="job", default=None)
+    decision: Decision | None = field(name="decision", default=None)  # Set where a person asked for it.
 
 
 def work_id() -> str:

@@ -19,7 +19,7 @@ from dropload.core.parallel import in_parallel
 from dropload.core.plan import Table
 from dropload.core.results import FileResult, Status, Window
 from dropload.state.attempts import KILLED_ON_A_FILE, Attempts
-from dropload.state.batches import Batch, StagedDrop
+from dropload.state.batches import Batch, Position, StagedDrop
 from dropload.state.documents import Conflict, DamagedState, Document, paths_under
 from dropload.state.drops import Drop
 from dropload.state.leases import LeaseLost
@@ -234,6 +234,13 @@ class Journal(Struct, kw_only=True, omit_defaults=True):
         if integration and integration.after_load:
             follow_up = FollowUp(id=batch.id, integration=batch.integration, rows=progress.last_rows, window=batch.span)
             self.follow_ups.append(follow_up)
+
+    # Pulls
+
+    def require_bookmark(self, name: str, cursor: Position | None) -> None:
+        """Raise LeaseLost unless the source's bookmark is where it was, and no open commit could move it."""
+        if self.progress_of(name).cursor != cursor or any(batch.plan for batch in self.batches):
+            raise LeaseLost
 
     # Deliveries
 

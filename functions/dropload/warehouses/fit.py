@@ -22,8 +22,8 @@ _CAUSES = {
 class Refusal(Exception):
     """Ends a commit with this answer."""
 
-    def __init__(self, code: str, message: str) -> None:
-        self.answer = Refused(str(code), message)
+    def __init__(self, code: str, cause: str, for_sender: str = "", for_operator: str = "") -> None:
+        self.answer = Refused(str(code), cause, for_sender, for_operator)
 
 
 class Comparison(NamedTuple):

@@ -35,6 +35,9 @@ class Warehouse(Protocol):
     def columns(self, table: Table) -> Sequence[Existing] | None:
         """The table's columns in order, or None if it does not exist."""
 
+    def row_count(self, table: Table) -> int | None:
+        """How many rows the table has, or None if it does not exist. It reads no row, and is not billed."""
+
     def revision(self, table: Table) -> str | None:
         """A token that changes whenever anyone changes the table's rows, or None if it does not exist.
 

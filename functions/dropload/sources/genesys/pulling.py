@@ -13,9 +13,9 @@ from dropload.core.clock import Period, iso
 from dropload.core.errors import ConfigError, needs_extra
 from dropload.core.results import Report, Status, Window
 from dropload.pipeline.context import Context, Deployment, Limits
+from dropload.pipeline.pull.port import Pull, Source, TaskResult, TaskValue
 from dropload.pipeline.queue import TableQueue
 from dropload.pipeline.run import load_tables
-from dropload.pipeline.tasks import Pull, Source, TaskResult, TaskValue
 from dropload.sources.cursor import Cursor, Reached, stored_mark
 from dropload.sources.genesys import tables
 from dropload.sources.genesys.rows import details_page, details_plan, page_of, row_of

@@ -99,7 +99,7 @@ def judge(plan: Plan, fault: Fault) -> Refused | Fault:
     """A failed job's answer: a refusal, or the fault that a later attempt may get past."""
     checks = {str(number): step for number, step in enumerate(plan.steps) if isinstance(step, Check)}
     if (failed := _CHECK_FAILED.search(fault.message)) and (check := checks.get(failed[1])):
-        return Refused(check.code, check.message.replace("{}", failed[2]))
+        return check.refusal(failed[2])
     if _SCRATCH_SHORT.search(fault.message) or (fault.reason == "notFound" and "_dropload_scratch" in fault.message):
         return Fault("jobBackendError", "The scratch table had expired.")
     if "too many partitions" in fault.message.lower() and not fault.passing:

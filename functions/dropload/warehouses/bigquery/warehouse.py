@@ -36,6 +36,10 @@ class BigQueryWarehouse:
         found = self._find(table)
         return None if found is None else columns_of(found)
 
+    def row_count(self, table: Table) -> int | None:
+        found = self._find(table)
+        return None if found is None else found.num_rows or 0
+
     def revision(self, table: Table) -> str | None:
         found = self._find(table)
         return None if found is None else revision_of(found)

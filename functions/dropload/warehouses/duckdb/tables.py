@@ -56,6 +56,13 @@ def columns(db: Connection, table: Table) -> list[Existing] | None:
     return _columns(db, table) if _find_as_spelt(db, table) else None
 
 
+def row_count(db: Connection, table: Table) -> int | None:
+    if _find_as_spelt(db, table) is None:
+        return None
+    [(rows,)] = db.execute(f"SELECT count(*) FROM {path_of(table)}").fetchall()
+    return int(rows)
+
+
 def revision(db: Connection, table: Table) -> str | None:
     """A checksum of the rows, since DuckDB records no time of change."""
     if _find_as_spelt(db, table) is None:

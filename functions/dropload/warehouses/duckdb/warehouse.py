@@ -16,7 +16,7 @@ import msgspec
 
 from dropload.buckets.port import Bucket, ObjectVersion, VersionNotFound
 from dropload.core.errors import Outage, QueryError
-from dropload.core.plan import ABANDONED, STAGED, Check, Landed, Plan, Refused, Table, TableSpec
+from dropload.core.plan import ABANDONED, STAGED, Check, Landed, Plan, Refused, RowCounts, Table, TableSpec
 from dropload.sql.duckdb.errors import own_words
 from dropload.sql.names import DUCKDB_TYPES
 from dropload.warehouses.duckdb import tables
@@ -37,6 +37,10 @@ class DuckDBWarehouse:
     def columns(self, table: Table) -> Sequence[Existing] | None:
         with self._reading() as db:
             return tables.columns(db, table)
+
+    def row_count(self, table: Table) -> int | None:
+        with self._reading() as db:
+            return tables.row_count(db, table)
 
     def revision(self, table: Table) -> str | None:
         with self._reading() as db:
@@ -132,6 +136,7 @@ def _apply(db: Connection, plan: Plan, paths: Sequence[str]) -> Landed | Refused
     try:
         specs = (plan.target, *plan.others)
         standings = {spec.table: tables.prepare(db, spec, alter=plan.swap_in is None) for spec in specs}
+        rows_before = tables.row_count(db, plan.target.table) or 0
         if plan.staged:
             _stage(db, plan, paths)
         if paths and not plan.steps:
@@ -141,7 +146,8 @@ def _apply(db: Connection, plan: Plan, paths: Sequence[str]) -> Landed | Refused
             tables.swap(db, plan.target, plan.swap_in)
         for table, standing in standings.items():
             tables.record(db, table, standing)
-        return Landed(standings[plan.target.table].identity, counts)
+        rows = RowCounts(rows_before, tables.row_count(db, plan.target.table) or 0)
+        return Landed(standings[plan.target.table].identity, counts, rows)
     except Refusal as refusal:
         return refusal.answer
     except QueryError as error:
@@ -183,7 +189,7 @@ def _run_steps(db: Connection, plan: Plan) -> dict[int, int] | None:
         if not isinstance(step, Check):
             run(step)
         elif faulty := run(step.sql).fetchmany(1):
-            raise Refusal(step.code, step.message.replace("{}", faulty[0][0] or ""))
+            raise Refusal(*msgspec.structs.astuple(step.refusal(faulty[0][0])))
     return dict(run(plan.counts).fetchall()) if plan.counts else None
 
 

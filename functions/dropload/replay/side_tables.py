@@ -8,16 +8,18 @@ from msgspec import structs
 
 from dropload.config.model import Integration, Strategy
 from dropload.core.logs import logged_stage
+from dropload.core.names import path_of
 from dropload.core.plan import Field, Landed, Plan, Table, TableSpec
 from dropload.core.scheme import ColumnType
-from dropload.pipeline.codes import ReplayCode
 from dropload.pipeline.context import Context
-from dropload.pipeline.deliveries import path_of, settings_hash
 from dropload.pipeline.prepare import MOST_FILES
-from dropload.pipeline.replay.archive import Archive, Reread, refusal
+from dropload.pipeline.record import settings_hash
+from dropload.replay.archive import Archive, Reread, refusal
+from dropload.replay.codes import ReplayCode
+from dropload.replay.sql import Rows, copy_into, overwritten_by
 from dropload.shaping.change import change_for
-from dropload.shaping.fields import is_private, output_fields
-from dropload.shaping.replay import Rows, copy_into, overwritten_by
+from dropload.shaping.fields import is_private
+from dropload.shaping.plan import output_fields
 from dropload.sql.names import table_sql
 from dropload.state.deliveries import Delivery
 from dropload.state.history import work_id

@@ -8,14 +8,14 @@ from typing import Any
 
 from dropload.alerts.notice import Notice, notice_to_operators, notice_to_owners, notice_to_sender
 from dropload.buckets.port import ObjectVersion
+from dropload.config.matching import PatternIndex
 from dropload.config.model import Config, Integration, Strategy
 from dropload.core.clock import iso
 from dropload.core.results import Status
 from dropload.core.text import counted, one_line
 from dropload.pipeline.listing import Arrivals
-from dropload.pipeline.matching import PatternIndex
+from dropload.pipeline.notify.once import Concern, short_key
 from dropload.pipeline.queue import TableQueue
-from dropload.pipeline.tell_once import Concern, short_key
 
 UNMATCHED_FOR = timedelta(hours=1)
 LONG_WAIT = timedelta(days=1)

@@ -14,19 +14,19 @@ from msgspec import structs
 
 from dropload.config.model import Integration, Strategy
 from dropload.core.errors import ConfigError
+from dropload.core.names import path_of
 from dropload.core.plan import DELIVERY, Check, Field, Plan, Table
 from dropload.core.problems import ProblemError
 from dropload.core.scheme import ColumnType
 from dropload.core.text import counted
-from dropload.pipeline.codes import ReplayCode
 from dropload.pipeline.context import Context
-from dropload.pipeline.deliveries import path_of
-from dropload.pipeline.replay.archive import Archive, refusal
-from dropload.pipeline.replay.side_tables import Side, SideTables, in_effect
-from dropload.pipeline.replay.verify import Verifier, changed_by_others, count, has_count, named
+from dropload.replay.archive import Archive, refusal
+from dropload.replay.codes import ReplayCode
+from dropload.replay.side_tables import Side, SideTables, in_effect
+from dropload.replay.sql import Rows, Scope, exchange, of_deliveries, overwritten_by, rows_by_delivery, whole_table
+from dropload.replay.verify import Verifier, changed_by_others, count, has_count, named
 from dropload.shaping import plan as shaping
 from dropload.shaping.fields import TAG
-from dropload.shaping.replay import Rows, Scope, exchange, of_deliveries, overwritten_by, rows_by_delivery, whole_table
 from dropload.state.deliveries import Delivery, DeliveryLog, in_order_of_effect
 from dropload.state.table_lease import TableLease
 from dropload.warehouses import fit

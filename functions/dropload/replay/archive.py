@@ -15,12 +15,12 @@ from dropload.core.parallel import in_parallel, read_each
 from dropload.core.plan import Plan
 from dropload.core.problems import Problem, ProblemError
 from dropload.core.text import place_of
+from dropload.guards.profile import Observer, Samples
 from dropload.pipeline.archive import read_findings
-from dropload.pipeline.codes import ReplayCode
 from dropload.pipeline.context import Context
 from dropload.pipeline.guards import is_beyond_chance, observers_for
-from dropload.pipeline.staged_files import Origin, stage_file
-from dropload.pipeline.traits import Observer, Samples
+from dropload.pipeline.stage.files import Origin, stage_file
+from dropload.replay.codes import ReplayCode
 from dropload.state.batches import StagedPart
 from dropload.state.deliveries import DeliveredFile, Delivery, Traits
 from dropload.state.table_lease import TableLease

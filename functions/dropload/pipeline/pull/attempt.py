@@ -21,9 +21,9 @@ from dropload.core.scheme import ColumnType
 from dropload.pipeline.context import Context
 from dropload.pipeline.key_guard import key_print_of
 from dropload.pipeline.prepare import new_batch
+from dropload.pipeline.pull.port import Source
+from dropload.pipeline.pull.renames import find_renames, rename_progress
 from dropload.pipeline.queue import TableQueue, waiting_result
-from dropload.pipeline.renames import find_renames, rename_progress
-from dropload.pipeline.tasks import Source
 from dropload.state.attempts import PERSISTENT, Attempts
 from dropload.state.batches import Batch, Bookmark, Position
 from dropload.state.documents import Document
@@ -33,7 +33,7 @@ from dropload.state.leases import LeaseLost
 from dropload.state.table_lease import TableLease
 
 if TYPE_CHECKING:
-    from dropload.pipeline.pieces import Piece
+    from dropload.pipeline.pull.pieces import Piece
 
 _KILLED = "The run was killed while it pulled these rows, perhaps for lack of memory or time."
 
@@ -76,7 +76,7 @@ def pull_attempt(context: Context, lease: TableLease, queue: TableQueue) -> Iter
         wait(_KILLED, fault=True)
         yield iter(())
     else:
-        from dropload.pipeline.pieces import stage_pieces  # Arrow is slow to import
+        from dropload.pipeline.pull.pieces import stage_pieces  # Arrow is slow to import
 
         fault = None
         try:
@@ -105,18 +105,12 @@ def prepare_piece(context: Context, lease: TableLease, piece: "Piece") -> None:
 def open_pulled_batch(journal: Journal, batch: Batch, start: Position | None, key_print: str | None) -> None:
     """The transition that records the intent to commit a piece."""
     assert batch.holder
-    require_bookmark(journal, batch.integration, start)
+    journal.require_bookmark(batch.integration, start)
     journal.open_batches(batch.holder, journal.revision, [batch], {}, key_print)
     progress = journal.progress_of(batch.integration)
     if progress.bookmark.held:
         # If this fails, the held rows may be why, so the next pull starts again.
         progress.cursor = Bookmark(checksum=progress.bookmark.checksum).as_cursor()
-
-
-def require_bookmark(journal: Journal, name: str, cursor: Position | None) -> None:
-    """The precondition of every step of a pull: the bookmark is where it was, and no commit could move it."""
-    if journal.progress_of(name).cursor != cursor or any(batch.plan for batch in journal.batches):
-        raise LeaseLost
 
 
 def begin_pull(journal: Journal, source: Source, now: datetime) -> bool:

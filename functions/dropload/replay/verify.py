@@ -10,14 +10,14 @@ from dropload.core.plan import Check, Field
 from dropload.core.problems import ProblemError
 from dropload.core.scheme import ColumnType
 from dropload.core.text import counted
-from dropload.pipeline.codes import ReplayCode
 from dropload.pipeline.context import Context
-from dropload.pipeline.deliveries import basis_of, settings_hash
-from dropload.pipeline.replay.archive import refusal
-from dropload.pipeline.replay.side_tables import Side
+from dropload.pipeline.record import basis_of, settings_hash
+from dropload.replay.archive import refusal
+from dropload.replay.codes import ReplayCode
+from dropload.replay.side_tables import Side
+from dropload.replay.sql import Rows, difference, rows_by_delivery, unless_answer_is
 from dropload.shaping.fields import LINEAGE, TAG
 from dropload.shaping.plan import reads_clock
-from dropload.shaping.replay import Rows, difference, rows_by_delivery, unless_answer_is
 from dropload.state.deliveries import Basis, Delivery, DeliveryLog
 from dropload.warehouses.port import Warehouse
 

@@ -22,13 +22,12 @@ from dropload.core.results import Report, Status
 from dropload.core.scheme import joined_fingerprints
 from dropload.pipeline.codes import LoadCode
 from dropload.pipeline.context import Context
-from dropload.pipeline.matching import table_for
-from dropload.pipeline.pull import require_bookmark
+from dropload.pipeline.pull.port import Checkpoint, Pull, Source, Stream
+from dropload.pipeline.pull.renames import refuse_unclear_rename
 from dropload.pipeline.queue import OUT_OF_TIME, waiting_result
-from dropload.pipeline.renames import refuse_unclear_rename
-from dropload.pipeline.stage import would_empty
-from dropload.pipeline.staged_files import OnRows, Origin, stage_rows
-from dropload.pipeline.tasks import Checkpoint, Pull, Source, Stream
+from dropload.pipeline.routing import table_for
+from dropload.pipeline.stage.drops import would_empty
+from dropload.pipeline.stage.files import OnRows, Origin, stage_rows
 from dropload.reading.batches import read_batches
 from dropload.reading.verdict import Verdict
 from dropload.state.batches import Bookmark, Position, StagedDrop, StagedPart
@@ -76,7 +75,7 @@ def move_bookmark(
     journal: Journal, integration: Integration, start: Position | None, cursor: Position, last: bool, now: datetime
 ) -> None:
     """The transition that advances a pull with no commit."""
-    require_bookmark(journal, integration.name, start)
+    journal.require_bookmark(integration.name, start)
     progress = journal.progress_of(integration.name)
     if progress.cursor != cursor:
         progress.cursor, progress.cursor_updated = cursor, now

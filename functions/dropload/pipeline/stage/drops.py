@@ -15,10 +15,10 @@ from dropload.core.plan import Table
 from dropload.core.problems import Problem
 from dropload.pipeline.codes import NO_ROWS, LoadCode, ambiguous, gave_up
 from dropload.pipeline.context import Context
-from dropload.pipeline.deliveries import basis_of, delivery_id
 from dropload.pipeline.guards import observers_for, recent_samples
-from dropload.pipeline.matching import table_for
 from dropload.pipeline.queue import OUT_OF_TIME, Deferred, TableQueue
+from dropload.pipeline.record import basis_of, delivery_id
+from dropload.pipeline.routing import table_for
 from dropload.state.attempts import PERSISTENT, after_outage
 from dropload.state.batches import StagedDrop, StagedPart
 from dropload.state.drops import Drop, digest
@@ -26,7 +26,7 @@ from dropload.state.leases import LeaseLost
 from dropload.state.table_lease import TableLease
 
 if TYPE_CHECKING:
-    from dropload.pipeline.traits import Observer
+    from dropload.guards.profile import Observer
 
 _MOST_HASH_BYTES = 64 * 2**20
 
@@ -115,7 +115,7 @@ class Stager:
         return staged
 
     def _stage_parts(self, integration: Integration, drop: Drop, table: Table) -> tuple[StagedDrop, "Observer"]:
-        from dropload.pipeline.staged_files import Origin, stage_file  # Arrow is slow to import, and most runs are idle
+        from dropload.pipeline.stage.files import Origin, stage_file  # Arrow is slow to import, and most runs are idle
 
         context = self._context
         plan, numbers = context.plan_of(integration.name, table), self._numbers[drop.id]

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from dropload.alerts.notice import Notice, notice_of_files, notice_to_owners, notices_about
+from dropload.config.matching import takers
 from dropload.config.model import Config, Integration
 from dropload.core.results import FileResult, Status
 from dropload.core.text import counted, one_line
-from dropload.pipeline.matching import takers
-from dropload.pipeline.tell_once import short_key
+from dropload.pipeline.notify.once import short_key
 from dropload.state.batches import Batch, StagedDrop
 from dropload.state.journal import Journal, journal_name
 from dropload.state.table_lease import TableLease

@@ -20,10 +20,10 @@ from dropload.core.logs import logged_stage
 from dropload.core.parallel import SMALL_BYTES
 from dropload.core.plan import DELIVERY, DROP_NUMBER, FILE_NUMBER, LOADED_AT, SOURCE_FILE, Plan
 from dropload.core.streams import watched
+from dropload.guards.profile import Observer
 from dropload.pipeline.archive import report_pieces
 from dropload.pipeline.context import Context
-from dropload.pipeline.parquet_rows import ParquetRows
-from dropload.pipeline.traits import Observer
+from dropload.pipeline.stage.parquet import ParquetRows
 from dropload.reading.file import read_file
 from dropload.reading.formats import OpenSeekable
 from dropload.reading.verdict import Verdict

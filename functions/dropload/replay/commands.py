@@ -14,14 +14,14 @@ from dropload.core.parallel import in_parallel
 from dropload.core.problems import ProblemError
 from dropload.core.results import FileResult, Report, Status
 from dropload.core.text import counted
-from dropload.pipeline.codes import ReplayCode
 from dropload.pipeline.context import UNLIMITED, Context, Deployment
-from dropload.pipeline.deliveries import import_history, restate, settings_hash
 from dropload.pipeline.key_guard import key_print_of
 from dropload.pipeline.load import drop_side_tables, finish_earlier_work, finish_open_batches
 from dropload.pipeline.queue import Risk, TableQueue
-from dropload.pipeline.replay.archive import refusal
-from dropload.pipeline.replay.table import Options, Rework, TableReplay
+from dropload.pipeline.record import import_history, restate, settings_hash
+from dropload.replay.archive import refusal
+from dropload.replay.codes import ReplayCode
+from dropload.replay.table import Options, Rework, TableReplay
 from dropload.state.batches import Batch, Replay, StagedDrop, StagedPart
 from dropload.state.deliveries import Delivery, DeliveryLog, delivery_logs
 from dropload.state.drops import Drop, Part

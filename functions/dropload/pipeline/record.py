@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import groupby
 from typing import Any
-from unicodedata import normalize
 
 import msgspec
 from msgspec.structs import replace
@@ -18,7 +17,6 @@ from dropload.core.plan import DELIVERY, Landed, Table
 from dropload.core.results import MOST_ERRORS, FileResult, Status
 from dropload.pipeline.context import Context, Deployment
 from dropload.pipeline.key_guard import key_print_of
-from dropload.pipeline.matching import unpacked_name
 from dropload.state.batches import Batch, StagedDrop, StagedPart
 from dropload.state.commit_index import CommitIndex, commit_index_of
 from dropload.state.deliveries import Basis, DeliveredFile, Delivery, DeliveryLog
@@ -31,11 +29,6 @@ _DELIVERED = (Status.LOADED, Status.SUPERSEDED)
 
 def delivery_id(*unique: str) -> str:
     return digest(*unique)[:12]
-
-
-def path_of(name: str) -> str:
-    """A dropped name less its packing extensions."""
-    return normalize("NFC", unpacked_name(name))
 
 
 def checksum_of(bucket: Bucket, stored: ObjectVersion, size: int) -> str:

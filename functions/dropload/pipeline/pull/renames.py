@@ -8,7 +8,7 @@ from dropload.config.model import Config, Strategy
 from dropload.core.problems import Problem, ProblemError
 from dropload.pipeline.codes import LoadCode
 from dropload.pipeline.context import Context
-from dropload.pipeline.tasks import Source
+from dropload.pipeline.pull.port import Source
 from dropload.state.journal import Journal, journal_name
 from dropload.state.progress import Progress
 

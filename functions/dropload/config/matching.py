@@ -1,28 +1,19 @@
-"""Which integration a file's name belongs to, and which table."""
+"""Which integration a file's name belongs to."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from datetime import datetime
 from difflib import SequenceMatcher
 from functools import cache
-from pathlib import PurePosixPath
 from unicodedata import normalize
 
-from msgspec.structs import replace
-
-from dropload.config.columns import NAME
-from dropload.config.model import Config, Integration
-from dropload.core.plan import Table
-from dropload.core.problems import Problem
-from dropload.core.scheme import FORMATS, PACKINGS
-from dropload.pipeline.codes import LoadCode
+from dropload.config.model import Integration
+from dropload.core.scheme import PACKINGS
 
 _TEMPORARY = re.compile(
     r"(^|/)(\.|~\$)|\.(gstmp|tmp|part|partial|filepart|crdownload)$|(^|/)(gsutil|gcloud)/tmp/parallel_composite_uploads/",
     re.IGNORECASE,
 )
-_PACKED = re.compile(f"({'|'.join(map(re.escape, PACKINGS))})+$", re.IGNORECASE)
 _GLOB_PIECE = re.compile(r"\*\*/|\*\*|\*|\?|\[!?[\w-]+\]|.", re.DOTALL)
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 _UNDECODED = re.compile("[\ud800-\udfff]")
@@ -46,11 +37,6 @@ def matches(pattern: str, name: str) -> bool:
         if dot + extension.lower() not in PACKINGS:
             return False
     return True
-
-
-def unpacked_name(name: str) -> str:
-    """The name less its packing extensions: `x.csv` for `x.csv.gz.pgp`."""
-    return _PACKED.sub("", name)
 
 
 def reaches(pattern: str, folder: str) -> bool:
@@ -121,40 +107,6 @@ def _literal_trigrams(pattern: str) -> list[str]:
     pieces = _GLOB_PIECE.findall(normalize("NFC", pattern))
     literal = "".join("\0" if len(piece) > 1 or piece in _WILDCARDS else piece for piece in pieces)
     return [each for each in _trigrams(literal) if each.isascii() and "\0" not in each]
-
-
-def table_for(config: Config, integration: Integration, name: str, dated: datetime) -> Table | Problem:
-    stem = integration.table.name
-    if integration.use_file_name_as_table:
-        stem = _stem(integration, name)
-    table = replace(integration.table, name=f"{stem}_{dated:%Y%m%d}" if integration.append_date else stem)
-    if not integration.use_file_name_as_table:
-        return table
-    if not NAME.fullmatch(stem) or stem.lower().startswith("_dropload"):
-        reason = "a table's name holds only letters, digits and _, and starts with a letter"
-    elif owner := next((each for each in config.integrations.values() if _writes(each, table)), None):
-        reason = f"that table belongs to the integration '{owner.name}'"
-    else:
-        return table
-    message = f"The table is named after the file, and '{stem}' will not do: {reason}. Rename the file."
-    return Problem(code=LoadCode.BAD_TABLE_NAME, value=stem, message=message)
-
-
-def _stem(integration: Integration, name: str) -> str:
-    """The file's name less its packing and its format: a known extension, or the one that the pattern spells out."""
-    path = PurePosixPath(unpacked_name(name))
-    own = PurePosixPath(unpacked_name(integration.file_name or "")).suffix.lower()
-    return path.stem if path.suffix.lower() in (*FORMATS, own) else path.name
-
-
-def _writes(integration: Integration, table: Table) -> bool:
-    own = integration.table
-    if integration.use_file_name_as_table or (own.project, own.dataset.lower()) != (
-        table.project,
-        table.dataset.lower(),
-    ):
-        return False
-    return bool(re.fullmatch(own.name + r"_\d{8}" * integration.append_date, table.name, re.IGNORECASE))
 
 
 @cache

@@ -1,0 +1,1 @@
+"""The notify stage: what people must hear of, and sending it."""

@@ -1,0 +1,1 @@
+"""The stage that reads drops into typed Parquet in the bucket."""
