@@ -142,7 +142,7 @@ def test_guessed_cuts_give_what_exact_ones_give(rows, block):
         found = read(json.dumps(rows), "id:JSON", "t.json", block=block, max_bad_rows=99)
         return found.rows, found.faults
 
-    with patch("dropload.reading.json.document.guessed_cut", lambda _: 0):
+    with patch("dropload.reading.formats.json.document.guessed_cut", lambda _: 0):
         expected = outcome()
     assert outcome() == expected
     assert len(expected[0]) == sum(isinstance(row, dict) for row in rows)

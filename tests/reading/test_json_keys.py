@@ -4,9 +4,9 @@ from unittest.mock import patch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dropload.reading.json import outline
-from dropload.reading.json.members import Members
-from dropload.reading.json.records import line_records
+from dropload.reading.formats.json import outline
+from dropload.reading.formats.json.members import Members
+from dropload.reading.formats.json.records import line_records
 from dropload.reading.text import Chunk
 from tests.reading.reader import read
 
@@ -45,7 +45,7 @@ def groups(text):
 
 @given(nearly_alike_rows())
 def test_the_fast_path_groups_as_the_general_one_does(text):
-    with patch("dropload.reading.json.members.rows_are_alike", lambda *_: False):
+    with patch("dropload.reading.formats.json.members.rows_are_alike", lambda *_: False):
         expected = groups(text)
     assert groups(text) == expected
 

@@ -148,7 +148,7 @@ def test_what_is_indexed_at_its_end_is_read_by_ranges(name, content, monkeypatch
             io.BytesIO(content), name, layout, now=NOW, on_rows=lambda *_: None, open_seekable=lambda: seekable
         )
 
-    monkeypatch.setattr("dropload.reading.formats.spool", None)
+    monkeypatch.setattr("dropload.reading.opening.spool", None)
     whole = io.BytesIO(content)
     assert (read_with(whole).rows, whole.closed) == (2, True)
 

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from dropload.reading import limits
-from dropload.reading.parquet import Parquet
+from dropload.reading.formats.parquet import Parquet
 from tests.reading.reader import CLEAN, PAIR, parquet, read, read_under
 from tests.support.configs import make_layout
 

@@ -57,7 +57,7 @@ def gpg():
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_what_gnupg_writes_opens_with_no_temporary_file(gpg, monkeypatch, name, content, options, settings):
-    monkeypatch.setattr("dropload.reading.formats.spool", None)
+    monkeypatch.setattr("dropload.reading.opening.spool", None)
     assert read(gpg(options, content, "sésame"), name=name, **settings).loaded == CLEAN
 
 

@@ -16,12 +16,12 @@ from hypothesis import strategies as st
 from dropload.columns.codes import ValueCode
 from dropload.reading import text as text_module
 from dropload.reading.codes import FileCode, Refusal
-from dropload.reading.csv import dialect as dialect_module
-from dropload.reading.csv.dialect import Dialect
-from dropload.reading.csv.file import csv_chunks
-from dropload.reading.csv.regular import RegularRows
-from dropload.reading.csv.rows import Rows
-from dropload.reading.packing import Source
+from dropload.reading.formats.csv import dialect as dialect_module
+from dropload.reading.formats.csv.dialect import Dialect
+from dropload.reading.formats.csv.file import csv_chunks
+from dropload.reading.formats.csv.regular import RegularRows
+from dropload.reading.formats.csv.rows import Rows
+from dropload.reading.packings.compression import Source
 from dropload.reading.sample import top_of
 from dropload.reading.text import Chunk, Text
 from tests.reading.reader import read_under

@@ -12,8 +12,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dropload.reading.xlsx.cells import rounded
-from dropload.reading.xlsx.workbook import Workbook
+from dropload.reading.formats.xlsx.cells import rounded
+from dropload.reading.formats.xlsx.workbook import Workbook
 from tests.reading.reader import CLEAN, PAIR, read, workbook
 
 SHEET, SHARED = "xl/worksheets/sheet1.xml", "xl/sharedStrings.xml"
@@ -191,8 +191,8 @@ def test_cells_read_as_openpyxl_reads_them_with_and_without_the_fast_path(rows, 
     expected = [tuple(map(as_text, row)) for row in sheet.iter_rows(2, None, place + 1, place + 2, values_only=True)]
     assert read(content, "a:STRING, b:STRING", "t.xlsx", block=block).loaded == expected
     with (
-        patch("dropload.reading.xlsx.grid.usual_references", lambda _, at: (np.full(len(at), -1), at + 2)),
-        patch("dropload.reading.xlsx.markup.Tags.is_usual", lambda _: False),
+        patch("dropload.reading.formats.xlsx.grid.usual_references", lambda _, at: (np.full(len(at), -1), at + 2)),
+        patch("dropload.reading.formats.xlsx.markup.Tags.is_usual", lambda _: False),
     ):
         assert read(content, "a:STRING, b:STRING", "t.xlsx", block=block).loaded == expected
 

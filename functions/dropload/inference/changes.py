@@ -13,7 +13,7 @@ from dropload.inference.decide import Choice
 from dropload.inference.outline import Settings
 from dropload.inference.propose import VALUE_CODES, Proposal, Proposer
 from dropload.inference.scheme import entries_of, one_or_list
-from dropload.reading.header import fold, sources_of
+from dropload.reading.rules.header import fold, sources_of
 from dropload.reading.verdict import Verdict
 
 # What says how to open the file. It is taken as it stands, where the rest is found out afresh.

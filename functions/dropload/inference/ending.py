@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from dropload.inference.cells import filled, is_value, is_words
-from dropload.reading.totals import TOTAL_WORD, is_total_label
+from dropload.reading.rules.totals import TOTAL_WORD, is_total_label
 
 _COUNTED = r"records?|rows?|lines?|entries|items|transactions|datensätze|zeilen|lignes"
 # Labels that end a table whatever stands beside them.

@@ -9,8 +9,8 @@ from typing import Any
 
 from dropload.core.text import counted, one_line
 from dropload.inference.cells import CURRENCY_WORDS, MEASURES, filled, is_value, is_words, valued_places
-from dropload.reading.csv.start import DELIMITERS
-from dropload.reading.header import fold, is_rule
+from dropload.reading.formats.csv.start import DELIMITERS
+from dropload.reading.rules.header import fold, is_rule
 from dropload.reading.sample import Row, Sample
 from dropload.reading.verdict import listed
 

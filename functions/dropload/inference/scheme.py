@@ -8,7 +8,7 @@ from dropload.inference.decide import Choice
 from dropload.inference.evidence import Evidence
 from dropload.inference.names import column_names
 from dropload.inference.outline import Settings
-from dropload.reading.header import fold, visible
+from dropload.reading.rules.header import fold, visible
 
 
 def named(columns: Sequence[Evidence], header: bool) -> tuple[dict[str, Evidence], list[str]]:

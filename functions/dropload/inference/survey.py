@@ -14,7 +14,7 @@ from dropload.inference.evidence import Evidence
 from dropload.inference.outline import Outline
 from dropload.reading.checking import Checked
 from dropload.reading.codes import FileCode, in_part
-from dropload.reading.header import fold
+from dropload.reading.rules.header import fold
 from dropload.reading.sample import RawColumn
 from dropload.reading.table import Block, Table
 

@@ -11,7 +11,7 @@ import pyarrow.csv
 
 from dropload.columns.typed import as_text
 from dropload.core.scheme import Layout
-from dropload.reading.header import Header, Names
+from dropload.reading.rules.header import Header, Names
 from dropload.reading.table import Block, Cells, Table
 from dropload.reading.tally import OnRows, read_tables
 from dropload.reading.verdict import Verdict

@@ -13,8 +13,9 @@ from dropload.core.problems import Problem
 from dropload.core.scheme import Layout
 from dropload.core.streams import shielded, unshielding
 from dropload.reading.codes import Refusal, in_part
-from dropload.reading.csv.file import csv_table
-from dropload.reading.formats import Content, OpenSeekable, Unpacker
+from dropload.reading.formats import OpenSeekable
+from dropload.reading.formats.csv.file import csv_table
+from dropload.reading.opening import Content, Unpacker
 from dropload.reading.table import Table
 from dropload.reading.tally import OnRows, read_tables
 from dropload.reading.text import Text
@@ -65,15 +66,15 @@ def _tables_of(content: Content, layout: Layout) -> Iterator[Table]:
     if content.format == "csv":
         yield csv_table(Text(content.source, layout.encoding), layout, content.extension)
     elif content.seekable is None:
-        from dropload.reading.json.file import json_table
+        from dropload.reading.formats.json.file import json_table
 
         yield json_table(Text(content.source, layout.encoding), layout, content.extension)
     elif content.format == "parquet":
-        from dropload.reading.parquet import parquet_table
+        from dropload.reading.formats.parquet import parquet_table
 
         yield parquet_table(content.seekable, layout)
     else:
-        from dropload.reading.xlsx.file import xlsx_tables
+        from dropload.reading.formats.xlsx.file import xlsx_tables
 
         yield from xlsx_tables(content.seekable, layout)
 

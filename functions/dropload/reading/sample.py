@@ -18,15 +18,15 @@ from dropload.core.scheme import Layout
 from dropload.reading import limits
 from dropload.reading.checking import Checked, Checker
 from dropload.reading.codes import in_part
-from dropload.reading.csv.dialect import Dialect
-from dropload.reading.csv.start import DELIMITERS, Top, stated_delimiter
 from dropload.reading.file import tables_in
-from dropload.reading.formats import Content, Unpacker, looks_like_json, wrong_format
-from dropload.reading.json.document import FindRecords
-from dropload.reading.json.file import find_records
-from dropload.reading.json.members import Members
-from dropload.reading.json.wrapping import lists_of_objects, records_at
-from dropload.reading.later_headers import LaterHeaders
+from dropload.reading.formats.csv.dialect import Dialect
+from dropload.reading.formats.csv.start import DELIMITERS, Top, stated_delimiter
+from dropload.reading.formats.json.document import FindRecords
+from dropload.reading.formats.json.file import find_records
+from dropload.reading.formats.json.members import Members
+from dropload.reading.formats.json.wrapping import lists_of_objects, records_at
+from dropload.reading.opening import Content, Unpacker, looks_like_json, wrong_format
+from dropload.reading.rules.later_headers import LaterHeaders
 from dropload.reading.scan import Mask, among
 from dropload.reading.table import Table
 from dropload.reading.text import Text
@@ -127,8 +127,8 @@ def _top_of_text(text: Text, layout: Layout) -> Sample:
 
 
 def _top_of_workbook(file: IO[bytes], layout: Layout) -> Sample:
-    from dropload.reading.xlsx.file import candidates, rows_of
-    from dropload.reading.xlsx.workbook import Workbook
+    from dropload.reading.formats.xlsx.file import candidates, rows_of
+    from dropload.reading.formats.xlsx.workbook import Workbook
 
     book = Workbook(file)
     sheets = candidates(book, layout.sheets)
@@ -145,7 +145,7 @@ def _json_block(find: FindRecords) -> list[RawColumn]:
 
 def _parquet_blocks(file: IO[bytes]) -> Iterator[list[RawColumn]]:
     """Only the columns of text are read: the others have a type already."""
-    from dropload.reading.parquet import Parquet
+    from dropload.reading.formats.parquet import Parquet
 
     parquet = Parquet(file)
     fields = [each for each in parquet.schema if parquet.names.count(each.name) == 1]

@@ -11,7 +11,7 @@ import pyarrow as pa
 from dropload.columns.arrays import booleans_of, only
 from dropload.columns.typed import as_text
 from dropload.reading.codes import FileCode
-from dropload.reading.header import Header
+from dropload.reading.rules.header import Header
 from dropload.reading.scan import Indices, Mask
 from dropload.reading.verdict import Keys
 

@@ -15,12 +15,12 @@ from dropload.core.text import counted
 from dropload.reading import limits
 from dropload.reading.checking import Checked, Checker
 from dropload.reading.codes import FileCode, Refusal, about_part, in_part, of_part, refusal
-from dropload.reading.footers import Footer
-from dropload.reading.header import names_of, nearest
-from dropload.reading.later_headers import LaterHeaders
 from dropload.reading.rejects import SetAside
 from dropload.reading.repeats import PartRows, UniqueValues
 from dropload.reading.report import LISTED_PROBLEMS, Report, without_values
+from dropload.reading.rules.footers import Footer
+from dropload.reading.rules.header import names_of, nearest
+from dropload.reading.rules.later_headers import LaterHeaders
 from dropload.reading.table import Table
 from dropload.reading.threads import in_order
 from dropload.reading.verdict import Keys, Verdict, listed, shortened

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from dropload.reading import limits
 from dropload.reading.codes import FileCode, Refusal, refusal, row_too_long
-from dropload.reading.packing import Source, parts_of
+from dropload.reading.packings.compression import Source, parts_of
 from dropload.reading.scan import Indices, after_last_line, among, count_line_ends, line_end_mask, present, view
 from dropload.reading.table import Rejects
 

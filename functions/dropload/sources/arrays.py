@@ -12,7 +12,7 @@ import msgspec
 import pyarrow as pa
 
 from dropload.core.scheme import ColumnType, Layout
-from dropload.reading.header import fold
+from dropload.reading.rules.header import fold
 from dropload.sources.port import Page
 
 _PLAIN = {int: pa.int64(), float: pa.float64(), str: pa.string(), bool: pa.bool_(), date: pa.date32()}

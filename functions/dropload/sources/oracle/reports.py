@@ -7,7 +7,7 @@ from typing import Any
 
 from dropload.core.errors import ConfigError
 from dropload.core.scheme import ColumnType
-from dropload.reading.header import fold
+from dropload.reading.rules.header import fold
 from dropload.sources.codes import SourceCode, Unloadable
 from dropload.sources.oracle.client import OracleClient, column_type
 from dropload.sources.oracle.values import whole, written

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from dropload.core.errors import did_you_mean
 from dropload.core.results import Window
 from dropload.core.scheme import ColumnType
-from dropload.reading.header import fold
+from dropload.reading.rules.header import fold
 from dropload.sources.codes import SourceCode, Unloadable
 from dropload.sources.id_ranges import walk
 from dropload.sources.port import IdRange, Page, Selection, SourceColumn, Span, StatementFailed, Through, Watermark

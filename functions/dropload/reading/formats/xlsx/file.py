@@ -1,0 +1,241 @@
+"""The sheets of a workbook as tables. Their lines are the sheets' row numbers."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import IO
+
+import numpy as np
+import pyarrow.compute as pc
+
+from dropload.columns.arrays import mask_of
+from dropload.core.errors import did_you_mean
+from dropload.core.scheme import Layout
+from dropload.reading import limits
+from dropload.reading.codes import FileCode, in_part, refusal
+from dropload.reading.formats.xlsx import rejects
+from dropload.reading.formats.xlsx.cells import Run, row_texts
+from dropload.reading.formats.xlsx.grid import Grid, Kind
+from dropload.reading.formats.xlsx.workbook import Sheet, Workbook
+from dropload.reading.rules.header import (
+    Header,
+    Names,
+    fold,
+    is_comment,
+    names_of,
+    no_header,
+    passed_over,
+    positions,
+    refuse_header_as_data,
+    unnamed,
+)
+from dropload.reading.table import KEPT_COMMENTS, Block, Fault, Table
+from dropload.reading.verdict import listed
+
+EVERY_SHEET = "*"
+
+_BLOCK_CELLS = 1 << 20  # counting the empty ones of declared columns
+
+
+@dataclass(frozen=True)
+class _Top:
+    """What the first rows of a sheet show."""
+
+    sheet: Sheet
+    header: Header  # the row with most of the declared names; without `header`, the first row
+    first: Header
+    above: Sequence[Sequence[str]]  # less comments and what `skip_rows` passes over
+    titles: Sequence[str]
+
+    @property
+    def fits(self) -> bool:
+        return self.header.complete or not self.header.layout.header
+
+
+def xlsx_tables(file: IO[bytes], layout: Layout) -> Iterator[Table]:
+    book = Workbook(file)
+    tops = [top for sheet in candidates(book, layout.sheets) if (top := _top(book, sheet, layout))]
+    is_named = bool(layout.sheets) and EVERY_SHEET not in layout.sheets
+    if not is_named and not any(top.fits for top in tops):
+        _refuse_unread_content(book, layout, is_blank=not tops)
+    if not tops:
+        yield Table(iter(()), lambda originals, sink: None, ".xlsx")
+        return
+    chosen = tops if is_named else _choose(tops, layout)
+    notes = []
+    if others := [top for top in tops if top not in chosen]:
+        notes.append(f"Read the sheet{'s' * (len(chosen) > 1)} {_listed(chosen)}, and not {_listed(others)}.")
+    for top in chosen:
+        part = f"sheet '{top.sheet.name}'" if len(chosen) > 1 else ""
+        with in_part(part):
+            yield _table(book, top, part, notes if top is chosen[0] else [])
+
+
+def candidates(book: Workbook, wanted: Sequence[str]) -> list[Sheet]:
+    """The sheets that the `sheet` setting allows."""
+    if not wanted or EVERY_SHEET in wanted:
+        return [sheet for sheet in book.sheets if sheet.visible or wanted]
+    by_name = {fold(sheet.name): sheet for sheet in reversed(book.sheets)}
+    names = [sheet.name for sheet in book.sheets]
+    for name in wanted:
+        if fold(name) not in by_name:
+            raise refusal(
+                FileCode.WHICH_SHEET,
+                f"This workbook has no sheet '{name}', only {_quoted(names)}.{did_you_mean(name, names)} "
+                "Rename the sheet, or change `sheet`.",
+            )
+    exact = {sheet.name: sheet for sheet in book.sheets}
+    return list(dict.fromkeys(exact.get(name, by_name[fold(name)]) for name in wanted))
+
+
+def rows_of(book: Workbook, sheet: Sheet) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not blank: its number and its texts. This is slow, and meant for the first few."""
+    for grid in book.grids(sheet):
+        for row, line in enumerate(grid.lines.tolist()):
+            yield line, row_texts(grid, row)
+
+
+def _top(book: Workbook, sheet: Sheet, layout: Layout) -> _Top | None:
+    names = Names(layout)
+    best = first = None
+    above: list[Sequence[str]] = []
+    titles: list[str] = []
+    for line, texts in islice(rows_of(book, sheet), layout.skip_rows + limits.HEADER_LINES):
+        if line > layout.skip_rows and not is_comment(texts[0], layout):
+            header = names.header(texts, line)
+            first = first or header
+            if not best or header.complete or len(header.found) > len(best.header.found):
+                best = _Top(sheet, header, first, tuple(above), tuple(titles))
+            if best.fits or len(above) >= limits.HEADER_LINES:
+                break
+            above.append([text for text in texts if text])
+        titles.append(",".join(texts))
+    return best
+
+
+def _refuse_unread_content(book: Workbook, layout: Layout, is_blank: bool) -> None:
+    """No sheet that may be read has the header. The workbook has no rows only if nothing else is in it either."""
+    for sheet in book.sheets:
+        if not sheet.visible and not layout.sheets and (top := _top(book, sheet, layout)) and (top.fits or is_blank):
+            raise refusal(
+                FileCode.WHICH_SHEET,
+                f"The only sheet that could hold the rows, '{sheet.name}', is hidden. "
+                f'Show it, or set `sheet` to "{sheet.name}".',
+            )
+        if is_blank and layout.header and (row := next(rows_of(book, sheet), None)):
+            raise no_header(layout, ", ".join(row[1]), row[0], " `skip_rows` or `comment` passes over every row.")
+
+
+def _choose(tops: Sequence[_Top], layout: Layout) -> list[_Top]:
+    """The sheets that have the header. Of sheets for each month, say, leaving one out would lose its rows."""
+    fitting = [top for top in tops if top.fits]
+    if not fitting:
+        return [max(tops, key=lambda top: len(top.header.found))]
+    if len(fitting) > 1 and not layout.sheets:
+        raise refusal(
+            FileCode.WHICH_SHEET,
+            f"The sheets {_listed(fitting)} could each be the one to load. Put all rows on one sheet. "
+            f'To load them all, set `sheet` to "*". To load one, set `sheet` to "{fitting[0].sheet.name}".',
+        )
+    whole = fitting[0].header
+    for top in tops:
+        # With two names, one is as near to most as a sheet can come.
+        is_like = bool(layout.sheets) and top.header.width == whole.width
+        if not top.fits and 2 * len(top.header.found) + is_like > len(whole.found):
+            lacking = listed(names_of(layout.columns[index]) for index in whole.found.keys() - top.header.found.keys())
+            named = ", ".join(f'"{each.sheet.name}"' for each in fitting)
+            raise refusal(
+                FileCode.WHICH_SHEET,
+                f"The sheet '{top.sheet.name}' has most of the header but lacks {lacking}, so its rows would be lost. "
+                f"Correct its header. If it holds no rows to load, set `sheet` to [{named}].",
+                top.header.line,
+            )
+    return fitting
+
+
+def _table(book: Workbook, top: _Top, part: str, notes: Sequence[str]) -> Table:
+    header, layout = top.header, top.header.layout
+    assert header.line is not None
+    if not layout.header:
+        refuse_header_as_data(header)
+    elif not header.found and not header.complete:
+        raise no_header(layout, ", ".join(top.first.cells), top.first.line or 1)
+    places = header.locate() if layout.header else positions(layout)
+    names = {place: rejects.Cell(text) for place, text in enumerate(header.cells) if text and layout.header}
+    named = np.array([*names, *(place for place in places if place is not None)], np.int64)
+    start: list[rejects.Row] = [{}] * layout.skip_rows
+    if layout.header:
+        start += [names, *[{}] * layout.skip_after_header]
+    sheets = [
+        top.sheet.name,
+        *(name for name in layout.sheets if fold(name) not in (fold(top.sheet.name), EVERY_SHEET)),
+    ]
+
+    def blocks() -> Iterator[Callable[[], Block]]:
+        most_rows = max(_BLOCK_CELLS // len(places), 1)
+        for grid in _grids_from(book, top.sheet, (header.line or 0) + layout.header):
+            parts = np.arange(len(grid.lines)) // most_rows
+            for number in range(parts[-1] + 1):
+                yield partial(_block, grid.only_rows(parts == number) if parts[-1] else grid, layout, places, named)
+
+    return Table(
+        blocks(),
+        partial(rejects.write, sheets, book.styles.epoch, start),
+        ".xlsx",
+        [*notes, *passed_over(top.above, header)],
+        header.extra if layout.header else {},
+        point_is_usual=False,
+        part=part,
+        header=header if layout.header else None,
+        titles=top.titles,
+    )
+
+
+def _grids_from(book: Workbook, sheet: Sheet, line: int) -> Iterator[Grid]:
+    """The rows from the first whose number is `line` or more."""
+    grids = book.grids(sheet)
+    for grid in grids:
+        if (reached := np.logical_or.accumulate(grid.lines >= line)).any():
+            yield grid.only_rows(reached)
+            break
+    yield from grids
+
+
+def _block(whole: Grid, layout: Layout, places: Sequence[int | None], named: np.ndarray) -> Block:
+    grid, comments = _without_comments(whole, layout.comment) if layout.comment else (whole, [])
+    cells = grid.cells_at([place for place in places if place is not None])
+    columns = []
+    faults: list[Fault] = []
+    for index, (column, place) in enumerate(zip(layout.columns, places, strict=True)):
+        run = None if place is None else Run(grid, cells[place])
+        columns.append(run.column(column.type) if run else [])
+        faults += run.faults(index, column.type, layout.null_values or ()) if run else []
+    strays = np.flatnonzero(~np.isin(grid.places, named))
+    _, firsts = np.unique(grid.places[strays], return_index=True)
+    return Block(
+        grid.lines,
+        columns,
+        lambda chosen: [rejects.original(grid, row) for row in chosen.tolist()],
+        faults,
+        {unnamed(int(grid.places[cell])): int(grid.lines[grid.rows[cell]]) for cell in strays[firsts]},
+        row_cells=partial(row_texts, grid),
+        comments=comments,
+    )
+
+
+def _without_comments(grid: Grid, mark: str) -> tuple[Grid, list[str]]:
+    """The other rows, and the last few comments."""
+    starts = (grid.places == 0) & (grid.kinds == Kind.TEXT) & mask_of(pc.starts_with(grid.texts, mark))
+    comments = grid.rows[starts]
+    kept = np.ones(len(grid.lines), np.bool_)
+    kept[comments] = False
+    return grid.only_rows(kept), [",".join(row_texts(grid, row)) for row in comments[-KEPT_COMMENTS:].tolist()]
+
+
+def _listed(tops: Sequence[_Top]) -> str:
+    return _quoted([top.sheet.name for top in tops])
+
+
+def _quoted(names: Sequence[str]) -> str:
+    return listed(f"'{name}'" for name in names)

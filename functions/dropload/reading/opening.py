@@ -1,0 +1,215 @@
+"""Unpacking a file and telling its format. The name says what is expected; the content must agree."""
+
+import re
+import zipfile
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+from typing import IO
+
+from dropload.core.scheme import FORMATS, PACKINGS
+from dropload.reading.codes import FileCode, Refusal, in_part, refusal
+from dropload.reading.formats import OpenSeekable
+from dropload.reading.packings.compression import (
+    ZIP_FAULTS,
+    Source,
+    damage,
+    data_members,
+    decompress,
+    in_memory,
+    parts_of,
+    path_of,
+    spool,
+    unzip,
+)
+from dropload.reading.verdict import shortened
+
+_NAMES = {"csv": "CSV", "json": "JSON", "xlsx": "an Excel workbook (xlsx)", "parquet": "Parquet"}
+_MOST_LAYERS = 4
+_PACKED_STARTS = {
+    "gzip": rb"\x1f\x8b\x08",
+    "zip": rb"PK\x03\x04|PK\x05\x06",
+    "bzip2": rb"BZh\d(1AY&SY|\x17rE8P\x90)",
+    "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
+    # Armor, or a packet that holds a session key: its tag, its length and its version. A marker packet may come first.
+    "pgp": rb"(?s)(\xef\xbb\xbf)?\s*-----BEGIN PGP MESSAGE|[\xa8\xca]\x03PGP"
+    rb"|([\x84\x8c]|[\x85\x8d].|[\x86\x8e]...|[\xc1\xc3]([\xc0-\xdf]|\xff...)?).[\x03-\x06]",
+}
+_FOREIGN = {
+    rb"\xd0\xcf\x11\xe0": "an old Excel file (xls), or a workbook with a password",
+    rb"%PDF-\d": "a PDF",
+    rb"\xfd7zXZ": "packed with xz",
+    rb"7z\xbc\xaf": "packed with 7-Zip",
+    rb"Rar!\x1a": "packed with RAR",
+    rb"(?s).{257}ustar[\0 ]": "a tar archive",
+    rb"Obj\x01": "an Avro file",
+    rb"\x89PNG|\xff\xd8\xff": "a picture",
+    rb"-----BEGIN PGP SIGN|\xa3[\x01-\x03]|[\x90\xc4]\x0d\x03": "signed with PGP, and not encrypted",
+    rb"-----BEGIN PGP \w+ KEY": "a PGP key",
+    rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html|\?xml)": "a web page or XML",
+}
+_JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"[^"\r\n]*"\s*:')
+
+
+@dataclass(frozen=True)
+class Content:
+    """A file, or one file of a zip, with its packing taken off."""
+
+    format: str
+    extension: str  # one that reads as this format
+    source: Source
+    seekable: IO[bytes] | None  # the same bytes, for the formats whose index is at their end
+    part: str  # its quoted path, in a zip of several files
+    is_decrypted: bool
+
+
+@dataclass(frozen=True)
+class _Layer:
+    source: Source
+    extension: str
+    open_seekable: OpenSeekable | None = None
+    path: str = ""
+    depth: int = 0
+    decrypted: bool = False
+
+    @property
+    def part(self) -> str:
+        return f"'{shortened(self.path)}'" if self.path else ""
+
+    def holding(self, parts: Iterator[bytes]) -> "_Layer":
+        return replace(self, source=Source(parts), open_seekable=None, depth=self.depth + 1)
+
+    def seekable(self, stack: ExitStack) -> IO[bytes]:
+        if self.open_seekable:
+            return stack.enter_context(self.open_seekable())
+        return in_memory(self.source) if self.decrypted else spool(self.source, stack)
+
+
+class Unpacker:
+    """Takes the packing off one dropped file. The PGP settings are as written, and resolved only if they are needed."""
+
+    def __init__(self, declared: str | None, pgp_key: str | None = None, pgp_passphrase: str | None = None) -> None:
+        self._declared = declared
+        self._pgp = pgp_key, pgp_passphrase
+        self._decrypting: list[Source] = []
+        self.was_encrypted = False
+
+    def contents(self, stream: IO[bytes], name: str, open_seekable: OpenSeekable | None = None) -> Generator[Content]:
+        """Each file inside, in turn. One is closed when the next is asked for."""
+        source = Source(parts_of(stream.read))
+        if not source.peek(1) and name.lower().endswith(PACKINGS):
+            raise refusal(
+                FileCode.DAMAGED,
+                "This file has no bytes at all, unlike a gzip, zip or other packed file. Upload it again, whole.",
+            )
+        first = None
+        for content in self._unpack(_Layer(source, _extension(name), open_seekable)):
+            first = first or content
+            if content.format != first.format:
+                raise refusal(
+                    FileCode.NOT_ONE_FILE,
+                    f"This zip holds files of several formats: {first.part} is {_NAMES[first.format]} and "
+                    f"{content.part} is {_NAMES[content.format]}. Send only the files that hold rows, in one format.",
+                )
+            yield content
+
+    def check_integrity(self) -> None:
+        """Reads what is being decrypted to its end, since only there does PGP show that a file was altered."""
+        for source in reversed(self._decrypting):
+            while source.read():
+                pass
+
+    def _unpack(self, layer: _Layer) -> Iterator[Content]:
+        with ExitStack() as stack:
+            with in_part(layer.part):
+                layer = self._unwrapped(layer, stack)
+                members = []
+                if _packing_of(layer.source.peek(512)) == "zip" and layer.depth < _MOST_LAYERS:
+                    file = layer.seekable(stack)
+                    with damage("zip or xlsx", ZIP_FAULTS):
+                        archive = stack.enter_context(zipfile.ZipFile(file))
+                    if _is_workbook(archive):
+                        content = self._content(layer, file, stack)
+                    else:
+                        members = data_members(archive)
+                else:
+                    content = self._content(layer, None, stack)
+            if not members:
+                yield content
+            for member in members:
+                name = path_of(member)
+                path = f"{layer.path}/{name}".lstrip("/") if len(members) > 1 else layer.path
+                inner = layer.holding(unzip(archive, member))
+                yield from self._unpack(replace(inner, extension=_extension(name) or layer.extension, path=path))
+
+    def _unwrapped(self, layer: _Layer, stack: ExitStack) -> _Layer:
+        """The layer without its compression and encryption."""
+        while (packing := _packing_of(layer.source.peek(512))) not in ("", "zip") and layer.depth < _MOST_LAYERS:
+            if packing == "pgp":
+                from dropload.reading.packings.pgp import decrypt
+
+                layer = replace(layer.holding(stack.enter_context(decrypt(layer.source, *self._pgp))), decrypted=True)
+                self.was_encrypted = True
+                self._decrypting.append(layer.source)
+                stack.callback(self._decrypting.pop)
+            else:
+                layer = layer.holding(decompress(layer.source, packing))
+        return layer
+
+    def _content(self, layer: _Layer, workbook: IO[bytes] | None, stack: ExitStack) -> Content:
+        expected = self._declared or FORMATS.get(layer.extension)
+        if not expected:
+            raise refusal(
+                FileCode.UNKNOWN_FORMAT,
+                f"The name does not tell this file's format. End it in one of {', '.join(FORMATS)}, or set `format`.",
+            )
+        actual = "xlsx" if workbook else _plain_format(layer.source.peek(512), expected)
+        if actual != expected:
+            raise wrong_format(actual, expected, bool(self._declared))
+        extension = layer.extension if FORMATS.get(layer.extension) == expected else f".{expected}"
+        seekable = layer.seekable(stack) if expected == "parquet" else workbook
+        return Content(expected, extension, layer.source, seekable, layer.part, layer.decrypted)
+
+
+def _packing_of(start: bytes) -> str:
+    return next((packing for packing, pattern in _PACKED_STARTS.items() if re.match(pattern, start)), "")
+
+
+def _is_workbook(archive: zipfile.ZipFile) -> bool:
+    names = {path_of(member).lower().lstrip("/") for member in archive.infolist()}
+    if {"mimetype", "content.xml"} <= names:
+        raise refusal(FileCode.WRONG_FORMAT, "This is an OpenDocument file (ods). Save it as xlsx or CSV.")
+    return "[content_types].xml" in names
+
+
+def _extension(name: str) -> str:
+    suffixes = [suffix for suffix in PurePosixPath(name.lower()).suffixes if suffix not in PACKINGS]
+    return suffixes[-1] if suffixes and suffixes[-1] in FORMATS else ""
+
+
+def _plain_format(start: bytes, expected: str) -> str:
+    """A key of `_NAMES`, or words for a format that cannot be read."""
+    if start.startswith(b"PAR1") and (expected == "parquet" or start[4:5] == b"\x15"):
+        return "parquet"
+    if _packing_of(start):
+        return f"packed more than {_MOST_LAYERS} times over"
+    for pattern, words in _FOREIGN.items():
+        if re.match(pattern, start):
+            return words
+    if expected in ("xlsx", "parquet"):
+        return "json" if looks_like_json(start) else "plain text or something unknown" if start else "empty"
+    return expected
+
+
+def wrong_format(actual: str, expected: str, declared: bool) -> Refusal:
+    setting = f', or set `format` to "{actual}"' if actual in _NAMES else ""
+    return refusal(
+        FileCode.WRONG_FORMAT,
+        f"This file is {_NAMES.get(actual, actual)}, but {'`format`' if declared else 'its name'} says that it is "
+        f"{_NAMES[expected]}. Save it as {_NAMES[expected]}{setting}.",
+    )
+
+
+def looks_like_json(start: bytes) -> bool:
+    return bool(_JSON_START.match(start))
