@@ -41,6 +41,9 @@ class MemoryWarehouse(DuckDBWarehouse):
                 target.execute(definition)
         return other
 
+    def purge_deleted(self):
+        """Do nothing, since there is no file."""
+
     @contextmanager
     def _reading(self):
         with self._writing() as db:

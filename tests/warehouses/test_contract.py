@@ -156,6 +156,17 @@ def test_a_commit_of_nothing_makes_the_table(site, steps, files):
     assert site.rows() == []
 
 
+def test_purging_changes_no_table_and_repeats_no_commit(site):
+    plan, commit_id, abandoned_id = site.plan(), new_id(), new_id()
+    files = [site.stage(plan, [(1,)])]
+    landed = site.warehouse.commit(commit_id, plan, files)
+    site.warehouse.abandon(abandoned_id, plan)
+    site.warehouse.purge_deleted()
+    assert site.warehouse.commit(commit_id, plan, files) == landed
+    assert site.reopen().commit(abandoned_id, plan, files) == ABANDONED
+    assert (site.warehouse.identity(site.table()), site.rows()) == (landed.identity, [(1,)])
+
+
 def test_counts_and_further_tables(site):
     other = TableSpec(
         table=replace(site.table("sums"), dataset=f"{site.dataset}_2"), fields=fields("n:INTEGER"), owner="t"

@@ -69,5 +69,12 @@ class Warehouse(Protocol):
     def execute(self, script: str, parameters: Mapping[str, object] | None = None) -> None:
         """Run statements that write, with `@name` parameters bound."""
 
+    def purge_deleted(self) -> None:
+        """Remove every deleted or overwritten value from the warehouse's own storage. No table changes.
+
+        DuckDB rewrites its whole file, and a refused commit then keeps its code but not its cause, which may quote
+        a cell. BigQuery does nothing, since its old versions expire by themselves.
+        """
+
     def routine(self, name: str) -> tuple[str, ...] | None:
         """The parameter names of a procedure stored in the warehouse, or None if there is no such procedure."""

@@ -75,6 +75,9 @@ class BigQueryWarehouse:
         home = self.tables.home()
         self.api.run(script, home.location if home else None, _config(home, parameters))
 
+    def purge_deleted(self) -> None:
+        """Do nothing, since no call can shorten BigQuery's time travel."""
+
     def routine(self, name: str) -> tuple[str, ...] | None:
         path = f"{self.api.project}.{self._dataset}.{name}"
         found = self.api.call_unless("notFound", self.api.client.get_routine, path)

@@ -84,6 +84,11 @@ class DatabaseFile:
             _attach(db, path)
             yield db
 
+    def remove_spilled_rows(self) -> None:
+        """Delete what a killed process had spilled to disk. Call it only at the start of a turn at writing."""
+        for spilled in self._spill.glob("duckdb_temp_*"):
+            spilled.unlink()
+
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
         try:

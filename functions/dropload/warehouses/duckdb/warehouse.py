@@ -21,8 +21,11 @@ from dropload.sql.duckdb.errors import own_words
 from dropload.sql.names import DUCKDB_TYPES
 from dropload.warehouses.duckdb import tables
 from dropload.warehouses.duckdb.file import FAULTS, Connection, DatabaseFile, in_limited_memory, literal, quoted
+from dropload.warehouses.duckdb.purge import rewrite_file
 from dropload.warehouses.fit import Refusal, rejected
 from dropload.warehouses.port import Cost, Existing
+
+_ERASED_CAUSE = "The warehouse refused the rows. Its reason has since been erased, because it could quote a cell."
 
 
 class DuckDBWarehouse:
@@ -79,6 +82,14 @@ class DuckDBWarehouse:
             for statement in _translate(db, script, parameters):
                 db.execute(statement)
 
+    def purge_deleted(self) -> None:
+        if not self._file.path.exists():
+            return
+        with self._writing() as db:
+            self._file.remove_spilled_rows()
+            _erase_causes_of_refusals(db)
+            rewrite_file(db, self._file.path)
+
     def routine(self, name: str) -> tuple[str, ...] | None:
         return None  # DuckDB stores no procedures
 
@@ -130,6 +141,17 @@ def _finish(db: Connection, commit_id: str, answer: Landed | Refused) -> Landed 
     entry = f"{literal(commit_id)}, {isinstance(answer, Landed)}, {literal(msgspec.json.encode(answer).decode())}"
     db.execute(f"INSERT INTO _dropload.commits VALUES ({entry}, now()); COMMIT")
     return answer
+
+
+def _erase_causes_of_refusals(db: Connection) -> None:
+    """Remove the only text in the ledger that can quote a cell. Each commit stays refused, under the same code."""
+    db.execute(tables.RECORDS)
+    refusals = db.execute("SELECT id, answer FROM _dropload.commits WHERE NOT landed").fetchall()
+    for commit_id, answer in refusals:
+        refused = msgspec.json.decode(answer, type=Refused)
+        if refused.code != ABANDONED.code and refused.cause != _ERASED_CAUSE:
+            erased = msgspec.json.encode(msgspec.structs.replace(refused, cause=_ERASED_CAUSE)).decode()
+            db.execute("UPDATE _dropload.commits SET answer = ? WHERE id = ?", [erased, commit_id])
 
 
 def _apply(db: Connection, plan: Plan, paths: Sequence[str]) -> Landed | Refused:
