@@ -11,7 +11,8 @@ from dropload.config.model import Strategy
 from dropload.core.plan import Table
 from dropload.core.scheme import ColumnType
 from dropload.guards.profile import Observer
-from dropload.state.deliveries import PAGE_SIZE, DeliveredFile, Delivery, DeliveryLog
+from dropload.state.deliveries import DeliveredFile, Delivery
+from dropload.state.delivery_log import PAGE_SIZE, DeliveryLog
 from tests.fakes.bucket import MemoryBucket
 from tests.support.configs import NOW
 from tests.support.faults import Faults, _Port

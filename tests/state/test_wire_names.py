@@ -16,7 +16,6 @@ from dropload.pipeline.listing import LastScans
 from dropload.pipeline.pull.attempt import PullNotes
 from dropload.sources.cursor import Cursor
 from dropload.state.batches import Bookmark, Findings
-from dropload.state.commit_index import CommitIndex
 from dropload.state.failures import Failure
 from dropload.state.history import Record
 from dropload.state.journal import Journal
@@ -24,7 +23,6 @@ from dropload.state.savepoints import SavedValues
 
 KINDS = {
     "journals": Journal,
-    "memory": CommitIndex,
     "failures": Failure,
     "history": Record,
     "pulls": PullNotes,

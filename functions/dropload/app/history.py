@@ -14,8 +14,9 @@ from dropload.core.names import path_of
 from dropload.core.results import FileResult, JobResult, Status
 from dropload.core.text import one_line
 from dropload.pipeline.context import Deployment
-from dropload.pipeline.record import drops_in
-from dropload.state.deliveries import Delivery, DeliveryLog, delivery_logs
+from dropload.pipeline.imported import drops_in
+from dropload.state.deliveries import Delivery
+from dropload.state.delivery_log import DeliveryLog, delivery_logs
 from dropload.state.history import Record, newest_first
 from dropload.state.journal import journal_name
 
@@ -163,7 +164,7 @@ def _fates(log: DeliveryLog) -> Iterator[tuple[Delivery, Fate]]:
     whole_table: Delivery | None = None
     by_path: dict[tuple[str, str], Delivery] = {}
     for delivery in log.newest_first():
-        if not log.stands(delivery):
+        if delivery.undone or delivery.lost:
             yield delivery, Fate(DeliveryState.UNDONE if delivery.undone else DeliveryState.LOST, delivery)
             continue
         path, replaces_file = (

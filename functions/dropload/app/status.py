@@ -18,11 +18,11 @@ from dropload.core.parallel import in_parallel
 from dropload.core.text import counted
 from dropload.deadlines.overdue import overdue_since
 from dropload.pipeline.context import Deployment
-from dropload.pipeline.listing import Arrivals, list_drops, marker_wait
+from dropload.pipeline.listing import Arrivals, list_drops
 from dropload.pipeline.notify.concerns import LONG_WAIT
-from dropload.pipeline.queue import waits_for_reference
+from dropload.pipeline.waiting import for_marker, for_missing_reference, for_reference_to_load
 from dropload.state.batches import Batch
-from dropload.state.deliveries import DeliveryLog
+from dropload.state.delivery_log import DeliveryLog
 from dropload.state.documents import DamagedState
 from dropload.state.drops import Drop
 from dropload.state.failures import failure_ids, read_failure
@@ -253,10 +253,10 @@ class _Survey:
                 or any(batch.plan for batch in journal.batches)
                 or self._fault_of(reference, journal)
             ):
-                return waits_for_reference(reference, is_missing=False), False
+                return for_reference_to_load(reference).text, False
             with suppress(Outage):  # The next run reports that, if it lasts.
                 if self._deployment.warehouse.identity(reference.table) is None:
-                    return waits_for_reference(reference, is_missing=True), False
+                    return for_missing_reference(reference).text, False
         return "The next run takes it.", False
 
     def _other_problems(self, shown: Mapping[str, Integration]) -> Iterator[str]:
@@ -278,7 +278,7 @@ def _open_batches(journal: Journal, name: str) -> list[Batch]:
 def _not_yet_drops(arrivals: Arrivals) -> Mapping[str, Sequence[Waiting]]:
     waiting = defaultdict(list)
     for integration, stored in arrivals.unmarked:
-        waiting[integration.name].append(Waiting(stored.name, stored.uploaded, marker_wait(integration)))
+        waiting[integration.name].append(Waiting(stored.name, stored.uploaded, for_marker(integration).text))
     for each in arrivals.unfinished:
         waiting[each.integration.name].append(Waiting(each.stored.name, each.stored.uploaded, each.reason))
     return waiting

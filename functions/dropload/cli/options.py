@@ -1,6 +1,8 @@
 """The options that every command takes."""
 
+import getpass
 import logging
+import socket
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any, TypeVar
@@ -69,3 +71,17 @@ def common_options(command: F) -> F:
 def json_option(command: F) -> F:
     """Passes `as_json: bool`."""
     return click.option("--json", "as_json", is_flag=True, help="Print JSON.")(command)
+
+
+def reason_option(command: F) -> F:
+    """Passes `reason: str | None`."""
+    return click.option("--reason", metavar="TEXT", help="Why, for whoever reads the history.")(command)
+
+
+def actor() -> str:
+    """Name the person who runs this command, for the history."""
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):  # A container may run as a user id that has no name.
+        user = "unknown"
+    return f"{user}@{socket.gethostname()}"

@@ -18,7 +18,7 @@ _NOT_OF_ROWS = {
     *("file_name", "layout", "wait_for", "enabled", "load_once", "schedule", "pgp_key", "pgp_passphrase"),
     *("table", "dataset", "project", "use_file_name_as_table", "append_date", "cluster_by"),
     *("allow_empty", "duplicates", "max_shrink", "extra_columns"),
-    *("expect_every", "after_load", "notify", "notify_on", "sender", "alerts"),
+    *("expect_every", "after_load", "notify", "notify_on", "sender", "alerts", "description"),
 }
 
 
@@ -68,10 +68,7 @@ def parse_integration(
         sender=one_or_many(settings.get("sender")),
         alerts=tuple(settings.get("alerts", ())),
         notify_on=frozenset(settings["notify_on"]),
-        row_settings={
-            "timezone": document["timezone"],
-            **{setting: value for setting, value in merged.items() if value != {} and setting not in _NOT_OF_ROWS},
-        },
+        row_settings={"timezone": document["timezone"], **_row_settings(merged)},
     )
 
 
@@ -87,6 +84,16 @@ def as_it_was(integration: Integration, row_settings: Mapping[str, Any], config:
     today = integration.layout
     layout = replace(earlier.layout, pgp_key=today.pgp_key, pgp_passphrase=today.pgp_passphrase)
     return replace(earlier, table=integration.table, layout=layout)
+
+
+def _row_settings(written: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the settings that decide which rows and values a file gives. None of them is a secret."""
+    settings = {name: value for name, value in written.items() if value != {} and name not in _NOT_OF_ROWS}
+    if isinstance(settings.get("scheme"), list):
+        settings["scheme"] = [
+            {name: value for name, value in column.items() if name != "description"} for column in settings["scheme"]
+        ]
+    return settings
 
 
 def _with_layout(written: Mapping[str, Any], layouts: Mapping[str, Any]) -> Mapping[str, Any]:

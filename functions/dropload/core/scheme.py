@@ -42,6 +42,9 @@ PACKINGS = (".gz", ".zip", ".bz2", ".zst", ".pgp", ".gpg", ".asc")
 # The types that GoogleSQL spells otherwise.
 GOOGLESQL_TYPES = {"INT64": ColumnType.INTEGER, "FLOAT64": ColumnType.FLOAT, "BOOL": ColumnType.BOOLEAN}
 
+# Each delivery records this. Raise it in a release that can read the same file and settings as other values.
+READER_VERSION = 3
+
 _FIELDS_IN_FORMAT_1 = 9  # Later fields of a column enter its fingerprint only where they are set.
 
 

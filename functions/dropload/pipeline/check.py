@@ -18,14 +18,15 @@ from dropload.core.problems import Problem
 from dropload.core.results import MOST_ERRORS, FileResult, Report, Status
 from dropload.core.scheme import ColumnType
 from dropload.core.streams import watched
+from dropload.guards.duplicate import fingerprint_of
 from dropload.guards.profile import Observer
+from dropload.guards.repeats import observers_for
 from dropload.pipeline.codes import NO_ROWS
 from dropload.pipeline.context import UNLIMITED, Context, Deployment
-from dropload.pipeline.guards import observers_for
-from dropload.pipeline.prepare import Judge
-from dropload.pipeline.queue import TableQueue
+from dropload.pipeline.judge import Judge
 from dropload.pipeline.routing import table_for
-from dropload.pipeline.stage.drops import fingerprint_of, would_empty
+from dropload.pipeline.stage.drops import would_empty
+from dropload.pipeline.table_work import TableWork
 from dropload.reading.file import read_file
 from dropload.shaping.days import DayCounts, days_of, guards_for_counts
 from dropload.shaping.fields import input_fields
@@ -111,10 +112,13 @@ def judged(deployment: Deployment, integration: Integration, trial: Trial) -> Fi
     if integration.wait_for or not table:
         return result  # The guards judge all the parts under a marker together.
     journal = replace(journal_of(deployment.bucket, name).read(), batches=[])
-    queue, observers = TableQueue(name=name, integrations=[integration]), {trial.staged.drop.id: trial.observer}
-    (ruling,) = Judge(Context.of(deployment, UNLIMITED, Report()), queue, journal, observers).rule_on([trial.staged])
+    writers = [writer for writer in deployment.config.integrations.values() if journal_name(writer) == name]
+    work, observers = TableWork(name=name, integrations=writers), {trial.staged.drop.id: trial.observer}
+    (ruling,) = Judge(Context.of(deployment, UNLIMITED, Report()), work, journal, observers).rule_on([trial.staged])
     if not isinstance(ruling, StagedDrop):
-        return replace(result, notes=(*result.notes, f"It could not be compared with earlier files. {ruling.reason}"))
+        return replace(
+            result, notes=(*result.notes, f"It could not be compared with earlier files. {ruling.reason.text}")
+        )
     if problem := ruling.problem or _day_problem(deployment, integration, table, trial.days):
         return replace(result, status=Status.FAILED, rows=0, errors=(problem, *result.errors))
     if ruling.status is Status.DUPLICATE and ruling.note:

@@ -24,11 +24,6 @@ class LoadCode(Code):
         "part-failed",
         "Another file under the same `wait_for` marker failed. Mend that one, then send every part and the marker.",
     )
-    OUT_OF_ORDER = (
-        "out-of-order",
-        "The table already holds a newer file, whose rows this one could overwrite. Drop a fresh copy, or run "
-        "`dropload retry --force`.",
-    )
     UNCLEAR_RENAME = (
         "unclear-rename",
         "The table holds rows of an integration that has left the config, and a new one may pull the same. Rename an "
@@ -42,22 +37,31 @@ class LoadCode(Code):
 
 NO_ROWS = Problem(
     code=LoadCode.NO_ROWS,
-    message="The file has no good rows, and loading it would empty the table. Send the full file. "
-    "If empty files are expected, set 'allow_empty'.",
+    cause="The file has no good rows, and loading it would empty the table.",
+    for_sender="Send the full file.",
+    for_operator="If empty files are expected, set 'allow_empty'.",
 )
+
+
+def part_failed(bad_part: str) -> Problem:
+    return Problem(
+        code=LoadCode.PART_FAILED,
+        cause=f"Nothing is wrong with this part, but it loads only together with {bad_part}, which failed.",
+        for_sender="Mend that one.",
+    )
 
 
 def ambiguous(names: Sequence[str]) -> Problem:
     return Problem(
         code=LoadCode.AMBIGUOUS_MATCH,
-        message=f"The file's name matches more than one integration: {', '.join(names)}. "
-        "Rename the file, or narrow their 'file_name' patterns and run `dropload retry`.",
+        cause=f"The file's name matches more than one integration: {', '.join(names)}.",
+        for_operator="Rename the file, or narrow their 'file_name' patterns and run `dropload retry`.",
     )
 
 
 def gave_up(attempts: Attempts) -> Problem:
     return Problem(
         code=ABANDONED.code,
-        message=f"{attempts.count} runs could not load this file, and none of it was loaded. {attempts.reason} "
-        "The file may be fine: once the cause is mended, run `dropload retry`.",
+        cause=f"{attempts.count} runs could not load this file, and none of it was loaded. {attempts.reason}",
+        for_operator="The file may be fine: once the cause is mended, run `dropload retry`.",
     )

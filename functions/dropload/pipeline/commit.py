@@ -11,11 +11,11 @@ from dropload.config.model import Strategy
 from dropload.core.errors import Outage
 from dropload.core.logs import logged_stage
 from dropload.core.plan import ABANDONED, Landed, Plan, Refused
-from dropload.core.problems import Problem
-from dropload.core.results import FileResult, Status
-from dropload.pipeline.codes import LoadCode, gave_up
+from dropload.core.results import FileResult, Status, Wait
+from dropload.pipeline.codes import gave_up
 from dropload.pipeline.context import Context
 from dropload.pipeline.notify.batches import owners_notices
+from dropload.pipeline.waiting import Reason, fault, waiting_result
 from dropload.shaping.plan import replacing_deliveries
 from dropload.state.attempts import PERSISTENT, Attempts, after_outage
 from dropload.state.batches import Batch, StagedDrop
@@ -38,7 +38,7 @@ class Outcome:
 
 
 def commit_batch(context: Context, lease: TableLease, batch: Batch) -> Outcome | None:
-    """None if the batch is no longer in the journal: it was split in two, or another run has closed it."""
+    """Return how the batch ended, or None if it was split in two or another run has closed it."""
     if not batch.plan:
         return Outcome(batch.drops)
     with logged_stage("commit", table=batch.plan.target.table.name, batch=batch.id, drops=len(batch.drops)):
@@ -72,30 +72,25 @@ def _release(context: Context, lease: TableLease, batch: Batch, error: Outage) -
     now = context.clock()
     attempts = after_outage(batch.attempts, str(error), now)
     exhausted = PERSISTENT.is_exhausted(attempts, now)
-    problem = Problem(code=LoadCode.OUTAGE, message=f"{error} The file is not at fault, and is tried on every run.")
-    waiting = [
-        FileResult(
-            integration=batch.integration,
-            file=part.name,
-            status=Status.WAITING,
-            table=staged.table.name if staged.table else None,
-            errors=(problem,),
-        )
-        for staged in batch.drops
-        for part in staged.drop.parts
-    ]
+
+    def waiting(reason: Reason) -> list[FileResult]:
+        return [
+            waiting_result(batch.integration, part.name, reason, staged.table.name if staged.table else None)
+            for staged in batch.drops
+            for part in staged.drop.parts
+        ]
+
     notices = []
     if exhausted and not attempts.notified:
         attempts.notified = True
-        notices = owners_notices(context.config, lease.name, batch, f"{batch.id}-waiting", waiting)
+        notices = owners_notices(context.config, lease.name, batch, f"{batch.id}-waiting", waiting(fault(error)))
     lease.update(Journal.release_batch, batch.id, attempts, notices)
-    if isinstance(error, StillRunning) and not exhausted:
-        waiting = [replace(each, errors=(), notes=(str(error),)) for each in waiting]
-    context.report.files += waiting
+    is_only_slow = isinstance(error, StillRunning) and not exhausted
+    context.report.files += waiting(Reason(Wait.STILL_RUNNING, str(error)) if is_only_slow else fault(error))
 
 
 def _answer(context: Context, lease: TableLease, batch: Batch, plan: Plan) -> tuple[Landed | Refused, Attempts | None]:
-    """Commit, or give the batch up once it has failed often enough. Also gives the attempts that have failed."""
+    """Commit, or give the batch up once it has failed often enough. Also return the attempts that have failed."""
 
     def abandon(then: Literal["divide", "fail"]) -> Landed | Refused:
         lease.update(Journal.mark_giving_up, batch.id, then)
@@ -135,4 +130,5 @@ def _loaded(batch: Batch) -> list[StagedDrop]:
     if batch.strategy is not Strategy.REPLACE:
         return [replace(staged, status=Status.LOADED) for staged in batch.drops]
     note = f"The newer {last.drop.name} replaced it."
-    return [*(replace(it, status=Status.SUPERSEDED, note=note) for it in earlier), replace(last, status=Status.LOADED)]
+    superseded = [replace(staged, status=Status.SUPERSEDED, note=note) for staged in earlier]
+    return [*superseded, replace(last, status=Status.LOADED)]

@@ -14,7 +14,7 @@ from dropload.core.clock import Clock
 from dropload.core.errors import ConfigError
 from dropload.core.plan import Plan, Table
 from dropload.core.results import Report
-from dropload.state.deliveries import DeliveryLog
+from dropload.state.delivery_log import DeliveryLog
 from dropload.warehouses.port import Warehouse
 
 if TYPE_CHECKING:

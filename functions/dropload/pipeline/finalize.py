@@ -11,9 +11,9 @@ from dropload.core.results import FileResult, Report, Status, abridged
 from dropload.pipeline.commit import Outcome
 from dropload.pipeline.context import Context
 from dropload.pipeline.notify.batches import batch_notices, note_columns
-from dropload.pipeline.record import record_deliveries, record_replay, with_delivery_ids
+from dropload.pipeline.record import record_deliveries, record_pull, record_replay, with_delivery_ids
+from dropload.pipeline.table_work import TableWork
 from dropload.state.batches import Batch, StagedDrop
-from dropload.state.commit_index import CommitIndex, commit_index_of
 from dropload.state.history import Record, record_id, write_record
 from dropload.state.journal import Journal
 from dropload.state.progress import Archived
@@ -34,7 +34,12 @@ class Recorded:
 
 
 def record(
-    context: Context, lease: TableLease, batch: Batch, outcome: Outcome, files: Sequence[list[FileResult]]
+    context: Context,
+    lease: TableLease,
+    work: TableWork,
+    batch: Batch,
+    outcome: Outcome,
+    files: Sequence[list[FileResult]],
 ) -> Recorded:
     """Write the batch's history and deliveries."""
     files = [with_delivery_ids(batch, staged, each) for staged, each in zip(outcome.drops, files, strict=True)]
@@ -43,13 +48,17 @@ def record(
     with logged_stage("record", integration=batch.integration, batch=batch.id):
         kept = abridged(results, _ERRORS_IN_HISTORY)
         write_record(
-            context.bucket, Record(id=record_id(batch.opened, batch.id), name=batch.integration, at=now, files=kept)
+            context.bucket,
+            Record(
+                id=record_id(batch.opened, batch.id),
+                name=batch.integration,
+                at=now,
+                files=kept,
+                decision=batch.decision,
+            ),
         )
         notices = batch_notices(context.config, lease, batch, outcome.drops, files)
-        if batch.replay and outcome.landed:
-            record_replay(context, lease.name, batch, outcome.landed)
-        drops = zip(outcome.drops, files, strict=True)
-        found_gone = record_deliveries(context, lease.name, batch, outcome.landed, drops)
+        found_gone = _add_to_log(context, work, batch, outcome, files)
     if found_gone and integration and batch.strategy is not Strategy.REPLACE:
         notices += _table_was_gone(integration, batch)
     watched = [] if context.bucket.dates_uploads else _archived(outcome.drops, files, now)
@@ -57,9 +66,8 @@ def record(
 
 
 def finalize(context: Context, lease: TableLease, recorded: Sequence[Recorded]) -> None:
-    """Index the batches, and only then close them in the swap that queues their email."""
+    """Close the recorded batches, in the swap that queues their email."""
     integrations, now = context.config.integrations, context.clock()
-    landed = [(each.batch, each.outcome.landed) for each in recorded if each.outcome.landed and not each.batch.replay]
 
     def close(journal: Journal) -> list[Recorded]:
         closed = []
@@ -72,8 +80,6 @@ def finalize(context: Context, lease: TableLease, recorded: Sequence[Recorded]) 
         return closed
 
     with logged_stage("finalize", table=lease.name, batches=len(recorded)):
-        if landed:
-            commit_index_of(context.bucket, lease.name).update(CommitIndex.record, landed, now)
         # Not fenced by the lease: whoever gets here first may close a batch, and reports it.
         for each in lease.document.update(close):
             loads = each.outcome.landed and not each.batch.replay
@@ -82,11 +88,27 @@ def finalize(context: Context, lease: TableLease, recorded: Sequence[Recorded]) 
             )
 
 
+def _add_to_log(
+    context: Context, work: TableWork, batch: Batch, outcome: Outcome, files: Sequence[list[FileResult]]
+) -> bool:
+    """Return whether the commit found that earlier deliveries were lost."""
+    if batch.replay:
+        if outcome.landed:
+            record_replay(context, work.name, batch, outcome.landed)
+        return False
+    if batch.drops[0].drop.files:
+        return record_deliveries(context, work.name, batch, outcome.landed, zip(outcome.drops, files, strict=True))
+    takes_files = any(integration.file_name for integration in work.integrations)
+    if outcome.landed and takes_files:
+        return record_pull(context, work.name, batch, outcome.landed, files[0])
+    return False
+
+
 def _table_was_gone(integration: Integration, batch: Batch) -> list[Notice]:
     assert batch.plan
     name = batch.plan.target.table.name
     text = (
-        f"The table {name} was found dropped, emptied or recreated, so the files that were loaded before may be "
+        f"The table {name} was found dropped or emptied, so the files that were loaded before are "
         f"missing from it. New files load as usual. `dropload reload {integration.name}` restores the others from the "
         "archive, and `--dry-run` shows what it would do."
     )

@@ -66,10 +66,6 @@ def list_drops(bucket: Bucket, config: Config, journals: Mapping[str, Journal], 
     return arrivals
 
 
-def marker_wait(integration: Integration) -> str:
-    return f"It waits for the marker {integration.wait_for} beside it."
-
-
 def _looks_in(integration: Integration, folder: str) -> bool:
     return integration.enabled and integration.file_name is not None and reaches(integration.file_name, folder)
 

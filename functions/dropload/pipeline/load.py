@@ -10,11 +10,11 @@ from dropload.pipeline.archive import archive
 from dropload.pipeline.commit import commit_batch, released_on_outage
 from dropload.pipeline.context import Context
 from dropload.pipeline.finalize import finalize, record
+from dropload.pipeline.imported import import_history
 from dropload.pipeline.prepare import prepare_batches
 from dropload.pipeline.pull.attempt import prepare_piece, pull_attempt
-from dropload.pipeline.queue import TableQueue
-from dropload.pipeline.record import import_history
 from dropload.pipeline.stage.drops import Stager
+from dropload.pipeline.table_work import TableWork
 from dropload.pipeline.unmoved import finish_moves
 from dropload.sql.names import table_sql
 from dropload.state.journal import Journal
@@ -23,58 +23,59 @@ from dropload.state.table_lease import TableLease
 _WAIT_FOR_REFERENCE_SECONDS = 120.0
 
 
-def load_table(context: Context, queue: TableQueue) -> None:
-    """Raises LeaseLost, or Outage if the journal cannot be used. Every other fault is in the report."""
-    with _lease_on(context, queue) as lease:
-        note_listing(lease, queue)
-        finish_earlier_work(context, lease, queue)
-        stager = Stager(context, lease, queue)
-        while drops := queue.ready():
+def load_table(context: Context, work: TableWork) -> None:
+    """Take one table's turn. Raises LeaseLost, or Outage if the journal is unusable. Other faults are in the report."""
+    with _lease_on(context, work) as lease:
+        note_listing(lease, work)
+        finish_earlier_work(context, lease, work)
+        stager = Stager(context, lease, work)
+        while drops := work.queue.ready():
             staged = stager.stage_drops(lease.reserve(drops), drops)
-            prepare_batches(context, lease, queue, staged, stager.observers)  # guards; the intent is in the journal now
-            finish_open_batches(context, lease, queue)
-        while queue.sources:
-            with pull_attempt(context, lease, queue) as pieces:
+            prepare_batches(context, lease, work, staged, stager.observers)  # guards; the intent is in the journal now
+            finish_open_batches(context, lease, work)
+        while work.sources:
+            with pull_attempt(context, lease, work) as pieces:
                 for piece in pieces:
                     prepare_piece(context, lease, piece)
-                    finish_open_batches(context, lease, queue)
+                    finish_open_batches(context, lease, work)
 
 
-def finish_earlier_work(context: Context, lease: TableLease, queue: TableQueue) -> None:
+def finish_earlier_work(context: Context, lease: TableLease, work: TableWork) -> None:
     """Take over the batches that earlier runs left, and finish them."""
-    if import_history(context, queue.integrations, lease.document.last_known()):
+    if import_history(context, work.integrations, lease.document.last_known()):
         lease.update(Journal.note_imported)
-    if batch_ids := queue.batches_to_adopt(lease.document.last_known()):
+    if batch_ids := work.batches_to_adopt(lease.document.last_known()):
         lease.update(Journal.adopt_batches, lease.token, batch_ids)
     # One at a time, so that another crash is blamed on the right one.
-    finish_open_batches(context, lease, queue, singly=True)
+    finish_open_batches(context, lease, work, singly=True)
     drop_side_tables(context, lease)
 
 
-def finish_open_batches(context: Context, lease: TableLease, queue: TableQueue, *, singly: bool = False) -> None:
-    """Every step is safe to repeat, so this is also how a killed run's work is finished."""
+def finish_open_batches(context: Context, lease: TableLease, work: TableWork, *, singly: bool = False) -> None:
+    """Commit, archive and record the open batches. Every step is safe to repeat, so this also ends a killed run's."""
     for batches in lease.open_batches(singly=singly):
         recorded = []
         for batch in batches:
-            queue.mark_tried(batch)
+            work.mark_tried(batch)
             with released_on_outage(context, lease, [batch]):
                 if batch.record:
                     finish_moves(context, lease, batch)
                 elif outcome := commit_batch(context, lease, batch):
                     files = archive(context, lease, batch, outcome)
-                    recorded.append(record(context, lease, batch, outcome, files))
+                    recorded.append(record(context, lease, work, batch, outcome, files))
         if recorded:
-            with released_on_outage(context, lease, [each.batch for each in recorded]):
+            with released_on_outage(context, lease, [entry.batch for entry in recorded]):
                 finalize(context, lease, recorded)
 
 
-def note_listing(lease: TableLease, queue: TableQueue) -> None:
+def note_listing(lease: TableLease, work: TableWork) -> None:
     """Bring the journal up to date with the listing, and the queue with the journal."""
     journal = lease.document.last_known()
-    load_once = [each.name for each in queue.integrations if each.load_once]
+    load_once = [integration.name for integration in work.integrations if integration.load_once]
     if load_once or journal.attempts:
-        lease.update(Journal.note_listing, queue.listed, load_once)
-    queue.admit(lease.document.last_known())
+        lease.update(Journal.note_listing, work.listed, load_once)
+    work.see(lease.document.last_known())
+    work.keep_admitted()
 
 
 def drop_side_tables(context: Context, lease: TableLease) -> None:
@@ -88,11 +89,11 @@ def drop_side_tables(context: Context, lease: TableLease) -> None:
 
 
 @contextmanager
-def _lease_on(context: Context, queue: TableQueue) -> Iterator[TableLease]:
+def _lease_on(context: Context, work: TableWork) -> Iterator[TableLease]:
     # Rows are joined to a reference table next, so it is worth waiting for another run that is loading it.
-    wait = min(_WAIT_FOR_REFERENCE_SECONDS, context.limits.seconds_left() or math.inf) if queue.is_reference else 0
-    exclusive = queue.is_ordered or queue.is_reference or bool(queue.sources)
-    with logged_stage("load", table=queue.name):
-        with TableLease(context, queue.name).acquire(exclusive=exclusive, wait=wait) as lease:
+    wait = min(_WAIT_FOR_REFERENCE_SECONDS, context.limits.seconds_left() or math.inf) if work.is_reference else 0
+    exclusive = work.is_ordered or work.is_reference or bool(work.sources)
+    with logged_stage("load", table=work.name):
+        with TableLease(context, work.name).acquire(exclusive=exclusive, wait=wait) as lease:
             yield lease
-        queue.journal = lease.document.last_known()
+        work.see(lease.document.last_known())

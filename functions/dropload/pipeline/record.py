@@ -1,11 +1,8 @@
-"""Making delivery records: from a finished batch, and from the history of loads that predate them."""
+"""The record stage: write a finished batch into its table's delivery log."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
-from itertools import groupby
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -15,16 +12,16 @@ from dropload.buckets.port import Bucket, ObjectVersion
 from dropload.config.model import Integration, Strategy
 from dropload.core.plan import DELIVERY, Landed, Table
 from dropload.core.results import MOST_ERRORS, FileResult, Status
+from dropload.core.scheme import READER_VERSION
+from dropload.guards.anonymize_key import key_print_of
 from dropload.pipeline.context import Context, Deployment
-from dropload.pipeline.key_guard import key_print_of
 from dropload.state.batches import Batch, StagedDrop, StagedPart
-from dropload.state.commit_index import CommitIndex, commit_index_of
-from dropload.state.deliveries import Basis, DeliveredFile, Delivery, DeliveryLog
+from dropload.state.deliveries import Basis, DeliveredFile, Delivery
+from dropload.state.delivery_log import Commit, Settings
 from dropload.state.drops import Part, digest
-from dropload.state.history import Record, newest_first, record_id
-from dropload.state.journal import Journal, journal_name
+from dropload.state.history import record_id
 
-_DELIVERED = (Status.LOADED, Status.SUPERSEDED)
+DELIVERED = (Status.LOADED, Status.SUPERSEDED)
 
 
 def delivery_id(*unique: str) -> str:
@@ -53,6 +50,7 @@ def basis_of(deployment: Deployment, integration: Integration) -> Basis:
         settings=settings_hash(integration),
         anonymize_key=key_print_of([integration]),
         references=digest(*map(str, revisions))[:16] if revisions else None,
+        reader=READER_VERSION,
     )
 
 
@@ -61,27 +59,29 @@ def delivery_of(strategy: Strategy, staged: StagedDrop, now: datetime, results: 
     drop = staged.drop
     files = [_file_of(part, read) for part, read in zip(drop.parts, staged.parts, strict=True)]
     if results:
-        files = [_as_archived(file, result) for file, result in zip(files, results, strict=True)]
+        files = [as_archived(file, result) for file, result in zip(files, results, strict=True)]
     return Delivery(
         id=(results[0].delivery if results else None) or staged.delivery or "",
         integration=drop.integration,
         strategy=strategy,
         uploaded=drop.uploaded,
+        dated=drop.dated if drop.dated != drop.uploaded else None,
         loaded=staged.read_at or now,
         files=tuple(files),
         basis=staged.basis,
         traits=staged.traits,
         fingerprint=staged.fingerprint,
         superseded=staged.status is Status.SUPERSEDED,
+        forced=staged.overwrites_newer,
     )
 
 
 def with_delivery_ids(batch: Batch, staged: StagedDrop, results: list[FileResult]) -> list[FileResult]:
     if batch.replay:
         return [replace(each, delivery=batch.replay.delivery) for each in results]
-    if staged.status not in _DELIVERED or not staged.drop.files:
+    if staged.status not in DELIVERED or not staged.drop.files:
         return results
-    known = staged.delivery or _imported_id(record_id(batch.opened, batch.id), results[0])
+    known = staged.delivery or delivery_id(record_id(batch.opened, batch.id), results[0].moved_to or results[0].file)
     return [replace(each, delivery=known) for each in results]
 
 
@@ -92,111 +92,55 @@ def record_deliveries(
     landed: Landed | None,
     drops: Iterable[tuple[StagedDrop, list[FileResult]]],
 ) -> bool:
-    """Safe to repeat. Returns whether the commit found that the table of earlier deliveries had gone."""
-    tagged = bool(batch.plan and any(each.name == DELIVERY for each in batch.plan.target.fields) and batch.settings)
+    """Add a batch of files to the logs. Return whether its commit found earlier deliveries lost. Safe to repeat."""
+    tagged = bool(batch.plan and batch.settings and any(field.name == DELIVERY for field in batch.plan.target.fields))
     by_table: dict[Table, list[Delivery]] = defaultdict(list)
     for staged, results in drops:
-        if staged.table and results[0].delivery and not batch.replay:
+        if staged.table and results[0].delivery:
             delivery = delivery_of(batch.strategy, staged, batch.opened, results)
             by_table[staged.table].append(replace(delivery, tagged=tagged, late=not landed))
-    found_gone = False
-    for table, records in by_table.items():
-        settings = {each.basis.settings: batch.settings for each in records if batch.settings}
+    found_lost = False
+    for table, deliveries in by_table.items():
+        settings = {delivery.basis.settings: batch.settings for delivery in deliveries if batch.settings}
         log = context.deliveries_to(journal, table.name)
-        found_gone |= log.add(table, batch.id, landed.identity if landed else "", records, settings)
-    return found_gone
+        if landed:
+            commit = _commit_of(batch, landed, deliveries, settings)
+            found_lost |= log.add_commit(table, commit, could_be_lost=batch.logged_before)
+        else:
+            log.add(table, deliveries, settings)
+    return found_lost
+
+
+def record_pull(context: Context, journal: str, batch: Batch, landed: Landed, results: Sequence[FileResult]) -> bool:
+    """Log rows that a source gave to a table which also takes files. The answer is as from `record_deliveries`."""
+    assert batch.plan
+    table, delivery = batch.plan.target.table, delivery_of(batch.strategy, batch.drops[0], batch.opened, results)
+    pulled = replace(delivery, id=delivery_id(batch.id), pulled=True)
+    return context.deliveries_to(journal, table.name).add_commit(table, _commit_of(batch, landed, [pulled], {}))
 
 
 def record_replay(context: Context, journal: str, batch: Batch, landed: Landed) -> None:
-    """Safe to repeat."""
+    """Log the new versions of the deliveries that an undo or a reload has changed. Safe to repeat."""
     assert batch.plan
     assert batch.replay
-    if found := context.bucket.get(batch.replay.records.name):  # else another run has closed the batch
-        records = msgspec.json.decode(found[0], type=list[Delivery])
-        records = [each if each.undone else replace(each, identity=landed.identity) for each in records]
-        log = context.deliveries_to(journal, batch.plan.target.table.name)
-        restate(context, log, batch.plan.target.table, landed.identity, records, batch.replay.settings)
+    found = context.bucket.get(batch.replay.records.name)
+    if not found:
+        return  # Another run has closed the batch.
+    commit = Commit(
+        id=batch.id,
+        landed=landed,
+        deliveries=msgspec.json.decode(found[0], type=list[Delivery]),
+        settings=batch.replay.settings,
+        settles_gap=batch.replay.settles_gap,
+    )
+    table = batch.plan.target.table
+    # A replay has looked at the table, and its own records say what was lost.
+    context.deliveries_to(journal, table.name).add_commit(table, commit, could_be_lost=0)
 
 
-def restate(
-    context: Context,
-    log: DeliveryLog,
-    table: Table,
-    identity: str,
-    records: Sequence[Delivery],
-    settings: Mapping[str, Any],
-) -> None:
-    """Write later versions of deliveries, and have the index follow. Safe to repeat."""
-    undone = [each for each in records if each.undone]
-    gone = {each.id for each in undone}
-    others = (each for each in log.newest_first() if log.stands(each) and each.id not in gone)
-    overwriting = (each for each in others if not each.strategy.keeps_files_apart and not each.superseded)
-    ordered = any(not each.strategy.keeps_files_apart for each in undone)
-    newest = next((each.place for each in overwriting), None) if ordered else None
-    commit_index_of(context.bucket, log.journal).update(CommitIndex.follow_replay, table.name, identity, undone, newest)
-    log.add(table, "replay", identity, records, settings)
-
-
-def import_history(deployment: Deployment, integrations: Sequence[Integration], journal: Journal) -> bool:
-    """Give each table a log of the loads that were made before there were any. False if there is no need."""
-    loaded = {each.name: each for each in integrations if each.file_name and journal.progress_of(each.name).last_load}
-    if journal.has_deliveries or not loaded:
-        return False
-    by_table: dict[Table, list[Delivery]] = defaultdict(list)
-    for record in reversed(list(newest_first(deployment.bucket, loaded))):
-        integration = loaded[record.name]
-        for results in drops_in(record, integration):
-            first = results[0]
-            files = (
-                _as_archived(DeliveredFile(name=each.file, rows_read=each.rows + each.rows_left_out), each)
-                for each in results
-            )
-            delivery = Delivery(
-                id=first.delivery or "",
-                integration=integration.name,
-                strategy=integration.strategy,
-                uploaded=_upload_time(first) or record.at,
-                loaded=record.at,
-                files=tuple(files),
-                superseded=first.status is Status.SUPERSEDED,
-                late=first.status is Status.SUPERSEDED and not any(it.status is Status.LOADED for it in record.files),
-            )
-            by_table[replace(integration.table, name=first.table or "")].append(delivery)
-    for table, records in by_table.items():
-        log = DeliveryLog(deployment.bucket, journal_name(integrations[0]), table.name)
-        log.begin(table, deployment.warehouse.identity(table) or "gone", records)
-    return True
-
-
-def drops_in(record: Record, integration: Integration | None) -> Iterator[list[FileResult]]:
-    """The files of each delivery in a history record, with its id also where the record is too old to have one."""
-    delivered = [each for each in record.files if each.status in _DELIVERED and each.table]
-    if any(each.delivery for each in delivered):
-        yield from (list(files) for _, files in groupby(delivered, lambda each: each.delivery))
-        return
-    if not integration or not integration.file_name:
-        return
-    drops: list[list[FileResult]] = []
-    for result in delivered:
-        last = drops[-1][-1] if drops and integration.wait_for else None
-        # The parts under one marker share a folder, and are listed by name.
-        folder = result.file.rpartition("/")[0]
-        if last and last.file < result.file and (last.file.rpartition("/")[0], last.status) == (folder, result.status):
-            drops[-1].append(result)
-        else:
-            drops.append([result])
-    for files in drops:
-        yield [replace(each, delivery=_imported_id(record.id, files[0])) for each in files]
-
-
-def _imported_id(record: str, first: FileResult) -> str:
-    return delivery_id(record, first.moved_to or first.file)
-
-
-def _upload_time(result: FileResult) -> datetime | None:
-    """History has it only in the note about a file that came too late."""
-    found = re.search(r"This file's time is (\S+),", " ".join(result.notes))
-    return datetime.fromisoformat(found[1]) if found else None
+def _commit_of(batch: Batch, landed: Landed, deliveries: Sequence[Delivery], settings: Settings) -> Commit:
+    overwrites = batch.strategy is not Strategy.APPEND
+    return Commit(id=batch.id, landed=landed, deliveries=deliveries, settings=settings, overwrites=overwrites)
 
 
 def _file_of(part: Part, read: StagedPart) -> DeliveredFile:
@@ -211,7 +155,7 @@ def _file_of(part: Part, read: StagedPart) -> DeliveredFile:
     )
 
 
-def _as_archived(file: DeliveredFile, result: FileResult) -> DeliveredFile:
+def as_archived(file: DeliveredFile, result: FileResult) -> DeliveredFile:
     lines = tuple(sorted({problem.line for problem in result.errors if problem.line}))
     listed = len(lines) == result.bad_rows and len(result.errors) <= MOST_ERRORS
     set_aside = lines if listed or not result.report else result.report

@@ -70,7 +70,7 @@ def _mend_delivery(context: Context, journal: str, staged: StagedDrop, results: 
     if delivery:
         files = tuple(replace(it, archived=result.moved_to) for it, result in zip(delivery.files, results, strict=True))
         if files != delivery.files:
-            log.add(staged.table, "archive", "", [delivery.changed(files=files)], {})
+            log.add(staged.table, [delivery.changed(files=files)], {})
 
 
 def _notices(context: Context, batch: Batch, drops: Sequence[StagedDrop], reason: str) -> list[Notice]:

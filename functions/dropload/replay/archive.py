@@ -16,9 +16,9 @@ from dropload.core.plan import Plan
 from dropload.core.problems import Problem, ProblemError
 from dropload.core.text import place_of
 from dropload.guards.profile import Observer, Samples
+from dropload.guards.repeats import is_beyond_chance, observers_for
 from dropload.pipeline.archive import read_findings
 from dropload.pipeline.context import Context
-from dropload.pipeline.guards import is_beyond_chance, observers_for
 from dropload.pipeline.stage.files import Origin, stage_file
 from dropload.replay.codes import ReplayCode
 from dropload.state.batches import StagedPart
@@ -93,14 +93,14 @@ class Archive:
         last_with = {tuple(file.checksum for file in each.files): each for each in now}
         for place, delivery in enumerate(now):
             checksums = tuple(file.checksum for file in delivery.files)
-            if all(checksums) and last_with[checksums].identity != delivery.identity:
+            if all(checksums) and last_with[checksums].lost != delivery.lost:
                 again.add(delivery.id)
             observer = read[delivery.id].observer if delivery.id in read else None
             for other, hits, tried in observer.overlaps(samples) if observer else ():
                 earlier = now[other]
                 rows = min(earlier.rows_read, delivery.rows_read)
                 repeating = max(earlier.traits.repeating, delivery.traits.repeating)
-                is_earlier = other < place and earlier.identity != delivery.identity
+                is_earlier = other < place and earlier.lost != delivery.lost
                 if is_earlier and is_beyond_chance(integration, rows, repeating, hits, tried):
                     again.add(earlier.id)
         return again

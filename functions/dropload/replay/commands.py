@@ -14,16 +14,18 @@ from dropload.core.parallel import in_parallel
 from dropload.core.problems import ProblemError
 from dropload.core.results import FileResult, Report, Status
 from dropload.core.text import counted
+from dropload.guards.anonymize_key import key_print_of
 from dropload.pipeline.context import UNLIMITED, Context, Deployment
-from dropload.pipeline.key_guard import key_print_of
+from dropload.pipeline.imported import import_history
 from dropload.pipeline.load import drop_side_tables, finish_earlier_work, finish_open_batches
-from dropload.pipeline.queue import Risk, TableQueue
-from dropload.pipeline.record import import_history, restate, settings_hash
+from dropload.pipeline.record import settings_hash
+from dropload.pipeline.table_work import Risk, TableWork
 from dropload.replay.archive import refusal
 from dropload.replay.codes import ReplayCode
 from dropload.replay.table import Options, Rework, TableReplay
 from dropload.state.batches import Batch, Replay, StagedDrop, StagedPart
-from dropload.state.deliveries import Delivery, DeliveryLog, delivery_logs
+from dropload.state.deliveries import Delivery
+from dropload.state.delivery_log import DeliveryLog, delivery_logs
 from dropload.state.drops import Drop, Part
 from dropload.state.history import Record, record_id, work_id, write_record
 from dropload.state.journal import BatchesChanged, Journal, journal_name, read_journals
@@ -57,7 +59,7 @@ def find_delivery(deployment: Deployment, name: str) -> tuple[str, str, Delivery
     logs = delivery_logs(bucket)
     known = [
         (log, each)
-        for log, all_of in zip(logs, in_parallel(DeliveryLog.oldest_first, logs), strict=True)
+        for log, all_of in zip(logs, in_parallel(lambda log: list(log.newest_first())[::-1], logs), strict=True)
         for each in all_of
     ]
     plain = name.removeprefix(bucket.locate(UPLOADED).rstrip("/") + "/")
@@ -132,13 +134,13 @@ def _carry_out(
 ) -> list[TableChange]:
     """Raises ProblemError if nothing was changed, and Outage if it is not known yet."""
     context = Context.of(deployment, UNLIMITED, Report())
-    queue = TableQueue(name=journal_name(writers[0]), integrations=writers, risk=Risk.POISON_BATCHES)
+    work = TableWork(name=journal_name(writers[0]), integrations=writers, risk=Risk.POISON_BATCHES)
     try:
-        with ReplayLease(context, queue.name).acquire(wait=_WAIT_SECONDS) as lease:
+        with ReplayLease(context, work.name).acquire(wait=_WAIT_SECONDS) as lease:
             lease.update(Journal.begin_replay, lease.token)
-            finish_earlier_work(context, lease, queue)
+            finish_earlier_work(context, lease, work)
             try:
-                answer: list[Rework] | Exception = _commit(context, lease, queue, options, work_out, undone)
+                answer: list[Rework] | Exception = _commit(context, lease, work, options, work_out, undone)
             except (ProblemError, ConfigError, QueryError) as error:
                 answer = error  # Raised under the lease, it would count as a crash.
             finally:
@@ -162,7 +164,7 @@ def _carry_out(
 def _commit(
     context: Context,
     lease: TableLease,
-    queue: TableQueue,
+    work: TableWork,
     options: Options,
     work_out: Callable[[Context, TableLease], list[Rework]],
     undone: Delivery | None,
@@ -176,12 +178,12 @@ def _commit(
         return reworks
     context.report.files.clear()
     context.forget_deliveries()
-    batches = [_batch_of(context, lease, each, queue.integrations, undone) for each in reworks if each.plan]
+    batches = [_batch_of(context, lease, each, work.integrations, undone) for each in reworks if each.plan]
     lease.update(Journal.open_batches, lease.token, journal.revision, batches, {}, None)
     for each in reworks:
         if undone and not each.plan:
             _note_undone(context, each, undone)
-    finish_open_batches(context, lease, queue)
+    finish_open_batches(context, lease, work)
     _raise_unless_landed(context.report.files, len(batches))
     return reworks
 
@@ -216,7 +218,7 @@ def _batch_of(
 
 def _note_undone(context: Context, rework: Rework, undone: Delivery) -> None:
     """For a delivery that has no row in the table."""
-    restate(context, rework.log, rework.table, "", rework.records, {})
+    rework.log.add(rework.table, rework.records, {})
     result = FileResult(
         integration=undone.integration,
         file=undone.name,

@@ -27,7 +27,9 @@ from dropload.replay.sql import Rows, Scope, exchange, of_deliveries, overwritte
 from dropload.replay.verify import Verifier, changed_by_others, count, has_count, named
 from dropload.shaping import plan as shaping
 from dropload.shaping.fields import TAG
-from dropload.state.deliveries import Delivery, DeliveryLog, in_order_of_effect
+from dropload.state.deliveries import Delivery
+from dropload.state.delivery_log import DeliveryLog
+from dropload.state.effect import fates
 from dropload.state.table_lease import TableLease
 from dropload.warehouses import fit
 
@@ -67,9 +69,9 @@ class TableReplay:
         assert log.head.table
         self._context, self._warehouse, self._log, self._options = context, context.warehouse, log, options
         self._table, self._owner, self._writers = log.head.table, writers[0], {each.name: each for each in writers}
-        self._logged = in_order_of_effect(log.oldest_first())
+        self._logged = [fate.delivery for fate in fates(log.newest_first())][::-1]
         self._identity = self._warehouse.identity(self._table)
-        self._standing = [each for each in self._logged if not each.undone and each.identity == self._identity]
+        self._standing = [each for each in self._logged if not each.undone and not each.lost and self._identity]
         self._columns = self._warehouse.columns(self._table)
         self._real = Rows.of(self._table, self._columns or ())
         self._archive = Archive(context, lease, self._logged, force=options.force)
@@ -122,9 +124,9 @@ class TableReplay:
         wanted = [each for each in self._logged if not each.undone]
         for integration in self._writers.values():
             ours = [each for each in in_effect(wanted, self._today) if each.integration == integration.name]
-            if integration.strategy.keeps_files_apart and len({each.identity for each in ours}) > 1:
+            if integration.strategy.keeps_files_apart and len({each.lost for each in ours}) > 1:
                 again = self._archive.loaded_again(ours, integration, self._sides.plan_of(integration))
-                left_out = [each for each in ours if each.id in again and each.identity != self._identity]
+                left_out = [each for each in ours if each.id in again and each.lost]
                 wanted = [each for each in wanted if each not in left_out]
                 if left_out:
                     self._rework.notes.append(f"Not restored, as later files hold their rows: {named(left_out)}.")
@@ -310,7 +312,7 @@ class TableReplay:
     def _restated(self, wanted: Sequence[Delivery], new: Side) -> Iterator[Delivery]:
         """The records that no longer say how their deliveries stand in the table."""
         for delivery in wanted:
-            now = structs.replace(delivery, strategy=self._today(delivery))
+            now = structs.replace(delivery, strategy=self._today(delivery), lost=None)
             if read := new.read.get(delivery.id):
                 now = structs.replace(
                     now,
@@ -320,7 +322,7 @@ class TableReplay:
                     tagged=self._writers[delivery.integration].lineage,
                     superseded=False,
                 )
-            if now != delivery or self._conflicts or self._widens or delivery.identity != self._identity:
+            if now != delivery or self._conflicts or self._widens or delivery.lost:
                 yield now.changed()
 
 

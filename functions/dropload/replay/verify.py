@@ -18,7 +18,8 @@ from dropload.replay.side_tables import Side
 from dropload.replay.sql import Rows, difference, rows_by_delivery, unless_answer_is
 from dropload.shaping.fields import LINEAGE, TAG
 from dropload.shaping.plan import reads_clock
-from dropload.state.deliveries import Basis, Delivery, DeliveryLog
+from dropload.state.deliveries import Basis, Delivery
+from dropload.state.delivery_log import DeliveryLog
 from dropload.warehouses.port import Warehouse
 
 _FILES_NAMED = 5

@@ -6,8 +6,7 @@ from typing import Any
 
 from dropload.core.errors import Outage
 from dropload.core.logs import log
-from dropload.core.results import Report
-from dropload.pipeline.queue import OUT_OF_TIME, TOO_LARGE
+from dropload.core.results import Report, Wait
 
 _TIMEOUT_SECONDS = 30
 
@@ -15,7 +14,7 @@ _TIMEOUT_SECONDS = 30
 def hand_over(report: Report) -> None:
     """Start the job that DROPLOAD_JOB names, unless it is still running. Raises Outage."""
     job = os.environ.get("DROPLOAD_JOB")
-    if not job or not any(note in (OUT_OF_TIME, TOO_LARGE) for result in report.files for note in result.notes):
+    if not job or not any(result.waits_for in (Wait.OUT_OF_TIME, Wait.TOO_LARGE) for result in report.files):
         return
     latest = _call("GET", job).get("latestCreatedExecution")
     if latest and "completionTime" not in latest:

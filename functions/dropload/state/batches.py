@@ -10,7 +10,7 @@ from dropload.buckets.port import ObjectVersion
 from dropload.config.model import Strategy
 from dropload.core.plan import Plan, Table
 from dropload.core.problems import Problem, Repeat
-from dropload.core.results import Status, Window
+from dropload.core.results import Decision, Status, Window
 from dropload.state.attempts import POISON, Attempts
 from dropload.state.deliveries import Basis, Traits
 from dropload.state.drops import Drop
@@ -67,6 +67,7 @@ class StagedDrop(Struct, kw_only=True, omit_defaults=True):
     basis: Basis = field(name="basis", default=Basis())
     traits: Traits = field(name="traits", default_factory=Traits)
     replaces: str | None = field(name="replaces", default=None)  # a delivery, under `replace_file`
+    overwrites_newer: bool = field(name="overwrites_newer", default=False)  # under `retry --force`
 
     @property
     def rows(self) -> int:
@@ -85,6 +86,8 @@ class Replay(Struct, frozen=True, kw_only=True):
     settings: dict[str, dict[str, Any]] = field(name="settings")  # that the records name
     delivery: str | None = field(name="delivery")  # that it undoes
     key_print: str | None = field(name="key_print")  # of the `anonymize_key` that all rows then have
+    settles_gap: bool = field(name="settles_gap", default=False)  # as in the log's `Commit`
+    decision: Decision | None = field(name="decision", default=None)
 
 
 class Batch(Struct, kw_only=True, omit_defaults=True):
@@ -105,6 +108,7 @@ class Batch(Struct, kw_only=True, omit_defaults=True):
     completes: bool = field(name="completes", default=True)  # false while a source has more to pull
     settings: dict[str, Any] | None = field(name="settings", default=None)  # that its files were read under
     replay: Replay | None = field(name="replay", default=None)
+    logged_before: int | None = field(name="logged_before", default=None)  # Its table's deliveries when it was opened.
     # Those of its drops, each with its status, whose files could not be moved. They outlive it in another batch.
     unmoved: list[StagedDrop] = field(name="unmoved", default_factory=list)
     # Set on that batch, for which only the moves are left: the history record that has its files.
@@ -119,6 +123,13 @@ class Batch(Struct, kw_only=True, omit_defaults=True):
     def span(self) -> Window:
         """The time that it covers: what a source was asked for, or else its files' upload times."""
         return self.window or Window(self.drops[0].drop.uploaded, self.drops[-1].drop.uploaded)
+
+    @property
+    def decision(self) -> Decision | None:
+        """Who asked for it, if it is an undo, a reload or a retry."""
+        if self.replay:
+            return self.replay.decision
+        return next((staged.drop.retry.decision for staged in self.drops if staged.drop.retry), None)
 
     def remainder(self) -> "Batch":
         """What is left once it is closed. Having no plan, that holds up no other batch, and still claims its files."""

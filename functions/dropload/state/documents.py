@@ -26,7 +26,6 @@ _REBUILDABLE = (
     "journals/jobs.json",
     "journals/operators.json",
     "looks.json",
-    "memory/",
     "metrics.json",
 )
 

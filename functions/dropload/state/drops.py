@@ -6,6 +6,7 @@ from msgspec import Struct, field
 from xxhash import xxh3_128_hexdigest
 
 from dropload.buckets.port import ObjectVersion
+from dropload.core.results import Decision
 
 Place = tuple[datetime, str]
 """A drop's place in the order that tables depend on."""
@@ -33,6 +34,7 @@ class Retry(Struct, frozen=True):
     reports: tuple[ObjectVersion, ...] = field(name="reports")
     force: bool = field(name="force")  # though the table has newer rows
     unguarded: bool = field(name="unguarded", default=False)
+    decision: Decision | None = field(name="decision", default=None)
 
 
 class Drop(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -15,7 +15,7 @@ from dropload.core.results import Status
 from dropload.core.text import counted, one_line
 from dropload.pipeline.listing import Arrivals
 from dropload.pipeline.notify.once import Concern, short_key
-from dropload.pipeline.queue import TableQueue
+from dropload.pipeline.table_work import TableWork
 
 UNMATCHED_FOR = timedelta(hours=1)
 LONG_WAIT = timedelta(days=1)
@@ -29,17 +29,17 @@ _UNMATCHED, _WAITING, _FAULTS, _CONFIG = "unmatched", "waiting", "faults", "conf
 
 
 def concerns_of(
-    config: Config, arrivals: Arrivals, queues: Sequence[TableQueue], now: datetime
+    config: Config, arrivals: Arrivals, tables: Sequence[TableWork], now: datetime
 ) -> Iterator[Concern[Any]]:
     if config.notify or config.alerts:
         lying = {_key(each): each for each in arrivals.unmatched if now - each.uploaded >= UNMATCHED_FOR}
         yield Concern(_UNMATCHED, lying, partial(_unmatched, config))
-    yield from _unmarked(config, arrivals, queues, now)
-    yield from _long_waits(config, arrivals, queues, now)
-    for queue in queues:
-        if queue.damage:
+    yield from _unmarked(config, arrivals, tables, now)
+    yield from _long_waits(config, arrivals, tables, now)
+    for work in tables:
+        if work.damage:
             consequence = "Until then nothing loads into this table. Its files wait where they are, and none is failed."
-            yield fault(queue.integrations, "state is damaged", queue.damage, consequence)
+            yield fault(work.integrations, "state is damaged", work.damage, consequence)
     for folder, integrations in arrivals.unreadable:
         consequence = "Whatever is dropped there is not loaded. Let the account that runs dropload read and write it."
         yield fault(integrations, "a folder cannot be read", one_line(f"{folder.name}: {folder.reason}"), consequence)
@@ -111,20 +111,18 @@ def _unmatched(config: Config, notice_id: str, files: list[ObjectVersion]) -> li
     return notice_to_operators(notice_id, headline, text, brief=_names(files))
 
 
-def _unmarked(
-    config: Config, arrivals: Arrivals, queues: Sequence[TableQueue], now: datetime
-) -> Iterator[Concern[Any]]:
+def _unmarked(config: Config, arrivals: Arrivals, tables: Sequence[TableWork], now: datetime) -> Iterator[Concern[Any]]:
     sets: dict[tuple[str, str], list[ObjectVersion]] = defaultdict(list)
     for integration, stored in arrivals.unmarked:
         sets[integration.name, _folder(stored.name)].append(stored)
-    queue_of = {each.name: queue for queue in queues for each in queue.integrations}
+    work_of = {each.name: work for work in tables for each in work.integrations}
     waiting: dict[str, dict[str, ObjectVersion]] = defaultdict(dict)
     for (name, _), parts in sets.items():
-        integration, queue = config.integrations[name], queue_of[name]
-        if not integration.enabled or (integration.load_once and queue.journal.progress_of(name).completed):
+        integration, work = config.integrations[name], work_of[name]
+        if not integration.enabled or (integration.load_once and work.journal.progress_of(name).completed):
             continue
         subjects = {_key(each): each for each in parts}
-        if _came_late(integration, queue, parts, now):
+        if _came_late(integration, work, parts, now):
             yield Concern(_WAITING, subjects, partial(_late_parts, integration))
         elif now - parts[0].uploaded >= LONG_WAIT:
             waiting[name] |= subjects
@@ -132,13 +130,13 @@ def _unmarked(
         yield Concern(_WAITING, subjects, partial(_missing_marker, config.integrations[name]))
 
 
-def _came_late(integration: Integration, queue: TableQueue, parts: Sequence[ObjectVersion], now: datetime) -> bool:
+def _came_late(integration: Integration, work: TableWork, parts: Sequence[ObjectVersion], now: datetime) -> bool:
     """Whether the set that has just replaced rows may have lacked these parts."""
     if integration.strategy not in (Strategy.REPLACE, Strategy.REPLACE_PARTITIONS):
         return False
-    folder, progress = _folder(parts[0].name), queue.journal.progress_of(integration.name)
-    loaded = {each.file for each in queue.report.files if each.status is Status.LOADED}
-    markers = [drop.uploaded for drop in queue.listed if drop.name in loaded and _folder(drop.name) == folder]
+    folder, progress = _folder(parts[0].name), work.journal.progress_of(integration.name)
+    loaded = {each.file for each in work.report.files if each.status is Status.LOADED}
+    markers = [drop.uploaded for drop in work.listed if drop.name in loaded and _folder(drop.name) == folder]
     # A marker that an earlier run took is known only by that run's time, so the sender must also have stopped.
     if progress.last_load and _folder(progress.last_file or "") == folder and now - parts[-1].uploaded >= _QUIET_FOR:
         markers.append(progress.last_load)
@@ -176,11 +174,14 @@ def _missing_marker(integration: Integration, notice_id: str, parts: list[Object
 
 
 def _long_waits(
-    config: Config, arrivals: Arrivals, queues: Sequence[TableQueue], now: datetime
+    config: Config, arrivals: Arrivals, tables: Sequence[TableWork], now: datetime
 ) -> Iterator[Concern[Any]]:
     waits = [(each.integration.name, each.stored, each.stored.uploaded, each.reason) for each in arrivals.unfinished]
-    for queue in queues:
-        waits += [(it.drop.integration, it.drop.files[0], it.drop.dated, it.reason) for it in queue.open_ended_waits()]
+    for work in tables:
+        for deferred in work.queue.deferred():
+            if deferred.reason.may_never_end:
+                drop = deferred.drop
+                waits.append((drop.integration, drop.files[0], drop.dated, deferred.reason.text))
     by_integration: dict[str, dict[str, tuple[ObjectVersion, str]]] = defaultdict(dict)
     for name, stored, since, reason in waits:
         if now - since >= LONG_WAIT and config.integrations[name].enabled:

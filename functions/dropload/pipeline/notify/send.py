@@ -13,25 +13,25 @@ from dropload.core.results import Report
 from dropload.deadlines.overdue import note_overdue
 from dropload.pipeline.context import Deployment
 from dropload.pipeline.notify.once import JOURNAL, Concern, tell_once
-from dropload.pipeline.queue import TableQueue
+from dropload.pipeline.table_work import TableWork
 from dropload.state.documents import DamagedState
 from dropload.state.journal import Journal, journal_of
 from dropload.state.leases import LeaseLost
 from dropload.state.table_lease import TableLease
 
 
-def notify(deployment: Deployment, queues: Iterable[TableQueue]) -> Report:
+def notify(deployment: Deployment, tables: Iterable[TableWork]) -> Report:
     """Queue a notice for each integration that has become overdue, and send all that wait."""
     report, now = Report(), deployment.clock()
-    for queue in (queue for queue in queues if not queue.damage or queue.journal.notices):
+    for work in (work for work in tables if not work.damage or work.journal.notices):
         try:
             # Tried on the journal as it was last seen, which saves a call where nothing can be due.
-            watched = [each for each in queue.integrations if each.expect_every and each.enabled]
-            changed = bool(watched) and note_overdue(deepcopy(queue.journal), watched, now)
+            watched = [each for each in work.integrations if each.expect_every and each.enabled]
+            changed = bool(watched) and note_overdue(deepcopy(work.journal), watched, now)
             if changed:
-                journal_of(deployment.bucket, queue.name).update(note_overdue, watched, now)
-            if changed or queue.journal.notices or queue.report.busy or queue.report.outages:
-                send_notices(deployment, queue.name)
+                journal_of(deployment.bucket, work.name).update(note_overdue, watched, now)
+            if changed or work.journal.notices or work.report.busy or work.report.outages:
+                send_notices(deployment, work.name)
         except (Outage, DamagedState) as error:
             report.note_outage(error)
     return report

@@ -18,12 +18,19 @@ from dropload.core.errors import ConfigError, Outage
 from dropload.core.logs import logged_stage, own_fault
 from dropload.core.results import FileResult, Status
 from dropload.core.scheme import ColumnType
+from dropload.guards.anonymize_key import key_print_of
 from dropload.pipeline.context import Context
-from dropload.pipeline.key_guard import key_print_of
 from dropload.pipeline.prepare import new_batch
 from dropload.pipeline.pull.port import Source
 from dropload.pipeline.pull.renames import find_renames, rename_progress
-from dropload.pipeline.queue import TableQueue, waiting_result
+from dropload.pipeline.references import ReferenceWaits
+from dropload.pipeline.table_work import TableWork
+from dropload.pipeline.waiting import (
+    Reason,
+    fault,
+    queued_behind,
+    waiting_result,
+)
 from dropload.state.attempts import PERSISTENT, Attempts
 from dropload.state.batches import Batch, Bookmark, Position
 from dropload.state.documents import Document
@@ -45,7 +52,7 @@ class PullNotes(Struct, omit_defaults=True):
     guessed: dict[str, ColumnType] = field(name="guessed", default_factory=dict)  # types that only values could tell
 
     def note_reported(self, summary: str) -> bool:
-        """Returns whether this bad data was reported before."""
+        """Return whether this bad data was reported before."""
         same, self.reported = self.reported == summary, summary
         return same
 
@@ -58,27 +65,27 @@ def pull_notes_of(bucket: Bucket, name: str) -> Document[PullNotes]:
 
 
 @contextmanager
-def pull_attempt(context: Context, lease: TableLease, queue: TableQueue) -> Iterator[Iterator["Piece"]]:
-    """Gives the staged pieces of the queue's next source. Its faults, also those of the body, go into the report."""
-    _follow_renames(context, lease, queue)
-    source = queue.sources[0]
+def pull_attempt(context: Context, lease: TableLease, work: TableWork) -> Iterator[Iterator["Piece"]]:
+    """Yield the staged pieces of the table's next source. Its faults, also those of the body, go into the report."""
+    _follow_renames(context, lease, work)
+    source = work.sources[0]
     integration, before, reported = source.integration, lease.read(), len(context.report.files)
 
-    def wait(reason: str, *, fault: bool = False) -> None:
-        context.report.files.append(waiting_result(integration.name, source.name, reason, fault=fault))
+    def wait(reason: Reason) -> None:
+        context.report.files.append(waiting_result(integration.name, source.name, reason))
 
     if integration.load_once and before.progress_of(integration.name).completed:
         yield iter(())
-    elif reason := _reason_to_wait(context, queue, before, integration):
+    elif reason := _reason_to_wait(context, work, before, integration):
         wait(reason)
         yield iter(())
     elif not lease.update(begin_pull, source, context.clock()):
-        wait(_KILLED, fault=True)
+        wait(fault(_KILLED))
         yield iter(())
     else:
         from dropload.pipeline.pull.pieces import stage_pieces  # Arrow is slow to import
 
-        fault = None
+        cause = None
         try:
             with logged_stage("pull", source=source.name), closing(stage_pieces(context, lease, source)) as pieces:
                 yield pieces
@@ -86,12 +93,12 @@ def pull_attempt(context: Context, lease: TableLease, queue: TableQueue) -> Iter
             lease.update(end_pull, source, None, context.clock())
             raise
         except (Outage, ConfigError) as error:
-            wait(fault := str(error), fault=True)
+            wait(fault(cause := str(error)))
         except Exception as error:
-            wait(fault := own_fault(error), fault=True)  # one source that trips it must not stop the others
-        lease.update(end_pull, source, fault, context.clock())
+            wait(fault(cause := own_fault(error)))  # One source that trips it must not stop the others.
+        lease.update(end_pull, source, cause, context.clock())
         _withdraw_repeated_mail(context, lease, integration, before, context.report.files[reported:])
-    queue.sources.remove(source)
+    work.sources.remove(source)
 
 
 def prepare_piece(context: Context, lease: TableLease, piece: "Piece") -> None:
@@ -129,12 +136,12 @@ def begin_pull(journal: Journal, source: Source, now: datetime) -> bool:
     return True
 
 
-def end_pull(journal: Journal, source: Source, fault: str | None, now: datetime) -> None:
+def end_pull(journal: Journal, source: Source, cause: str | None, now: datetime) -> None:
     """The transition that counts a pull's fault, or forgets the earlier ones."""
     progress = journal.progress_of(source.integration.name)
-    progress.pull_attempts = (progress.pull_attempts or Attempts(now)) if fault else None
-    if fault and progress.pull_attempts:
-        _count_fault(journal, source, progress.pull_attempts, fault, now)
+    progress.pull_attempts = (progress.pull_attempts or Attempts(now)) if cause else None
+    if cause and progress.pull_attempts:
+        _count_fault(journal, source, progress.pull_attempts, cause, now)
 
 
 def _count_fault(journal: Journal, source: Source, attempts: Attempts, reason: str, now: datetime) -> None:
@@ -152,33 +159,33 @@ def _count_fault(journal: Journal, source: Source, attempts: Attempts, reason: s
     journal.queue_notices(notice_to_owners(integration, notice_id, headline, text, brief=brief))
 
 
-def _follow_renames(context: Context, lease: TableLease, queue: TableQueue) -> None:
+def _follow_renames(context: Context, lease: TableLease, work: TableWork) -> None:
     journal = lease.document.last_known()
     if any(batch.plan for batch in journal.batches):
         return  # it may yet move a bookmark under the former name
-    for former, name in find_renames(context.config, journal, queue.sources).items():
+    for former, name in find_renames(context.config, journal, work.sources).items():
         if guessed := pull_notes_of(context.bucket, former).read().guessed:
             pull_notes_of(context.bucket, name).update(PullNotes.keep_guesses, guessed)
         lease.update(rename_progress, former, name)
 
 
-def _reason_to_wait(context: Context, queue: TableQueue, journal: Journal, integration: Integration) -> str | None:
+def _reason_to_wait(context: Context, work: TableWork, journal: Journal, integration: Integration) -> Reason | None:
     if any(batch.plan for batch in journal.batches):
-        return "It is queued behind a load that has not ended."
-    if queue.is_ordered and (earlier := [*queue.pending.values(), *queue.not_due]):
-        return f"It is queued behind {earlier[0].name}."
-    return queue.reference_wait(context, integration)(context.clock())
+        return queued_behind("a load that has not ended")
+    if work.is_ordered and (earlier := [*work.queue.pending.values(), *work.queue.not_due]):
+        return queued_behind(earlier[0].name)
+    return ReferenceWaits(context, work).reason_for(integration, context.clock())
 
 
 def _withdraw_repeated_mail(
     context: Context, lease: TableLease, integration: Integration, before: Journal, results: Sequence[FileResult]
 ) -> None:
     """Take back an email about bad rows that was sent before: they stay in a source, and every run meets them."""
-    bad = [each for each in results if each.errors and each.status is not Status.WAITING]
+    bad = [result for result in results if result.errors and result.status is not Status.WAITING]
     if not bad:
         return
-    failed = all(each.status is Status.FAILED for each in bad)
-    kinds = {f"{error.code} {error.column} {'' if failed else error.value}" for each in bad for error in each.errors}
+    failed = all(result.status is Status.FAILED for result in bad)
+    kinds = {f"{error.code} {error.column} {'' if failed else error.value}" for file in bad for error in file.errors}
     summary = digest(str(failed), *sorted(kinds))
     reported = pull_notes_of(context.bucket, integration.name).update(PullNotes.note_reported, summary)
     was_failed = before.progress_of(integration.name).failed_in is not None
@@ -187,6 +194,5 @@ def _withdraw_repeated_mail(
     if reported and (was_failed if failed else may_repeat):
         earlier = {notice.id for notice in before.notices}
         new = (notice for notice in lease.document.last_known().notices if notice.id not in earlier)
-        lease.update(
-            Journal.remove_notices, [it for it in new if any(each.status is bad[0].status for each in it.files)]
-        )
+        repeated = [notice for notice in new if any(file.status is bad[0].status for file in notice.files)]
+        lease.update(Journal.remove_notices, repeated)

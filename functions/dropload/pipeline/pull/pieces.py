@@ -24,10 +24,13 @@ from dropload.pipeline.codes import LoadCode
 from dropload.pipeline.context import Context
 from dropload.pipeline.pull.port import Checkpoint, Pull, Source, Stream
 from dropload.pipeline.pull.renames import refuse_unclear_rename
-from dropload.pipeline.queue import OUT_OF_TIME, waiting_result
 from dropload.pipeline.routing import table_for
 from dropload.pipeline.stage.drops import would_empty
 from dropload.pipeline.stage.files import OnRows, Origin, stage_rows
+from dropload.pipeline.waiting import (
+    OUT_OF_TIME,
+    waiting_result,
+)
 from dropload.reading.batches import read_batches
 from dropload.reading.verdict import Verdict
 from dropload.state.batches import Bookmark, Position, StagedDrop, StagedPart
@@ -40,8 +43,9 @@ SECONDS_A_COMMIT = 120.0
 
 _NO_ROWS = Problem(
     code=LoadCode.NO_ROWS,
-    message="The source gave no good rows, and loading that would empty the table. "
-    "If an empty source is expected, set 'allow_empty'.",
+    cause="The source gave no good rows, and loading that would empty the table.",
+    for_sender="Check that the source still has its rows.",
+    for_operator="If an empty source is expected, set 'allow_empty'.",
 )
 
 

@@ -35,12 +35,12 @@ def refuse_unclear_rename(context: Context, journal: Journal, source: Source) ->
     if integration.has_one_table and context.warehouse.identity(integration.table) is None:
         return
     names = " or ".join(f"'{name}'" for name in candidates)
-    message = (
-        f"The table holds rows of {names}, which has left the config, and this integration may pull the same ones. "
+    cause = f"The table holds rows of {names}, which has left the config, and this integration may pull the same ones."
+    remedy = (
         "If it was renamed, give it its former name for one run, and then change only the name. If its rows are "
         f"others, load them all with: dropload savepoints clear {integration.name}"
     )
-    raise ProblemError(Problem(code=LoadCode.UNCLEAR_RENAME, message=message))
+    raise ProblemError(Problem(code=LoadCode.UNCLEAR_RENAME, cause=cause, for_operator=remedy))
 
 
 def rename_progress(journal: Journal, former: str, name: str) -> None:

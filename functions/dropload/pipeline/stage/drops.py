@@ -1,6 +1,6 @@
 """The stage step: read each reserved drop into typed Parquet in the bucket, or find why it must fail or wait."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from itertools import count
@@ -13,15 +13,24 @@ from dropload.core.logs import logged_stage, own_fault
 from dropload.core.parallel import SMALL_BYTES, read_each
 from dropload.core.plan import Table
 from dropload.core.problems import Problem
-from dropload.pipeline.codes import NO_ROWS, LoadCode, ambiguous, gave_up
+from dropload.core.results import Wait
+from dropload.guards.duplicate import fingerprint_of
+from dropload.pipeline.codes import NO_ROWS, ambiguous, gave_up, part_failed
 from dropload.pipeline.context import Context
-from dropload.pipeline.guards import observers_for, recent_samples
-from dropload.pipeline.queue import OUT_OF_TIME, Deferred, TableQueue
 from dropload.pipeline.record import basis_of, delivery_id
+from dropload.pipeline.references import ReferenceWaits
 from dropload.pipeline.routing import table_for
+from dropload.pipeline.table_work import TableWork
+from dropload.pipeline.waiting import (
+    OUT_OF_TIME,
+    Deferred,
+    Reason,
+    fault,
+)
 from dropload.state.attempts import PERSISTENT, after_outage
 from dropload.state.batches import StagedDrop, StagedPart
-from dropload.state.drops import Drop, digest
+from dropload.state.delivery_log import DeliveryLog
+from dropload.state.drops import Drop
 from dropload.state.leases import LeaseLost
 from dropload.state.table_lease import TableLease
 
@@ -34,41 +43,41 @@ _MOST_HASH_BYTES = 64 * 2**20
 class Stager:
     """Reads a queue's drops, each at most once under a lease."""
 
-    def __init__(self, context: Context, lease: TableLease, queue: TableQueue) -> None:
-        self._context, self._lease, self._queue = context, lease, queue
+    def __init__(self, context: Context, lease: TableLease, work: TableWork) -> None:
+        self._context, self._lease, self._work = context, lease, work
         self._staged: dict[str, StagedDrop] = {}
-        self._reference_waits = {each.name: queue.reference_wait(context, each) for each in queue.integrations}
+        self._reference_waits = ReferenceWaits(context, work)
         # Plans order rows by these numbers, so they follow the queue and not the order of reading.
         numbers = count()
-        self._numbers = {key: [next(numbers) for _ in drop.parts] for key, drop in queue.pending.items()}
-        self._first: Drop | None = None
-        self._next: Drop | None = None
+        self._numbers = {key: [next(numbers) for _ in drop.parts] for key, drop in work.queue.pending.items()}
+        self._first_of_turn: Drop | None = None
+        self._first_of_group: Drop | None = None
         self.observers: dict[str, Observer] = {}  # of the valid drops that are in no batch yet
         self._bytes_held = 0
         self._keeps_versions = cache(context.bucket.keeps_versions)
         integrations = context.config.integrations
         self._basis_of = cache(lambda name: basis_of(context, integrations[name]))
-        self._observer_for = cache(lambda name: observers_for(context.config, integrations[name]))
+        self._observer_makers: dict[str, Callable[[str], Observer]] = {}
 
     def stage_drops(self, reserved: Sequence[Drop], wanted: Sequence[Drop]) -> list[StagedDrop | Deferred]:
-        """The results in order. Drops that are no longer in the bucket leave the queue."""
+        """Read the reserved drops, and return them in order. Drops that are no longer in the bucket leave the work."""
         self._context.report.busy |= len(reserved) < len(wanted)
-        self._first = self._first or next(iter(reserved), None)
-        self.observers = {key: each for key, each in self.observers.items() if key in self._queue.pending}
-        self._bytes_held = sum(each.bytes_held for each in self.observers.values())
-        self._next = next(iter(reserved), None)
-        with logged_stage("stage", table=self._queue.name, drops=len(reserved)):
+        self._first_of_group = next(iter(reserved), None)
+        self._first_of_turn = self._first_of_turn or self._first_of_group
+        self.observers = {key: observer for key, observer in self.observers.items() if key in self._work.queue.pending}
+        self._bytes_held = sum(observer.bytes_held for observer in self.observers.values())
+        with logged_stage("stage", table=self._work.name, drops=len(reserved)):
             results = read_each(self._stage, reserved, lambda drop: drop.size)
-        self._queue.remove([drop for drop, result in zip(reserved, results, strict=True) if not result])
-        return [each for each in results if each]
+        self._work.queue.remove([drop for drop, result in zip(reserved, results, strict=True) if not result])
+        return [result for result in results if result]
 
     def _stage(self, drop: Drop) -> StagedDrop | Deferred | None:
         if drop.id in self._staged:
             return self._staged[drop.id]
         # The first drop is always read, or a table with little time would never move.
-        if drop is not self._first and self._context.limits.out_of_time():
+        if drop is not self._first_of_turn and self._context.limits.out_of_time():
             return Deferred(drop, OUT_OF_TIME)
-        now, attempts = self._context.clock(), self._queue.journal.attempts.get(drop.id)
+        now, attempts = self._context.clock(), self._work.journal.attempts.get(drop.id)
         try:
             if attempts and attempts.crashed_alone and PERSISTENT.is_exhausted(attempts, now):
                 return self._failed_unread(drop, gave_up(attempts))
@@ -84,7 +93,7 @@ class Stager:
         attempts = after_outage(attempts, reason, now)
         if PERSISTENT.is_exhausted(attempts, now):
             return self._failed_unread(drop, gave_up(attempts))
-        return Deferred(drop, reason, fault=True)
+        return Deferred(drop, fault(reason))
 
     def _read(self, drop: Drop) -> StagedDrop | Deferred | None:
         context = self._context
@@ -94,10 +103,10 @@ class Stager:
             return self._failed_unread(drop, ambiguous([drop.integration, *drop.rivals]))
         if isinstance(table, Problem):
             return self._failed_unread(drop, table)
-        if reason := self._reference_waits[integration.name](drop.uploaded):
-            return Deferred(drop, reason, queued=True)
-        if self._bytes_held > _MOST_HASH_BYTES and drop is not self._next:
-            return Deferred(drop, "It is read once the files before it have loaded.", queued=True)
+        if reason := self._reference_waits.reason_for(integration, drop.uploaded):
+            return Deferred(drop, reason)
+        if self._bytes_held > _MOST_HASH_BYTES and drop is not self._first_of_group:
+            return Deferred(drop, Reason(Wait.QUEUED, "It is read once the files before it have loaded."))
         copy_spares = partial(self._spares_of, integration, drop)
         with ThreadPoolExecutor(1) as copier:
             # A large file is copied while it is read, and a small one only if it is valid.
@@ -115,7 +124,9 @@ class Stager:
         return staged
 
     def _stage_parts(self, integration: Integration, drop: Drop, table: Table) -> tuple[StagedDrop, "Observer"]:
-        from dropload.pipeline.stage.files import Origin, stage_file  # Arrow is slow to import, and most runs are idle
+        # Arrow is slow to import, and most runs are idle.
+        from dropload.guards.repeats import observers_for, recent_samples
+        from dropload.pipeline.stage.files import Origin, stage_file
 
         context = self._context
         plan, numbers = context.plan_of(integration.name, table), self._numbers[drop.id]
@@ -127,10 +138,12 @@ class Stager:
             read_at=context.clock(),
             basis=self._basis_of(integration.name),
         )
-        observer = self._observer_for(integration.name)(drop.name)
+        if integration.name not in self._observer_makers:
+            self._observer_makers[integration.name] = observers_for(context.config, integration)
+        observer = self._observer_makers[integration.name](drop.name)
         observer.earlier_samples = lambda: [
-            *recent_samples(context.bucket, integration, table),
-            *(each.traits.sample for each in list(self._staged.values())),
+            *recent_samples(DeliveryLog(context.bucket, self._work.name, table.name), integration),
+            *(earlier.traits.sample for earlier in list(self._staged.values())),
         ]
         for part, number in zip(drop.parts, numbers, strict=True):
             assert part.stored
@@ -143,7 +156,8 @@ class Stager:
         if self._keeps_versions():
             return [None] * len(drop.parts)
         return [
-            it.stored and bucket.copy(it.stored, f"{self._lease.new_work_name(raw=raw)}.spare") for it in drop.parts
+            part.stored and bucket.copy(part.stored, f"{self._lease.new_work_name(raw=raw)}.spare")
+            for part in drop.parts
         ]
 
     def _failed_unread(self, drop: Drop, problem: Problem) -> StagedDrop | None:
@@ -155,19 +169,11 @@ class Stager:
 
 
 def _judged(integration: Integration, staged: StagedDrop) -> StagedDrop:
-    """The drop, failing if a part is bad or it would empty the table by accident."""
+    """Return the drop, failing if a part is bad or it would empty the table by accident."""
     bad = [part.name for part, result in zip(staged.drop.parts, staged.parts, strict=True) if not result.ok]
     if bad:
-        message = f"Nothing is wrong with this part, but it loads only together with {bad[0]}, which failed."
-        return staged.failing(Problem(code=LoadCode.PART_FAILED, message=message))
+        return staged.failing(part_failed(bad[0]))
     return staged.failing(NO_ROWS) if would_empty(integration, staged.rows) else staged
-
-
-def fingerprint_of(integration: Integration, staged: StagedDrop) -> str | None:
-    """Of its names and bytes, where duplicates are skipped."""
-    if not integration.skip_duplicates:
-        return None
-    return digest(*(part.name for part in staged.drop.parts), *(part.checksum for part in staged.parts))
 
 
 def would_empty(integration: Integration, rows: int) -> bool:

@@ -14,8 +14,8 @@ from dropload.core.errors import ConfigError, needs_extra
 from dropload.core.results import Report, Status, Window
 from dropload.pipeline.context import Context, Deployment, Limits
 from dropload.pipeline.pull.port import Pull, Source, TaskResult, TaskValue
-from dropload.pipeline.queue import TableQueue
 from dropload.pipeline.run import load_tables
+from dropload.pipeline.table_work import TableWork
 from dropload.sources.cursor import Cursor, Reached, stored_mark
 from dropload.sources.genesys import tables
 from dropload.sources.genesys.rows import details_page, details_plan, page_of, row_of
@@ -108,8 +108,8 @@ def _run(deployment: Deployment, limits: Limits, name: str, read: Read) -> Repor
             )
 
     source = Source(integration, label, opened)
-    queue = TableQueue(name=journal_name(integration), integrations=[integration], sources=[source])
-    return load_tables(deployment, limits, [queue])
+    work = TableWork(name=journal_name(integration), integrations=[integration], sources=[source])
+    return load_tables(deployment, limits, [work])
 
 
 def _cursor(mark: datetime | None, origin: datetime | None, corrected: datetime, part: Window | None = None) -> Cursor:

@@ -1,0 +1,70 @@
+"""A file whose currency or JSON keys differ from the last one's would load without error, and be wrong."""
+
+from collections.abc import Iterator
+
+from dropload.core.problems import Problem
+from dropload.core.scheme import Column, Layout
+from dropload.core.text import counted
+from dropload.guards.past import Objection, Past
+from dropload.guards.profile import Observer, key_hash
+from dropload.shaping.codes import GuardCode
+from dropload.state.batches import StagedDrop
+from dropload.state.deliveries import Delivery
+
+
+def objections(staged: StagedDrop, observer: Observer, past: Past) -> Iterator[Objection]:
+    def difference_from(earlier: Delivery) -> Problem | None:
+        layout = past.integration.layout
+        for column in layout.columns:
+            if problem := _changed_currency(column, staged, earlier) or _renamed_key(column, layout, observer, earlier):
+                return problem
+        return None
+
+    if not staged.rows or not (observer.keys or staged.traits.currencies):
+        return
+    for expected in past.expected_kinds.values():
+        if problem := difference_from(expected):
+            yield Objection(problem, final=False)
+    last = next((delivery for delivery in past.own_in_effect() if delivery.rows_read), None)
+    if last and not past.is_in_table():
+        return
+    last = last or past.last_of_earlier_days()
+    if last and (problem := difference_from(last)):
+        yield Objection(problem, final=not past.expected_kinds)
+
+
+def _changed_currency(column: Column, staged: StagedDrop, earlier: Delivery) -> Problem | None:
+    now, before = staged.traits.currencies.get(column.name), earlier.traits.currencies.get(column.name)
+    if column.unit or not now or not before or now == before:
+        return None
+    return Problem(
+        code=GuardCode.CHANGED_CURRENCY,
+        column=column.name,
+        cause=f"These amounts are in {now}, and those of {earlier.name} were in {before}. The table keeps only the "
+        "numbers, so nobody would see the change.",
+        for_sender=f"Send the amounts in {before}.",
+        for_operator=f"If the currency has changed for good, set the column's 'unit' to '{now}' and run "
+        "`dropload retry`, or load this file with `dropload retry FILE --force`.",
+    )
+
+
+def _renamed_key(column: Column, layout: Layout, observer: Observer, earlier: Delivery) -> Problem | None:
+    keys, other_keys_before = observer.keys, earlier.traits.other_keys
+    if not keys or other_keys_before is None or column.may_be_absent:
+        return None
+    has_gone = column.name in earlier.traits.keys_in_all and column.name not in keys.declared_in_some
+    new_keys = sorted(key for key in keys.others_in_all if key_hash(key) not in other_keys_before) if has_gone else []
+    if not new_keys:
+        return None
+    is_private = layout.anonymize_key or layout.pgp_key
+    instead = "a new key" if is_private else f"the new key '{new_keys[0][:100]}'"
+    return Problem(
+        code=GuardCode.RENAMED_KEY,
+        column=column.name,
+        cause=f"No row has the key '{column.source}', which all {counted(earlier.rows_read, 'row')} of {earlier.name} "
+        f"had, and every row has {instead}. The column would be left empty.",
+        for_sender="Send the key under its old name.",
+        for_operator="If the name has changed for good, list both names as the column's 'source' and run "
+        "`dropload retry`. If the key may be left out, set 'may_be_absent'. To load this file as it is, run "
+        "`dropload retry FILE --force`.",
+    )

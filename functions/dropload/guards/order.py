@@ -1,0 +1,75 @@
+"""A file that comes too late for its place is superseded or refused, and never overwrites newer rows."""
+
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from dropload.config.model import Strategy
+from dropload.core.clock import iso
+from dropload.core.problems import Problem
+from dropload.core.results import Status
+from dropload.guards.codes import OrderCode
+from dropload.guards.past import Past
+from dropload.state.batches import StagedDrop
+from dropload.state.deliveries import Delivery
+
+
+class Order:
+    """Finds the place of each drop of one run among a table's deliveries."""
+
+    def __init__(self, past: Past, *, table_is_replaced: bool) -> None:
+        self._past = past
+        self._table_is_replaced = table_is_replaced  # Some integration of the table loads it under `replace`.
+
+    def placed(self, staged: StagedDrop, *, was_held_up: bool) -> StagedDrop:
+        """Return the drop with the delivery that it replaces, or with a status if it comes too late."""
+        drop, strategy = staged.drop, self._past.integration.strategy
+        if strategy is Strategy.REPLACE_FILE and (earlier := self._past.replaced_by_file(drop.name)):
+            if drop.uploaded < earlier.uploaded <= earlier.loaded:
+                return _superseded(staged, earlier.label, was_held_up)
+            staged = replace(staged, replaces=earlier.id)
+        newer = self._last_replacement if strategy.keeps_files_apart else self._newest_overwriting
+        if not newer or drop.place >= newer.place or not self._past.is_in_table():
+            return staged
+        described = f"{newer.name} of {iso(newer.place[0])}"
+        if strategy is Strategy.REPLACE or strategy.keeps_files_apart:
+            return _superseded(staged, described, was_held_up)
+        if drop.retry and drop.retry.force:
+            return replace(staged, overwrites_newer=True)
+        return staged.failing(
+            Problem(
+                code=OrderCode.OUT_OF_ORDER,
+                cause=f"{_lateness(staged, described)} Its rows could overwrite newer ones.",
+                for_sender="If these rows are still right, send a fresh copy.",
+                for_operator="To load it all the same, run `dropload retry FILE --force`.",
+            )
+        )
+
+    @cached_property
+    def _newest_overwriting(self) -> Delivery | None:
+        newest = None
+        for delivery in self._past.in_effect():
+            if delivery.strategy.keeps_files_apart:
+                continue
+            if newest is None or delivery.place > newest.place:
+                newest = delivery
+            # Only a file that was forced, or dated in the future, can have been loaded after a newer one.
+            if not delivery.forced and delivery.uploaded <= delivery.loaded:
+                break
+        return newest
+
+    @cached_property
+    def _last_replacement(self) -> Delivery | None:
+        """Return the delivery that replaced the whole table, and so would have removed any older file's rows."""
+        if not self._table_is_replaced:
+            return None
+        return next((delivery for delivery in self._past.in_effect() if delivery.strategy is Strategy.REPLACE), None)
+
+
+def _superseded(staged: StagedDrop, newer: str, was_held_up: bool) -> StagedDrop:
+    note = f"{_lateness(staged, newer)} To load it all the same, drop a fresh copy."
+    return replace(staged, status=Status.SUPERSEDED, surprising=not (staged.drop.retry or was_held_up), note=note)
+
+
+def _lateness(staged: StagedDrop, newer: str) -> str:
+    return f"This file's time is {iso(staged.drop.uploaded)}, and the table already holds the newer {newer}."

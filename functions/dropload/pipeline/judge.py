@@ -1,0 +1,150 @@
+"""Deciding which staged drops go into a batch now, which wait, and which the guards refuse."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
+from dropload.config.model import Integration, Strategy
+from dropload.core.errors import Outage
+from dropload.core.names import path_of
+from dropload.core.plan import Table
+from dropload.core.results import Wait
+from dropload.guards.past import Past
+from dropload.pipeline.codes import gave_up
+from dropload.pipeline.context import Context
+from dropload.pipeline.record import checksum_of, delivery_of
+from dropload.pipeline.table_work import TableWork
+from dropload.pipeline.waiting import Deferred, Reason, fault, queued_behind
+from dropload.state.attempts import PERSISTENT, after_outage
+from dropload.state.batches import StagedDrop
+from dropload.state.deliveries import Delivery
+from dropload.state.delivery_log import delivery_logs
+from dropload.state.drops import Drop
+from dropload.state.effect import in_effect
+from dropload.state.journal import Journal
+
+if TYPE_CHECKING:
+    from dropload.guards.profile import Observer
+    from dropload.guards.rules import Guards
+
+_DAYS_LOOKED_BACK = 10
+_SAME_FILE = Reason(Wait.QUEUED, "The same file is being loaded; this copy waits to see whether that one lands.")
+_TO_BE_COMPARED = Reason(Wait.QUEUED, "It waits to be compared with a file that is being loaded.")
+
+
+class Judge:
+    """Rules on drops in their order, from one reading of the journal."""
+
+    def __init__(
+        self, context: Context, work: TableWork, journal: Journal, observers: Mapping[str, "Observer"]
+    ) -> None:
+        self._context, self._work, self._journal, self._observers = context, work, journal, observers
+        # A batch is recorded before it is closed, so in logs read after the journal it shows in one or the other.
+        context.forget_deliveries()
+        committing = [batch for batch in journal.batches if batch.plan]
+        self._accepted = [staged for batch in committing if not batch.replay for staged in batch.drops]
+        self._loading = {self._key_of(staged) for staged in self._accepted}
+        self._open_batches = {batch.drops[0].table: batch for batch in committing}
+        self._undecided: dict[str, Drop] = {}  # By integration: a drop on which the verdict on later ones depends.
+        self._guards: dict[tuple[str, Table], Guards] = {}
+        self._expected_kinds: dict[tuple[str, Table | None], dict[str, Delivery]] = {}
+        self._row_count = cache(context.warehouse.row_count)
+
+    def rule_on(self, drops: Sequence[StagedDrop | Deferred]) -> list[StagedDrop | Deferred]:
+        blockers = self._work.queue.blockers(besides=[staged.drop for staged in drops])
+        rulings = []
+        for staged in drops:
+            if isinstance(staged, StagedDrop):
+                staged = blockers.deferral_of(staged.drop) or self._rule_on(staged)
+            if isinstance(staged, Deferred):
+                blockers.add(staged.drop)
+            rulings.append(staged)
+        return rulings
+
+    def _rule_on(self, staged: StagedDrop) -> StagedDrop | Deferred:
+        drop, now = staged.drop, self._context.clock()
+        if staged.status or not staged.table:
+            return staged
+        if reason := self._reason_to_wait(staged):
+            return Deferred(drop, reason)
+        try:
+            return self._guarded(staged, self._guards_of(drop.integration, staged.table))
+        except Outage as error:
+            self._guards.clear()  # They may have been cut off halfway through the log.
+            attempts = after_outage(self._journal.attempts.get(drop.id), str(error), now)
+            if PERSISTENT.is_exhausted(attempts, now):
+                return staged.failing(gave_up(attempts))
+            return Deferred(drop, fault(error))
+
+    def _reason_to_wait(self, staged: StagedDrop) -> Reason | None:
+        batch = self._open_batches.get(staged.table)
+        if batch and (self._work.queue.in_order or batch.strategy is not Strategy.APPEND):
+            return queued_behind(batch.drops[0].drop.name)
+        if ahead := self._undecided.get(staged.drop.integration):
+            return queued_behind(ahead.name)
+        key = self._key_of(staged)
+        return _SAME_FILE if key and key in self._loading else None
+
+    def _guarded(self, staged: StagedDrop, guards: "Guards") -> StagedDrop | Deferred:
+        drop = staged.drop
+        staged = guards.placed(staged, was_held_up=drop.id in self._journal.attempts)
+        if staged.status:
+            return staged
+        objection = guards.objection_to(staged, self._observers[drop.id])
+        if objection and objection.final:
+            return staged.failing(objection.problem)
+        if objection:
+            self._undecided[drop.integration] = drop
+            return Deferred(drop, _TO_BE_COMPARED)
+        self._expect(guards.past, staged)
+        self._accepted.append(staged)
+        self._loading.add(self._key_of(staged))
+        return staged
+
+    def _key_of(self, staged: StagedDrop) -> tuple[object, ...] | None:
+        """Return what two drops share if the second must see how the first ends."""
+        drop = staged.drop
+        integration = self._context.config.integrations.get(drop.integration)
+        if integration and integration.strategy is Strategy.REPLACE_FILE:
+            return staged.table, drop.integration, path_of(drop.name)
+        return (staged.table, staged.fingerprint) if staged.fingerprint else None
+
+    def _guards_of(self, name: str, table: Table) -> "Guards":
+        from dropload.guards.rules import Guards  # Arrow is slow to import, and most runs are idle.
+
+        if (name, table) not in self._guards:
+            bucket, strategies = self._context.bucket, {writer.strategy for writer in self._work.integrations}
+            self._guards[name, table] = Guards(
+                self._past_of(self._context.config.integrations[name], table),
+                table_is_replaced=Strategy.REPLACE in strategies,
+                checksum_of_start=None if bucket.dates_uploads else partial(checksum_of, bucket),
+            )
+        return self._guards[name, table]
+
+    def _past_of(self, integration: Integration, table: Table) -> Past:
+        is_dated = integration.append_date and not integration.use_file_name_as_table
+        past = Past(
+            integration=integration,
+            log=self._context.deliveries_to(self._work.name, table.name),
+            count_rows=partial(self._row_count, table),
+            last_of_earlier_days=cache(lambda: self._last_before(integration, table) if is_dated else None),
+            # The files of one family of dated tables follow each other, whichever table each goes to.
+            expected_kinds=self._expected_kinds.setdefault((integration.name, None if is_dated else table), {}),
+        )
+        _ = past.log.head  # Read here, so that a fault in reading it defers the drop.
+        for staged in self._accepted:
+            if (staged.drop.integration, staged.table) == (integration.name, table):
+                self._expect(past, staged)
+        return past
+
+    def _expect(self, past: Past, staged: StagedDrop) -> None:
+        past.expect(delivery_of(past.integration.strategy, staged, self._context.clock()))
+
+    def _last_before(self, integration: Integration, table: Table) -> Delivery | None:
+        """Find the integration's last delivery with rows in the dated tables of the days before this one."""
+        logs = [log for log in delivery_logs(self._context.bucket, self._work.name) if log.table_name < table.name]
+        for log in reversed(logs[-_DAYS_LOOKED_BACK:]):
+            for delivery in in_effect(log.newest_first()):
+                if delivery.integration == integration.name and delivery.rows_read:
+                    return delivery
+        return None
