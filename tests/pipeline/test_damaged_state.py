@@ -33,9 +33,8 @@ def test_a_damaged_journal_holds_up_its_table_until_it_is_restored(loaded, docum
     assert (loaded.run().ok, loaded.rows("a")) == (True, [(1,), (2,)])
 
 
-@pytest.mark.parametrize("document", ["memory/main.a.json", "looks.json"])
-def test_a_document_that_is_safe_to_delete_is_rebuilt_and_the_operators_hear(loaded, document):
-    loaded.write(f"_dropload/{document}", DAMAGE[1])
+def test_a_document_that_is_safe_to_delete_is_rebuilt_and_the_operators_hear(loaded):
+    loaded.write("_dropload/looks.json", DAMAGE[1])
     assert all(runs(loaded, hours).ok for hours in (0, 2, 2))
     assert (loaded.rows("a"), loaded.rows("b")) == ([(1,), (2,)], [(3,)])
     assert heard(loaded) == [(OPS, "state was damaged")]

@@ -182,7 +182,10 @@ def test_the_email_shows_the_evidence_and_its_remedy_works(world):
     first = world.load(FORTY, "t1.csv")
     world.load(FORTY.replace("x7\n", "mended\n"), "t2.csv")
     text = " ".join(world.mail_text().split())
-    assert ("40 rows of Uploaded/20260823_t1.csv" in text, f"dropload undo {first.delivery}" in text) == (True, True)
+    assert (
+        "40 rows of t1.csv" in text and "Uploaded/20260823_t1.csv" in text,
+        f"dropload undo {first.delivery}" in text,
+    ) == (True, True)
     world.cli("undo", first.delivery)
     assert (world.cli("retry").exit_code, values(world)[6:9]) == (0, ["x6", "mended", "x8"])
 
@@ -325,3 +328,32 @@ def test_a_feed_that_behaves_meets_no_guard_in_a_year(feed, seed):
         if day % 60 == 0:
             assert world.run().ok
     assert world.run().ok
+
+
+def test_the_newest_file_wins_across_two_replace_integrations(world):
+    shared = {"table": "t", "scheme": "v:STRING", "insert_strategy": "replace"}
+    world.configure({name: shared | {"file_name": f"{name}*.csv"} for name in "ab"})
+    for name in ("b1", "a2", "b3"):
+        world.drop(f"{name}.csv", f"v\n{name}\n")
+    assert (world.run().ok, world.rows()) == (True, [("b3",)])
+
+
+def test_a_file_from_before_the_table_was_replaced_is_not_appended_after_it(world):
+    shared = {"table": "t", "scheme": "id:INTEGER"}
+    world.configure(
+        {"a": shared | {"file_name": "a*"}, "b": shared | {"file_name": "b*", "insert_strategy": "replace"}}
+    )
+    failed = world.load("id\nx\n", "a.csv")
+    world.load("id\n2\n", "b.csv")
+    world.write(failed.moved_to, "id\n1\n")
+    assert ([file["status"] for file in world.json("retry", "a.csv")["files"]], world.rows()) == (
+        ["superseded"],
+        [(2,)],
+    )
+
+
+def test_a_table_that_was_recreated_with_its_rows_still_knows_its_duplicates(world):
+    world.one(PAIR)
+    world.load(FORTY)
+    world.deployment().warehouse.execute("CREATE OR REPLACE TABLE t AS SELECT * FROM t")
+    assert (world.load(FORTY).status, len(world.rows()), "found gone" in world.mail_text()) == ("duplicate", 40, False)

@@ -1,11 +1,13 @@
 """Running jobs and actions for one pass or one command."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from dropload.core.errors import Outage
 from dropload.core.logs import logged_stage
+from dropload.core.plan import RowCounts
 from dropload.core.results import JobResult, Report, Status
 from dropload.jobs.catalog import Catalog, Library
 from dropload.jobs.interpreter import Cause, Interpreter, Stop, TaskRunner
@@ -16,7 +18,9 @@ from dropload.jobs.state import KILLED, JobLease, JobState
 from dropload.pipeline.context import Deployment, Limits
 from dropload.pipeline.pull.port import TaskAction, TaskResult, TaskValue
 from dropload.state.attempts import PERSISTENT, Attempts
-from dropload.state.journal import Journal, journal_of, read_journals
+from dropload.state.delivery_log import DeliveryLog
+from dropload.state.documents import DamagedState
+from dropload.state.journal import Journal, journal_name, journal_of, read_journals
 from dropload.state.leases import LeaseLost
 from dropload.state.savepoints import Savepoints
 
@@ -80,8 +84,28 @@ class Worker:
             stop, printed = Stop(Cause.MISTAKE, f"{KILLED} That happened {attempts.crash_count} times."), ()
         else:
             own = {} if job.schedule else load_variables(job.owner, state.spans.get(job.owner) or _nothing(now))
-            stop, printed = self._interpret(job.text, own, lease)
+            with self._counting_rows(job):
+                stop, printed = self._interpret(job.text, own, lease)
         self.report.add(conclude(self._deployment, job, lease, now, stop, printed))
+
+    @contextmanager
+    def _counting_rows(self, job: Job) -> Iterator[None]:
+        """Log the rows that an `after_load` adds to its own table or deletes, so that no replay blames others."""
+        deployment = self._deployment
+        integration = None if job.schedule else deployment.config.integrations.get(job.owner)
+        if not (integration and integration.file_name and integration.has_one_table):
+            yield
+            return
+        log = DeliveryLog(deployment.bucket, journal_name(integration), integration.table.name)
+        before = None
+        # Without the counts its changes look like another writer's, which is safe, so a fault must not stop the job.
+        with suppress(Outage):
+            before = deployment.warehouse.row_count(integration.table)
+        yield
+        with suppress(Outage, DamagedState):
+            after = deployment.warehouse.row_count(integration.table)
+            if before is not None and after is not None and before != after:
+                log.note_own_work(RowCounts(before, after))
 
     def _absorb_follow_ups(self, job: Job, lease: JobLease) -> None:
         """Move the loads that journals have noted for an `after_load` into the job's own state."""
@@ -89,9 +113,9 @@ class Worker:
         by_journal = {
             name: found
             for name, journal in read_journals(bucket).items()
-            if (found := [each for each in journal.follow_ups if each.integration == job.owner])
+            if (found := [load for load in journal.follow_ups if load.integration == job.owner])
         }
-        lease.change(JobState.absorb, job.owner, [each for found in by_journal.values() for each in found])
+        lease.change(JobState.absorb, job.owner, [load for found in by_journal.values() for load in found])
         for name, found in by_journal.items():
             journal_of(bucket, name).update(Journal.remove_follow_ups, found)
 
@@ -117,7 +141,7 @@ class Worker:
             self.report.add(interpreter.report)
 
     def _loader(self, lease: JobLease | None) -> Callable[[str], TaskResult]:
-        """The load() of one action. A first call also covers what the pass and the job's failed attempts loaded."""
+        """Return one action's load(). A first call also covers what the pass and the job's failed attempts loaded."""
         called: set[str] = set()
 
         def load(name: str) -> TaskResult:
@@ -133,14 +157,14 @@ class Worker:
             if integration.after_load and name in report.windows:
                 self.run(self._jobs[after_load_name(name)])
             share = share_of(report, integration)
-            share.files += [each for each in share_of(earlier, integration).files if each.status is Status.FAILED]
+            share.files += [file for file in share_of(earlier, integration).files if file.status is Status.FAILED]
             variables = load_variables(name, span or _nothing(self._deployment.clock()))
             return TaskResult(variables=variables, report=share, finished=alone)
 
         return load
 
     def _task_runner(self, lease: JobLease | None) -> TaskRunner:
-        """The tasks of one action. A first call also covers what the job's failed attempts loaded."""
+        """Return the runner of one action's tasks. A first call also covers what the job's failed attempts loaded."""
         called: set[str] = set()
 
         def run(name: str, action: TaskAction, arguments: Mapping[str, TaskValue]) -> TaskResult:
@@ -151,7 +175,7 @@ class Worker:
             start = action.span.next_start(self._deployment, arguments)
             lease.change(JobState.add_span, key, Span(start, start, 0))
             result = action.run(self._deployment, self._limits, arguments)
-            span = joined(*(span_in(result.report, each) for each in result.report.windows))
+            span = joined(*(span_in(result.report, loaded) for loaded in result.report.windows))
             pending = span and lease.change(JobState.add_span, key, span)
             if name in called or not pending:
                 return result

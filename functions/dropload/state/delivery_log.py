@@ -6,6 +6,7 @@ one document, the head, and older ones in sealed pages beside it, so a commit co
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from msgspec import Struct, field
@@ -97,10 +98,10 @@ class Head(Struct, kw_only=True, omit_defaults=True):
         self.add(table, [*lost, *deliveries], commit.settings)
         return bool(lost)
 
-    def note_rows(self, rows: int) -> None:
-        """Take in a count that follows work of dropload's own, such as an `after_load`, and so shows no gap."""
+    def note_own_work(self, counts: RowCounts) -> None:
+        """Take in the counts around an `after_load`, whose changes are dropload's own and so no gap."""
         if self.rows is not None:
-            self.rows = rows
+            self._count_rows(counts)
 
     def seal(self, first_page: int, pages: int) -> None:
         if self.pages == first_page:
@@ -159,6 +160,8 @@ class DeliveryLog:
         Only the first `could_be_lost` deliveries can be, or all if that is None. The caller gives the number that had
         been logged before the commit was begun, since another run may have logged later rows in the meantime.
         """
+        if self._has_sealed(commit.deliveries, could_be_lost or 0):
+            return False
         lost: list[Delivery] = []
         rows_since_loss = 0
         if self.head.count and could_be_lost != 0 and (loss := self.head.loss_before(commit.landed)):
@@ -173,9 +176,17 @@ class DeliveryLog:
         self._make_room_for(commit.deliveries)
         return self._document.update(Head.add_commit, table, commit, lost, rows_since_loss)
 
-    def note_rows(self, rows: int) -> None:
+    def note_own_work(self, counts: RowCounts) -> None:
         self._head = None
-        self._document.update(Head.note_rows, rows)
+        self._document.update(Head.note_own_work, counts)
+
+    def _has_sealed(self, deliveries: Sequence[Delivery], logged_before: int) -> bool:
+        """Say whether another run logged these new deliveries so long ago that they have left the head."""
+        new_ids = {delivery.id for delivery in deliveries if not delivery.number}
+        logged_since = self.head.count - logged_before
+        if not new_ids or logged_since < PAGE_SIZE:
+            return False
+        return any(delivery.id in new_ids for delivery in islice(self.newest_first(), logged_since))
 
     def _make_room_for(self, deliveries: Sequence[Delivery]) -> None:
         """Move full pages out of the head, but for the newest."""
