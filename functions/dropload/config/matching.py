@@ -40,7 +40,7 @@ def matches(pattern: str, name: str) -> bool:
 
 
 def reaches(pattern: str, folder: str) -> bool:
-    """Whether the pattern could match a file somewhere below the folder, whose name ends in `/`."""
+    """Say whether the pattern could match a file somewhere below the folder, whose name ends in `/`."""
     steps = pattern.split("/")
     for depth, name in enumerate(normalize("NFC", folder).split("/")[:-1]):
         if "**" in steps[depth]:
@@ -53,9 +53,9 @@ def reaches(pattern: str, folder: str) -> bool:
 def takers(integrations: Iterable[Integration], name: str) -> list[Integration]:
     base = name.rpartition("/")[2]
     return [
-        each
-        for each in integrations
-        if each.file_name and matches(each.file_name, name) and not is_marker_of(each, base)
+        integration
+        for integration in integrations
+        if integration.file_name and matches(integration.file_name, name) and not is_marker_of(integration, base)
     ]
 
 
@@ -64,18 +64,18 @@ def is_marker_of(integration: Integration, base_name: str) -> bool:
 
 
 def nearest(integrations: Iterable[Integration], name: str) -> Integration | None:
-    def likeness(each: Integration) -> float:
-        return SequenceMatcher(None, (each.file_name or "").lower(), name.lower()).ratio()
+    def likeness(integration: Integration) -> float:
+        return SequenceMatcher(None, (integration.file_name or "").lower(), name.lower()).ratio()
 
-    return max((each for each in integrations if each.file_name), key=likeness, default=None)
+    return max((integration for integration in integrations if integration.file_name), key=likeness, default=None)
 
 
 class PatternIndex:
     """`takers` and `nearest` for many names, each compared only with the patterns that share some text with it."""
 
     def __init__(self, integrations: Iterable[Integration]) -> None:
-        self._integrations = [each for each in integrations if each.file_name]
-        trigrams = [_literal_trigrams(each.file_name or "") for each in self._integrations]
+        self._integrations = [integration for integration in integrations if integration.file_name]
+        trigrams = [_literal_trigrams(integration.file_name or "") for integration in self._integrations]
         self._having: dict[str, list[int]] = defaultdict(list)
         for place, own in enumerate(trigrams):
             for trigram in own:
@@ -83,7 +83,7 @@ class PatternIndex:
         # A name that a pattern matches holds all its trigrams, so the rarest is enough to find it by.
         self._by_rarest: dict[str, list[int]] = defaultdict(list)
         for place, own in enumerate(trigrams):
-            self._by_rarest[min(own, key=lambda each: len(self._having[each]), default="")].append(place)
+            self._by_rarest[min(own, key=lambda trigram: len(self._having[trigram]), default="")].append(place)
 
     def takers(self, name: str) -> list[Integration]:
         places = (place for trigram in ("", *_trigrams(name)) for place in self._by_rarest.get(trigram, ()))
@@ -106,7 +106,7 @@ def _trigrams(text: str) -> list[str]:
 def _literal_trigrams(pattern: str) -> list[str]:
     pieces = _GLOB_PIECE.findall(normalize("NFC", pattern))
     literal = "".join("\0" if len(piece) > 1 or piece in _WILDCARDS else piece for piece in pieces)
-    return [each for each in _trigrams(literal) if each.isascii() and "\0" not in each]
+    return [trigram for trigram in _trigrams(literal) if trigram.isascii() and "\0" not in trigram]
 
 
 @cache

@@ -100,10 +100,10 @@ class Observer:
 
     @property
     def bytes_held(self) -> int:
-        return sum(each.nbytes for each in (*self._kept, self._looked_for))
+        return sum(array.nbytes for array in (*self._kept, self._looked_for))
 
     def overlaps(self, samples: "Samples") -> Iterator[tuple[int, int, int]]:
-        """For each earlier drop of whose sample most is here: its place, the hashes found, and those looked for."""
+        """Yield each earlier drop of whose sample most is here: its position, the hashes found, and those sought."""
         (hashes,), wanted = self._kept, samples.hashes
         if not len(hashes) or not len(wanted):
             return
@@ -154,7 +154,7 @@ class Samples:
         self.owners: NDArray[np.intp] = np.empty(0, np.intp)
 
     def extend(self, samples: list[bytes]) -> None:
-        places = np.repeat(np.arange(self.count, self.count + len(samples)), [len(each) // 8 for each in samples])
+        places = np.repeat(np.arange(self.count, self.count + len(samples)), [len(sample) // 8 for sample in samples])
         self.hashes = np.concatenate([self.hashes, np.frombuffer(b"".join(samples), "<u8")])
         self.owners = np.concatenate([self.owners, places.astype(np.intp)])
         self.count += len(samples)
@@ -165,12 +165,12 @@ class Samples:
 
 
 def key_hash(key: str) -> str:
-    """An undeclared key may itself be somebody's data."""
+    """Hash an undeclared key, since it may itself be somebody's data."""
     return digest(key)[:8]
 
 
 def _row_hashes(rows: pa.RecordBatch, salt: np.uint64, value_hashes: Callable[[pa.Array], Hashes]) -> Hashes:
-    """A NULL adds nothing, and the order of the columns does not count."""
+    """Hash each row so that a NULL adds nothing, and the order of the columns does not count."""
     total = np.full(len(rows), salt)
     for name, column in zip(rows.schema.names, rows.columns, strict=True):
         if column.null_count == len(column):
@@ -185,7 +185,7 @@ def _row_hashes(rows: pa.RecordBatch, salt: np.uint64, value_hashes: Callable[[p
 
 
 def _last_word(column: pa.Array) -> Hashes:
-    """Up to eight bytes of each value."""
+    """Return up to the last eight bytes of each value."""
     kind = column.type
     if pa.types.is_string(kind):
         data, offsets = text_bytes(column)
@@ -200,7 +200,7 @@ def _last_word(column: pa.Array) -> Hashes:
 
 
 def _distinct(hashes: Hashes) -> Hashes:
-    """In order. `np.unique` takes ten times as long."""
+    """Return the distinct hashes in order. `np.unique` takes ten times as long."""
     ordered = np.sort(hashes)
     return np.delete(ordered, np.flatnonzero(ordered[1:] == ordered[:-1]))
 
@@ -210,7 +210,7 @@ def _first_bits(hashes: Hashes) -> NDArray[np.int64]:
 
 
 def _stirred(words: Hashes) -> Hashes:
-    """In place."""
+    """Mix the bits of each word, in place."""
     words *= _ODD
     words ^= words >> np.uint64(32)
     return words

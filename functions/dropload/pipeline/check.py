@@ -107,7 +107,7 @@ def try_file(
 
 
 def judged(deployment: Deployment, integration: Integration, trial: Trial) -> FileResult:
-    """A valid file's result, once it has been held against what its table has had. Raises Outage."""
+    """Hold a valid file against what its table has had, and return its result. Raises Outage."""
     result, table, name = trial.result, trial.staged.table, journal_name(integration)
     if integration.wait_for or not table:
         return result  # The guards judge all the parts under a marker together.
@@ -130,7 +130,7 @@ def judged(deployment: Deployment, integration: Integration, trial: Trial) -> Fi
 
 
 def _day_counts(integration: Integration) -> DayCounts | None:
-    """None unless the file itself says which days it would replace."""
+    """Return an empty tally, or None unless the file itself says which days it would replace."""
     declared = {column.name.lower() for column in integration.layout.columns}
     if integration.strategy is not Strategy.REPLACE_PARTITIONS or integration.shaping.drops_rows:
         return None
@@ -142,7 +142,7 @@ def _count_days(counts: DayCounts, rows: pa.RecordBatch) -> None:
     days = values = rows.column(counts.days.column.name)
     if counts.days.column.type is ColumnType.TIMESTAMP:
         days = pc.local_timestamp(values.cast(pa.timestamp("us", counts.days.zone))).cast(pa.date32())
-    counts.rows.update({each["values"]: each["counts"] for each in pc.value_counts(days.cast(pa.int32())).to_pylist()})
+    counts.rows.update({day["values"]: day["counts"] for day in pc.value_counts(days.cast(pa.int32())).to_pylist()})
     extremes = [*counts.extremes, *filter(None, pc.min_max(values).as_py().values())]
     counts.extremes = [min(extremes), max(extremes)] if extremes else []
 

@@ -37,7 +37,7 @@ def table_for(config: Config, integration: Integration, name: str, dated: dateti
 
 
 def _stem(integration: Integration, name: str) -> str:
-    """The file's name less its packing and its format: a known extension, or the one that the pattern spells out."""
+    """Return the file's name less its packing and its extension, if that is a known one or the pattern's own."""
     path = PurePosixPath(unpacked_name(name))
     own = PurePosixPath(unpacked_name(integration.file_name or "")).suffix.lower()
     return path.stem if path.suffix.lower() in (*FORMATS, own) else path.name

@@ -110,7 +110,7 @@ def prepare_piece(context: Context, lease: TableLease, piece: "Piece") -> None:
 
 
 def open_pulled_batch(journal: Journal, batch: Batch, start: Position | None, key_print: str | None) -> None:
-    """The transition that records the intent to commit a piece."""
+    """Record in the journal the intent to commit a piece."""
     assert batch.holder
     journal.require_bookmark(batch.integration, start)
     journal.open_batches(batch.holder, journal.revision, [batch], {}, key_print)
@@ -121,7 +121,7 @@ def open_pulled_batch(journal: Journal, batch: Batch, start: Position | None, ke
 
 
 def begin_pull(journal: Journal, source: Source, now: datetime) -> bool:
-    """The transition that marks a pull as under way, so that the next run can tell if this one was killed.
+    """Mark a pull as under way in the journal, so that the next run can tell if this one was killed.
 
     False if the pull is to be skipped. Then every other run lives to send its mail and to serve the other sources.
     """
@@ -137,7 +137,7 @@ def begin_pull(journal: Journal, source: Source, now: datetime) -> bool:
 
 
 def end_pull(journal: Journal, source: Source, cause: str | None, now: datetime) -> None:
-    """The transition that counts a pull's fault, or forgets the earlier ones."""
+    """Count a pull's fault in the journal, or forget the earlier ones."""
     progress = journal.progress_of(source.integration.name)
     progress.pull_attempts = (progress.pull_attempts or Attempts(now)) if cause else None
     if cause and progress.pull_attempts:

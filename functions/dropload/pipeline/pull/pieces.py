@@ -62,7 +62,7 @@ class Piece:
 
 
 def stage_pieces(context: Context, lease: TableLease, source: Source) -> Generator[Piece, None, None]:
-    """The caller commits each piece before it asks for the next. The pull stops at one that did not land."""
+    """Yield a source's pieces. The caller commits each before it asks for the next, and one that fails ends the pull."""
     try:
         refuse_unclear_rename(context, lease.document.last_known(), source)
         with source.open(context, lease.keep_alive) as pull:
@@ -78,7 +78,7 @@ def stage_pieces(context: Context, lease: TableLease, source: Source) -> Generat
 def move_bookmark(
     journal: Journal, integration: Integration, start: Position | None, cursor: Position, last: bool, now: datetime
 ) -> None:
-    """The transition that advances a pull with no commit."""
+    """Advance a pull in the journal, with no commit."""
     journal.require_bookmark(integration.name, start)
     progress = journal.progress_of(integration.name)
     if progress.cursor != cursor:
@@ -104,14 +104,16 @@ class _Cutter:
         assert isinstance(table, Table)
         self._table = table
         self._plan = (pull.plan_for or context.plan_for)(integration, table)
-        self._held_for = digest(pull.definition, joined_fingerprints([each.fingerprint for each in self._plan.staged]))
+        self._held_for = digest(
+            pull.definition, joined_fingerprints([field.fingerprint for field in self._plan.staged])
+        )
         self._held_folder = f"{STATE}held/{lease.name}/"
         self._cursor = lease.read().progress_of(integration.name).cursor
         self._has_table = context.warehouse.identity(table) is not None
         self._bookmark = self._usable(Bookmark.of(self._cursor))
         # Rows that are read again are joined again, so with other reference data they are not the same rows.
         references = context.config.references_of(integration) if pull.rereads and not pull.if_changed else []
-        self._joined_to = [context.warehouse.revision(each.table) or "" for each in references]
+        self._joined_to = [context.warehouse.revision(reference.table) or "" for reference in references]
 
     def pieces(self) -> Iterator[Piece]:
         if self._cursor and self._bookmark != Bookmark.of(self._cursor):
@@ -134,7 +136,7 @@ class _Cutter:
             if piece := self._piece_to_commit(part, end):
                 reported = len(report.files)
                 yield piece
-                if not (piece.bookmark and any(each.status is Status.LOADED for each in report.files[reported:])):
+                if not (piece.bookmark and any(result.status is Status.LOADED for result in report.files[reported:])):
                     break
                 self._cursor, self._bookmark, self._has_table = piece.bookmark.as_cursor(), piece.bookmark, True
             if end.last:
@@ -152,7 +154,7 @@ class _Cutter:
         return Bookmark() if dropped else bookmark
 
     def _stage(self, stream: Stream) -> tuple[StagedPart, Checkpoint]:
-        """The next rows, and where they end. The end is not to be trusted unless the part is ok."""
+        """Stage the next rows, and say where they end. The end is not to be trusted unless the part is ok."""
         context, held = self._context, self._bookmark.held
         layout = self._integration.layout
         layout = replace(layout, max_bad_rows=layout.max_bad_rows - sum(part.bad_rows for part in held))
@@ -162,12 +164,12 @@ class _Cutter:
 
         def batches() -> Iterator[pa.RecordBatch]:
             nonlocal end
-            for each in stream:
+            for item in stream:
                 self._lease.keep_alive()
-                if not isinstance(each, Checkpoint):
-                    yield each
+                if not isinstance(item, Checkpoint):
+                    yield item
                     continue
-                end = each
+                end = item
                 if end.last or context.limits.out_of_time() or time.monotonic() >= commit_at:
                     return
 
@@ -190,7 +192,7 @@ class _Cutter:
         return part, end
 
     def _piece_to_commit(self, part: StagedPart, end: Checkpoint) -> Piece | None:
-        """None where the rows need no commit, yet or at all. The bookmark has then been moved."""
+        """Return the piece, or move the bookmark and return None if the rows need no commit, yet or at all."""
         pull, before = self._pull, self._bookmark
         bookmark = Bookmark(position=end.position, unfinished=not end.last, checksum=before.checksum)
         if not part.ok:
@@ -200,10 +202,10 @@ class _Cutter:
             self._move(msgspec.structs.replace(bookmark, held=held, held_for=self._held_for), end)
             return None
         parts = [*before.held, part]
-        checksum = digest(*(each.checksum for each in parts), *self._joined_to) if pull.rereads else ""
-        if would_empty(self._integration, sum(each.rows for each in parts)):
+        checksum = digest(*(piece_part.checksum for piece_part in parts), *self._joined_to) if pull.rereads else ""
+        if would_empty(self._integration, sum(piece_part.rows for piece_part in parts)):
             return self._failing(part, _NO_ROWS)
-        empty = not any(each.rows + each.bad_rows for each in parts)
+        empty = not any(piece_part.rows + piece_part.bad_rows for piece_part in parts)
         same = bool(checksum) and checksum == before.checksum
         changes_nothing = same or (empty and self._integration.strategy is not Strategy.REPLACE)
         if changes_nothing and (self._has_table or not self._integration.has_one_table):
@@ -241,7 +243,7 @@ class _Cutter:
             self._context.report.add(Report(windows={self._integration.name: end.window}))
 
     def _keep(self, part: StagedPart) -> StagedPart:
-        """A copy of the part outside the staging folder, which every run sweeps."""
+        """Copy the part out of the staging folder, which every run sweeps."""
         folder = f"{self._held_folder}{self._integration.name}/"
 
         def kept(stored: ObjectVersion | None) -> ObjectVersion | None:

@@ -14,7 +14,7 @@ from dropload.state.progress import Progress
 
 
 def find_renames(config: Config, journal: Journal, sources: Sequence[Source]) -> dict[str, str]:
-    """For each former name that plainly stands for one of these sources, the name that it has now."""
+    """Map each former name that plainly stands for one of these sources to the name that it has now."""
     pairs = []
     for source in sources:
         candidates = _candidates(config, journal, source).items()
@@ -27,7 +27,7 @@ def find_renames(config: Config, journal: Journal, sources: Sequence[Source]) ->
 
 
 def refuse_unclear_rename(context: Context, journal: Journal, source: Source) -> None:
-    """Raises ProblemError where starting afresh might append rows twice, and going on might skip some."""
+    """Raise ProblemError where starting afresh might append rows twice, and going on might skip some."""
     integration = source.integration
     candidates = list(_candidates(context.config, journal, source))
     if not candidates or integration.strategy is not Strategy.APPEND:
@@ -44,26 +44,26 @@ def refuse_unclear_rename(context: Context, journal: Journal, source: Source) ->
 
 
 def rename_progress(journal: Journal, former: str, name: str) -> None:
-    """The transition that gives an integration all that it had loaded under its former name."""
+    """Give an integration, in the journal, all that it had loaded under its former name."""
     if former in journal.progress and _is_new(journal.progress_of(name)):
         journal.progress[name] = journal.progress.pop(former)
 
 
 def disown_others(journal: Journal, name: str, now: datetime) -> bool:
-    """The transition by which an operator says that a new integration is no renamed one. False if none could be."""
+    """Record an operator's word that a new integration is not a renamed one. Return False if none could be."""
     progress = journal.progress_of(name)
-    in_doubt = _is_new(progress) and any(each.cursor is not None for each in journal.progress.values())
+    in_doubt = _is_new(progress) and any(other.cursor is not None for other in journal.progress.values())
     if in_doubt:
         progress.cursor_updated = now
     return in_doubt
 
 
 def _candidates(config: Config, journal: Journal, source: Source) -> dict[str, Progress]:
-    """The bookmarks that no integration of the table has, if this source has none and they might be its own."""
+    """Return the bookmarks that no integration of the table has, if this source has none and they might be its own."""
     if not _is_new(journal.progress_of(source.integration.name)):
         return {}
     table = journal_name(source.integration)
-    present = {name for name, each in config.integrations.items() if journal_name(each) == table}
+    present = {name for name, writer in config.integrations.items() if journal_name(writer) == table}
     return {
         name: progress
         for name, progress in journal.progress.items()
@@ -72,7 +72,7 @@ def _candidates(config: Config, journal: Journal, source: Source) -> dict[str, P
 
 
 def _is_new(progress: Progress) -> bool:
-    """Whether its bookmark has never been moved, set or cleared."""
+    """Say whether the bookmark has never been moved, set or cleared."""
     return progress.cursor is None and progress.cursor_updated is None
 
 

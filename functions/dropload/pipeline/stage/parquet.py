@@ -22,7 +22,7 @@ class ParquetRows:
     def __init__(
         self, sink: BinaryIO, fields: Sequence[Field], constants: Mapping[str, object], *, compress: bool
     ) -> None:
-        self._schema = pa.schema(pa.field(each.name, arrow_type(each.type), not each.required) for each in fields)
+        self._schema = pa.schema(pa.field(field.name, arrow_type(field.type), not field.required) for field in fields)
         self._constants = constants
         # The file is read once and deleted, so dictionaries and statistics would only cost time.
         self._writer = pq.ParquetWriter(
@@ -50,7 +50,7 @@ class ParquetRows:
 
     def add(self, rows: pa.RecordBatch, lines: np.ndarray) -> None:
         read = dict(zip(rows.schema.names, rows.columns, strict=True))
-        columns = [read[each.name] if each.name in read else self._added(each, lines) for each in self._schema]
+        columns = [read[field.name] if field.name in read else self._added(field, lines) for field in self._schema]
         self._held.append(pa.RecordBatch.from_arrays(columns, schema=self._schema))
         self._held_bytes += self._held[-1].get_total_buffer_size()
         self._rows += len(lines)
@@ -66,7 +66,7 @@ class ParquetRows:
         return pa.repeat(pa.scalar(self._constants[column.name], column.type), len(lines))
 
     def _take(self, rows: int) -> pa.Table:
-        """The first of the held rows, once the group before them has been written."""
+        """Take the first of the held rows, once the group before them has been written."""
         if self._writing:
             self._writing.result()
         held = pa.Table.from_batches(self._held, self._schema)
@@ -76,5 +76,5 @@ class ParquetRows:
 
 
 def _group_size(rows: int) -> int:
-    """At least half of the rows, in a number that fills DuckDB's row groups exactly and so spares it a rewrite."""
+    """Choose at least half of the rows, in a number that fills DuckDB's row groups exactly and so spares it a rewrite."""
     return int(_DUCKDB_GROUP_ROWS * 2 ** math.floor(math.log2(rows / _DUCKDB_GROUP_ROWS))) or rows
