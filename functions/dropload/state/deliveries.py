@@ -74,6 +74,7 @@ class Delivery(Struct, frozen=True, kw_only=True, omit_defaults=True):
     forced: bool = field(name="forced", default=False)  # An operator had it overwrite newer rows.
     undone: bool = field(name="undone", default=False)
     lost: Loss | None = field(name="lost", default=None)
+    found_lost_by: str = field(name="found_lost_by", default="")  # The commit that noticed, which tells losses apart.
     # The rows that others added (or deleted, if negative) since the last delivery that overwrote rows.
     gap: int = field(name="gap", default=0)
 
