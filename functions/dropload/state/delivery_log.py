@@ -170,7 +170,7 @@ class DeliveryLog:
                 if delivery.undone or delivery.lost or delivery.id in own:
                     continue
                 if could_be_lost is None or delivery.number <= could_be_lost:
-                    lost.insert(0, delivery.changed(lost=loss))
+                    lost.insert(0, delivery.changed(lost=loss, found_lost_by=commit.id))
                 else:
                     rows_since_loss += delivery.rows
         self._make_room_for(commit.deliveries)

@@ -62,7 +62,7 @@ class Piece:
 
 
 def stage_pieces(context: Context, lease: TableLease, source: Source) -> Generator[Piece, None, None]:
-    """Yield a source's pieces. The caller commits each before it asks for the next, and one that fails ends the pull."""
+    """Yield a source's pieces. The caller commits each before asking for more, and one that fails ends the pull."""
     try:
         refuse_unclear_rename(context, lease.document.last_known(), source)
         with source.open(context, lease.keep_alive) as pull:

@@ -76,5 +76,5 @@ class ParquetRows:
 
 
 def _group_size(rows: int) -> int:
-    """Choose at least half of the rows, in a number that fills DuckDB's row groups exactly and so spares it a rewrite."""
+    """Choose at least half of the rows, in a number that fills DuckDB's row groups exactly and spares it a rewrite."""
     return int(_DUCKDB_GROUP_ROWS * 2 ** math.floor(math.log2(rows / _DUCKDB_GROUP_ROWS))) or rows
