@@ -7,15 +7,16 @@ import re
 import pytest
 
 from dropload.alerts import attachments
-from dropload.alerts.notice import NOT_THE_SENDERS
-from dropload.alerts.plain_words import in_plain_words, problem_in_plain_words
-from dropload.core.problems import Code
+from dropload.alerts.plain_words import problem_for_sender, sender_can_mend
+from dropload.columns.codes import ValueCode
+from dropload.core.problems import Problem
+from dropload.reading.codes import FileCode
 from tests.support.faults import Faults
 
 PARTNER = "partner@example.com"
 OPERATORS_WORDS = re.compile(
     r"`|dropload|retry|scheme|config|setting|integration|Failed/|Uploaded/|\b(STRING|INTEGER|FLOAT|NUMERIC|TIMESTAMP|DROP)\b"
-    r"|max_bad_rows|allow_empty|date_format|extra_columns|wait_for|skip_rows"
+    r"|max_bad_rows|allow_empty|date_format|extra_columns|wait_for|skip_rows|\b(SELECT|ALTER|CAST|SAFE_\w+|NULL)\b|declare"
 )
 
 
@@ -49,7 +50,33 @@ def all_words(message):
         ("id:INTEGER, name:STRING", {}, 'id,name\n1,"a\n', "not closed"),
         ("id:INTEGER, name:STRING", {}, b"id,name\n1,\xe9\n", "UTF-8"),
         ("id:INTEGER, n:FLOAT", {}, 'id,n\n1,"1,234"\n', "thousands"),
+        ("id:INTEGER, n:FLOAT", {"decimal": "."}, 'id,n\n1,"1,5"\n', "decimal point"),
+        ("id:INTEGER, n:FLOAT", {}, 'id,n\n1,"1,5"\n2,2.5\n', "both points and commas"),
+        ("id:INTEGER, n:FLOAT", {}, "id,n\n1,$1\n2,£2\n", "two currencies"),
+        ("id:INTEGER, n:FLOAT", {}, "id,n\n1,5 kg\n2,6 kg\n", "kg beside"),
+        ("id:INTEGER, n:FLOAT", {}, "id,n\n1,-\n2,3\n", "not a number"),
+        ("id:INTEGER, n:NUMERIC", {}, "id,n\n1,0.12345678901\n", "9 decimal places"),
+        ("id:INTEGER, n:BOOLEAN", {}, "id,n\n1,maybe\n", "neither yes nor no"),
+        ("id:INTEGER, n:JSON", {}, "id,n\n1,{\n", "not valid JSON"),
+        ("id:INTEGER, n:ARRAY<STRING>", {}, "id,n\n1,[1\n", "list of texts"),
+        ("at:TIMESTAMP", {"timezone": "Europe/Berlin"}, "at\n2026-03-29 02:30:00\n", "never happened"),
+        ("at:TIMESTAMP", {"date_format": "epoch_millis"}, "at\n1700000000\n", "January 1970"),
+        ("id:INTEGER", {}, "id\n" + "".join(f"x{number}\n" for number in range(1500)), "1,500 values in 'id'"),
+        ("id:INTEGER, name:STRING", {}, "id,name\n" + "1\n2,b\n" * 300, "1 value, not 2"),
+        ("id:INTEGER, name:STRING", {}, "id,name\n1,a,b\n", "3 values, not 2"),
+        ("id:INTEGER, name:STRING", {}, 'id,name\n1,"a"b\n', "closing quote"),
+        ("id:INTEGER, name:STRING", {}, "id,name,name\n1,a,b\n", "more than once"),
+        ("id:INTEGER, name:STRING", {}, "id,name\n1,a\nname,id\nb,2\n", "header again"),
+        ("id:INTEGER, name:STRING", {}, "id,name\n1,a\0\n", "NUL bytes"),
+        ("id:INTEGER, name:STRING", {"format": "csv"}, "%PDF-1.4", "a PDF"),
+        ("id:INTEGER, name:STRING", {"footer_rows": 1}, "id,name\n1,a\n2,b\n", "footer is missing"),
+        ("id:INTEGER, name:STRING", {"row_count": r"(\d+) rows"}, "3 rows\nid,name\n1,a\n", "says that it has 3"),
+        ("name:STRING, n:INTEGER", {}, "name,n\na,1\nb,2\nTotal,9\n", "labelled as a total"),
+        ("id:INTEGER", {"insert_strategy": "upsert", "key": "id"}, "id,x\n,1\n", "needs a value"),
+        ("id:INTEGER", {"insert_strategy": "replace", "filter": "id > 5"}, "id\n1\n", "kind that is kept"),
+        ("id:INTEGER", {"filter": "1 / id > 0"}, "id\n0\n", "rejected the rows"),
     ],
+    ids=lambda value: str(value)[:30],
 )
 def test_the_sender_gets_the_cause_and_none_of_the_operators_words(world, scheme, settings, content, cause):
     world.one(scheme, sender=PARTNER, **settings)
@@ -60,29 +87,29 @@ def test_the_sender_gets_the_cause_and_none_of_the_operators_words(world, scheme
     assert OPERATORS_WORDS.findall(all_words(message)) == []
 
 
-@pytest.mark.parametrize(
-    ("message", "plain"),
-    [
-        ("It is late. Run `dropload retry --force`.", "It is late."),
-        ("Round it, or have the column declared as FLOAT.", "Round it."),
-        ("Rename it. If it never has one, set `header` to false.", "Rename it."),
-        ("Send it again, or set 'allow_empty'.", "Send it again."),
-        ("Mend it; SAFE_CAST gives NULL.", "Mend it."),
-        ("30 values in `born` are wrong.", "30 values in 'born' are wrong."),
-        ("It has no column 'DATE. Or retry'. Add it.", "It has no column 'DATE. Or retry'. Add it."),
-        ("The file's header lacks 'file_name'. It's needed.", "The file's header lacks 'file_name'. It's needed."),
-    ],
-)
-def test_only_the_operators_words_are_cut(message, plain):
-    assert in_plain_words(message, {"born", "file_name"}) == plain
+@pytest.mark.parametrize("word", ["ANNULLED", "NULL", "DATE. Or retry FILE", "`max_bad_rows`", "the declared config"])
+def test_users_own_words_reach_the_sender_and_the_owners_unchanged(world, word):
+    world.one([{"name": "state", "type": "STRING", "enum": ["OPEN", word]}], sender=PARTNER)
+    world.load(f"state\nnot {word}\n")
+    assert len(world.mail()) == 2
+    for message in world.mail():
+        assert f"takes only OPEN, {word}." in message.get_body(("plain",)).get_content()
+    (row,) = csv.DictReader(io.StringIO(attached(senders_mail(world)[0])["t.csv.errors.csv"]))
+    assert row["value"] == f"not {word}"
+    assert f"takes only OPEN, {word}." in row["message"]
 
 
-def test_no_codes_meaning_gets_through_with_a_setting_in_it(world):
-    world.one()
-    world.load("id\nx\n")  # which imports every module that has codes
-    codes = [code for kind in Code.__subclasses__() for code in kind if code not in NOT_THE_SENDERS]
-    assert len(codes) > 30
-    assert [it for it in codes if OPERATORS_WORDS.search(problem_in_plain_words(it, it.meaning, ()))] == []
+@pytest.mark.parametrize("code", [*FileCode, *ValueCode, "table-differs", "outage"])
+def test_a_problem_that_an_older_release_stored_is_told_without_its_operators_text(code):
+    told = problem_for_sender(Problem(code=code, message="Secret. Set `header`, and run `dropload retry`."))
+    assert told.endswith(".")
+    assert "Secret" not in told
+    assert OPERATORS_WORDS.findall(told) == []
+
+
+def test_an_older_releases_problem_is_the_senders_only_if_it_lies_in_the_file():
+    assert sender_can_mend(Problem(code="not-a-date", message="This is not a date."))
+    assert not sender_can_mend(Problem(code="table-differs", message="The table differs."))
 
 
 def test_the_whole_report_and_the_rows_set_aside_are_attached(world):
@@ -136,7 +163,7 @@ def test_a_sender_hears_of_a_duplicate_even_if_the_owners_want_no_mail(world):
 
 @pytest.mark.parametrize(
     ("settings", "rows", "evidence"),
-    [({}, 200, "200 rows of your earlier t1.csv"), ({"insert_strategy": "replace"}, 5, "200 from your earlier t1.csv")],
+    [({}, 200, "200 rows of t1.csv"), ({"insert_strategy": "replace"}, 5, "200 from t1.csv")],
 )
 def test_a_guards_evidence_goes_to_the_sender_and_its_command_to_the_owners(world, settings, rows, evidence):
     world.one(sender=PARTNER, **settings)

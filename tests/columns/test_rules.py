@@ -46,13 +46,13 @@ def test_rules_hold_values_that_arrive_typed():
     ("kind", "rules", "text", "words"),
     [
         ("STRING", {"enum": ("open", "shut")}, "opne", "only open, shut. Did you mean 'open'?"),
-        ("INTEGER", {"minimum": 0}, "-1", "minimum, 0. Correct it, or have `minimum`"),
-        ("DATE", {"maximum": "2024-01-31"}, "2025-01-01", "maximum, 2024-01-31. Correct it, or have `maximum`"),
-        ("STRING", {"pattern": "[A-Z]+"}, "x", "[A-Z]+. Correct it, or have `pattern`"),
+        ("INTEGER", {"minimum": 0}, "-1", "minimum, 0. Correct it. Or have `minimum`"),
+        ("DATE", {"maximum": "2024-01-31"}, "2025-01-01", "maximum, 2024-01-31. Correct it. Or have `maximum`"),
+        ("STRING", {"pattern": "[A-Z]+"}, "x", "[A-Z]+. Correct it. Or have `pattern`"),
     ],
 )
 def test_a_refusal_gives_the_rule(kind, rules, text, words):
-    assert words in converter(kind, **rules).explain(text).message
+    assert words in converter(kind, **rules).explain(text).message.text
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,7 @@ def test_exact_or_refused(given, value, kind, expected):
     array = pa.array([None, value, None], given)[1:]
     assert outcomes(column.convert_typed(array)) == [expected, [] if kind == "ARRAY<STRING>" else None]
     if isinstance(expected, Code):
-        assert column.explain(as_text(array)[0].as_py(), expected).message
+        assert column.explain(as_text(array)[0].as_py(), expected).message.cause
 
 
 def test_null_values_and_required_apply():

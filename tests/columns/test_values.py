@@ -87,7 +87,8 @@ def test_every_refusal_is_explained(kind):
         if isinstance(code, Code):
             explanation = converter(kind).explain(text)
             assert explanation.code is code
-            assert explanation.message.count(". ") >= 1, "a cause, then a remedy"
+            assert explanation.message.cause
+            assert explanation.message.for_sender
 
 
 @pytest.mark.parametrize("kind", ColumnType)
@@ -106,7 +107,9 @@ def test_decimal_leaves_one_reading(decimal, expected):
 
 
 def test_an_ambiguous_number_names_the_setting_for_each_reading():
-    assert '`decimal` set to "." for the first or "," for the second' in converter("FLOAT").explain("1,234").message
+    assert (
+        '`decimal` set to "." for the first or "," for the second' in converter("FLOAT").explain("1,234").message.text
+    )
 
 
 @pytest.mark.parametrize(

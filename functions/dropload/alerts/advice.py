@@ -1,6 +1,6 @@
 """What became of a file and what to do about it, for its owners or for its sender. The console shows the same."""
 
-from dropload.alerts.notice import NOT_THE_SENDERS
+from dropload.alerts.plain_words import is_reading_problem, sender_can_mend
 from dropload.config.model import Integration, Strategy
 from dropload.core.results import FileResult, Status
 from dropload.core.text import counted
@@ -8,8 +8,6 @@ from dropload.core.text import counted
 _REPLACING = (Strategy.REPLACE, Strategy.REPLACE_PARTITIONS, Strategy.REPLACE_FILE)
 _SEND_WHOLE = "Mend these rows and send the whole file again, because each file replaces what was there before."
 _NOT_WHOLE = "Do not send the whole file again: its good rows are already loaded."
-# The file as a whole is in doubt, and its problem says what the ways on are.
-_WHOLE_FILE_DOUBTS = ("repeats-earlier-file", "shrunk", "other-days-rows", "out-of-order")
 
 
 def outcome_of(result: FileResult, *, for_sender: bool = False) -> str:
@@ -33,7 +31,7 @@ def outcome_of(result: FileResult, *, for_sender: bool = False) -> str:
 
 
 def next_step(result: FileResult, integration: Integration | None) -> str | None:
-    """For the integration's owners."""
+    """Return what the integration's owners should do next, if anything."""
     if result.status is Status.WAITING:
         return "Do not send the file again. Pass this email to whoever runs dropload."
     if not result.errors:
@@ -42,12 +40,15 @@ def next_step(result: FileResult, integration: Integration | None) -> str | None
         if result.status is Status.FAILED:
             return "Mend the rows in the source, or the scheme. The next run pulls them again."
         return "Mend these rows in the source."
-    if all(each.code in NOT_THE_SENDERS for each in result.errors):
+    if not any(map(sender_can_mend, result.errors)):
         then = ", and then run `dropload retry`" if result.status is Status.FAILED else ""
         return f"Do not send the file again. Whoever runs dropload can mend what is described above{then}."
     if result.status is Status.FAILED:
-        if result.errors[0].code in _WHOLE_FILE_DOUBTS:
-            return "Find out whether this is the right file. Whoever runs dropload can then do as described above."
+        if _is_in_doubt(result, integration):
+            return (
+                "Find out whether this is the right file. "
+                "Its sender or whoever runs dropload can then do as described above."
+            )
         return (
             f"Mend what is listed above, then send {_whole(integration)} again under the same name. If the file is "
             "right as it is, pass this email to whoever runs dropload: they can change the settings and run "
@@ -68,8 +69,11 @@ def senders_next_step(result: FileResult, integration: Integration | None, attac
         return "Correct these rows where they are kept."
     if result.status is Status.FAILED:
         ask = "If you think that the file is right as it is, tell the people who receive it."
-        if result.errors[0].code in _WHOLE_FILE_DOUBTS:
-            return f"Check that this is the file that you meant to send. If it is not, send the right one. {ask}"
+        if _is_in_doubt(result, integration):
+            return (
+                "Check that this is the file that you meant to send, and do as described above. "
+                f"If it is not, send the right one. {ask}"
+            )
         return f"Correct what is listed above, then send {_whole(integration)} again, as you did before. {ask}"
     if integration and integration.strategy in _REPLACING:
         return _SEND_WHOLE
@@ -79,3 +83,10 @@ def senders_next_step(result: FileResult, integration: Integration | None, attac
 
 def _whole(integration: Integration | None) -> str:
     return f"every part and then {integration.wait_for}" if integration and integration.wait_for else "the whole file"
+
+
+def _is_in_doubt(result: FileResult, integration: Integration | None) -> bool:
+    """Return whether the file could be read, and was then refused as a whole, so that it may be the wrong file."""
+    first = result.errors[0]
+    comes_in_parts = bool(integration and integration.wait_for)
+    return not (is_reading_problem(first) or first.line or first.column or comes_in_parts)

@@ -2,10 +2,12 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from dropload.alerts.plain_words import code_for_sender, problem_for_sender
 from dropload.buckets.port import Bucket, VersionNotFound
 from dropload.core.errors import Outage
 from dropload.core.results import FileResult
@@ -27,8 +29,8 @@ class Enclosed(NamedTuple):
     rejects: Attachment | None = None
 
 
-def enclose(bucket: Bucket, files: Sequence[FileResult], reword: Callable[[str, str], str]) -> list[Enclosed]:
-    """As much as fits. `reword(code, message)` gives a message of the report in the sender's words."""
+def enclose(bucket: Bucket, files: Sequence[FileResult]) -> list[Enclosed]:
+    """Return each file's attachments, as far as they fit in one email."""
     room, names = MOST_BYTES, set[str]()
 
     def fit(result: FileResult, suffix: str, content: bytes | None) -> Attachment | None:
@@ -45,21 +47,27 @@ def enclose(bucket: Bucket, files: Sequence[FileResult], reword: Callable[[str, 
     for result in files:
         rows, whole = _read(bucket, result.rejects, room)
         rejects = fit(result, f".rejected{PurePosixPath(result.rejects or '').suffix}", rows if whole else None)
-        report = fit(result, ".errors.csv", _report(bucket, result, reword)) if result.errors else None
+        report = fit(result, ".errors.csv", _report(bucket, result)) if result.errors else None
         enclosed.append(Enclosed(report, rejects))
     return enclosed
 
 
-def _report(bucket: Bucket, result: FileResult, reword: Callable[[str, str], str]) -> bytes:
+def _report(bucket: Bucket, result: FileResult) -> bytes:
     content, whole = _read(bucket, result.report, _LONGEST_REPORT)
     rows: Iterable[Sequence[object]]
     stored = list(csv.reader(io.StringIO(content.decode("utf-8-sig", "replace"), newline="")))[
         1 : None if whole else -1
     ]
     if stored and all(len(row) == 5 for row in stored):
-        rows = ([*row[:4], inert(reword(row[3], row[4]))] for row in stored)
+        # The stored report has only the operator's text. The notice has the parts of its first problems, and the
+        # other rows get their code's general words.
+        known = {inert(problem.message): inert(problem_for_sender(problem)) for problem in result.errors}
+        general = cache(code_for_sender)
+        rows = ([*place, code, known.get(message) or general(code)] for *place, code, message in stored)
     else:  # It has been deleted or edited since, and the notice still has its first lines.
-        cells = ((it.line, it.column, it.value, it.code, reword(it.code, it.message)) for it in result.errors)
+        cells = (
+            (error.line, error.column, error.value, error.code, problem_for_sender(error)) for error in result.errors
+        )
         rows = ([line, *(inert(cell or "") for cell in rest)] for line, *rest in cells)
     text = io.StringIO()
     writer = csv.writer(text)
@@ -70,7 +78,10 @@ def _report(bucket: Bucket, result: FileResult, reword: Callable[[str, str], str
 
 
 def _read(bucket: Bucket, name: str | None, limit: int) -> tuple[bytes, bool]:
-    """The start of an object, and whether that is all of it. One that cannot be read must not hold up the email."""
+    """Return the start of an object, and whether that is all of it.
+
+    One that cannot be read must not hold up the email.
+    """
     try:
         if not name or not (stored := bucket.find(name)):
             return b"", True

@@ -7,7 +7,6 @@ from datetime import datetime
 from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import format_datetime, parseaddr
-from functools import cache
 from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
@@ -16,13 +15,13 @@ from xxhash import xxh3_64_hexdigest
 
 from dropload.alerts.advice import next_step, outcome_of, senders_next_step
 from dropload.alerts.attachments import Attachment, enclose
-from dropload.alerts.notice import NOT_THE_SENDERS, Notice
-from dropload.alerts.plain_words import in_plain_words, problem_in_plain_words, what_column_holds
+from dropload.alerts.notice import Notice
+from dropload.alerts.plain_words import problem_for_sender, repeat_for_sender, sender_can_mend, what_column_holds
 from dropload.buckets.port import Bucket
 from dropload.config.model import Config, Integration, MailServer
 from dropload.core.problems import Problem
 from dropload.core.results import FileResult, Status
-from dropload.core.text import counted, naming_file, one_line, place_of, printable
+from dropload.core.text import counted, one_line, place_of, printable
 
 # Together these keep an email's text to some tens of kilobytes, however much has failed.
 _FILES_IN_DETAIL = 20
@@ -52,7 +51,7 @@ class _Section(NamedTuple):
 
     file: FileResult
     outcome: str
-    errors: list[Problem]
+    errors: list[tuple[Problem, str]]  # Each comes with its text for this email's reader.
     next_step: str | None
     attached_report: str | None = None
 
@@ -67,19 +66,21 @@ def compose(
     if for_sender:
         sections, attachments = _senders_sections(bucket, integration, files[:_FILES_IN_DETAIL])
     else:
-        sections = [
-            _Section(it, outcome_of(it), _sample(it), next_step(it, integration)) for it in files[:_FILES_IN_DETAIL]
-        ]
-    needs_mending = any(error.code not in NOT_THE_SENDERS for each in files for error in each.errors)
+        sections = [_owners_section(result, integration) for result in files[:_FILES_IN_DETAIL]]
+    needs_mending = any(sender_can_mend(error) for result in files for error in result.errors)
     columns = integration.layout.columns if integration and needs_mending else ()
     context = {
         "title": _title(notices),
         "texts": [_cut(text, _LONGEST_TEXT) for text in texts[-_TEXTS_SHOWN:]],
         "texts_left_out": len(texts[:-_TEXTS_SHOWN]),
         "sections": sections,
-        "others": [(it, outcome_of(it, for_sender=for_sender)) for it in files[_FILES_IN_DETAIL:_FILES_NAMED]],
+        "others": [
+            (result, outcome_of(result, for_sender=for_sender)) for result in files[_FILES_IN_DETAIL:_FILES_NAMED]
+        ],
         "files_left_out": len(files[_FILES_NAMED:]),
-        "expected": [(it.source, what_column_holds(it)) for it in columns if not it.from_path][:_COLUMNS_SHOWN],
+        "expected": [(column.source, what_column_holds(column)) for column in columns if not column.from_path][
+            :_COLUMNS_SHOWN
+        ],
         "bucket": None if for_sender else bucket.locate("").rstrip("/"),
     }
     message = _headed(config.mail, notices, to, now)
@@ -96,10 +97,11 @@ def compose(
 
 
 def compose_short(mail: MailServer | None, notices: Sequence[Notice], to: Sequence[str], now: datetime) -> EmailMessage:
-    """What goes when a mail server refuses the full email, for its size or for what it quotes."""
+    """Return the email that goes when a mail server refuses the full email, for its size or for what it quotes."""
     if notices[0].for_sender:
         lines = [
-            f"{one_line(it.file)}: {outcome_of(it, for_sender=True)}" for it in _files_of(notices)[:_LINES_IN_BRIEF]
+            f"{one_line(result.file)}: {outcome_of(result, for_sender=True)}"
+            for result in _files_of(notices)[:_LINES_IN_BRIEF]
         ]
         text = "\n".join([*lines, "The details could not be sent by email. Ask the people who receive your files."])
     else:
@@ -116,11 +118,11 @@ def plain_email(
 
 
 def brief(notices: Sequence[Notice]) -> tuple[str, str]:
-    """A title and a few lines. They hold names and codes but no problem's message, which may quote a cell."""
+    """Return a title and a few lines. They hold names and codes but no message, which may quote a cell."""
     files = _files_of(notices)
     lines = [
-        *dict.fromkeys(each.brief for each in notices if each.brief),
-        *(f"{each.file}: {outcome_of(each)}{_first_error(each)}" for each in files),
+        *dict.fromkeys(notice.brief for notice in notices if notice.brief),
+        *(f"{result.file}: {outcome_of(result)}{_first_error(result)}" for result in files),
     ]
     shown = [_cut(one_line(line), _LONGEST_BRIEF_LINE) for line in lines[:_LINES_IN_BRIEF]]
     if len(lines) > len(shown):
@@ -145,64 +147,61 @@ def _headed(mail: MailServer | None, notices: Sequence[Notice], to: Sequence[str
     return message
 
 
+def _owners_section(result: FileResult, integration: Integration | None) -> _Section:
+    errors = [(problem, problem.message_about(result.moved_to)) for problem in _sample(result)]
+    return _Section(result, outcome_of(result), errors, next_step(result, integration))
+
+
 def _senders_sections(
     bucket: Bucket, integration: Integration | None, files: Sequence[FileResult]
 ) -> tuple[list[_Section], list[Attachment]]:
-    columns = {
-        name for each in (integration.layout.columns if integration else ()) for name in (each.name, each.source)
-    }
-
-    @cache
-    def reword(code: str, message: str) -> str:
-        return problem_in_plain_words(code, message, columns)
-
     if integration and integration.layout.pgp_key:  # Rows that came encrypted must not go back in the clear.
-        files = [replace(each, rejects=None) for each in files]
+        files = [replace(result, rejects=None) for result in files]
     sections: list[_Section] = []
     attachments: list[Attachment] = []
-    for result, (report, rejects) in zip(files, enclose(bucket, files, reword), strict=True):
+    for result, (report, rejects) in zip(files, enclose(bucket, files), strict=True):
         shown = replace(
             result,
             moved_to=None,
             report=None,
             notes=(),
-            errors=tuple(replace(it, message=reword(it.code, it.message)) for it in result.errors),
-            repeats=tuple(
-                replace(it, summary=text) for it in result.repeats if (text := in_plain_words(it.summary, columns))
-            ),
+            repeats=tuple(replace(repeat, summary=repeat_for_sender(repeat)) for repeat in result.repeats),
         )
         step = senders_next_step(result, integration, rejects.name if rejects else None)
         outcome = outcome_of(result, for_sender=True)
-        sections.append(_Section(shown, outcome, _sample(shown), step, report.name if report else None))
+        errors = [(problem, problem_for_sender(problem)) for problem in _sample(result)]
+        sections.append(_Section(shown, outcome, errors, step, report.name if report else None))
         attachments += filter(None, (report, rejects))
     return sections, attachments
 
 
 def _sample(result: FileResult) -> list[Problem]:
-    """The first few of each kind, so that one mistake in every row does not hide the others."""
+    """Return the first few problems of each kind, so that one mistake in every row does not hide the others."""
     seen: Counter[tuple[str, str | None]] = Counter()
     sample = []
-    for each in result.errors:
-        seen[each.code, each.column] += 1
-        if len(result.errors) <= _ERRORS_SHOWN or seen[each.code, each.column] <= _OF_ONE_KIND:
-            sample.append(replace(each, message=naming_file(each.message, result.moved_to)))
+    for problem in result.errors:
+        seen[problem.code, problem.column] += 1
+        if len(result.errors) <= _ERRORS_SHOWN or seen[problem.code, problem.column] <= _OF_ONE_KIND:
+            sample.append(problem)
     return sample[:_ERRORS_SHOWN]
 
 
 def _files_of(notices: Sequence[Notice]) -> list[FileResult]:
-    """The most urgent first."""
-    files = (each for notice in notices for each in notice.files)
-    return sorted(files, key=lambda it: (it.status is not Status.FAILED, not it.errors, it.status is Status.LOADED))
+    """Return the notices' files, the most urgent first."""
+    files = (result for notice in notices for result in notice.files)
+    return sorted(
+        files, key=lambda file: (file.status is not Status.FAILED, not file.errors, file.status is Status.LOADED)
+    )
 
 
 def _title(notices: Sequence[Notice]) -> str:
     first, files = notices[0], _files_of(notices)
-    words = [_few_words(each, for_sender=first.for_sender) for each in files]
+    words = [_few_words(result, for_sender=first.for_sender) for result in files]
     if len(files) == 1:
         headlines = [f"{files[0].file} {words[0]}"]
     else:
         headlines = [f"{counted(count, 'file')} {what}" for what, count in Counter(words).items()]
-    summary = ", ".join([*headlines, *dict.fromkeys(each.headline for each in notices if each.headline)])
+    summary = ", ".join([*headlines, *dict.fromkeys(notice.headline for notice in notices if notice.headline)])
     named = first.topic and not first.for_sender  # A sender does not know what the integration is called.
     return _cut(one_line(f"{first.topic}: {summary}" if named else summary), _LONGEST_SUBJECT)
 

@@ -5,18 +5,13 @@ from datetime import datetime
 
 from msgspec import Struct, field
 
+from dropload.alerts.plain_words import sender_can_mend
 from dropload.config.model import Config, Integration
 from dropload.core.results import FileResult, Status, abridged
 
 OPERATORS = ""  # the topic of what belongs to no integration or job
 
 _ERRORS_IN_A_NOTICE = 200
-# Problems that lie in the config, the table or a service, and that no change to the file would mend.
-NOT_THE_SENDERS = frozenset({
-    "ambiguous-match", "bad-id-column", "bad-updated-column", "cut-off", "figures-not-recomputed", "gave-up",
-    "no-detail-kept", "other-savepoint", "outage", "rejected-by-warehouse", "repeated-lookup-key",
-    "rows-behind-savepoint", "side-table-changed", "table-differs", "table-name-case", "would-repeat-rows",
-})  # fmt: skip
 
 
 class Notice(Struct, kw_only=True, omit_defaults=True):
@@ -103,5 +98,5 @@ def notices_about(
 
 def _sender_can_mend(result: FileResult) -> bool:
     if result.errors:
-        return any(each.code not in NOT_THE_SENDERS for each in result.errors)
+        return any(map(sender_can_mend, result.errors))
     return result.status in (Status.DUPLICATE, Status.SUPERSEDED)

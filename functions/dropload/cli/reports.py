@@ -6,7 +6,7 @@ import click
 
 from dropload.cli.output import print_json, print_table, say
 from dropload.core.results import FileResult, Report
-from dropload.core.text import counted, naming_file, one_line, place_of
+from dropload.core.text import counted, one_line, place_of
 
 _ERRORS_SHOWN = 5
 _FILES_IN_DETAIL = 20
@@ -57,7 +57,7 @@ def show_details(files: Sequence[FileResult]) -> None:
             say(f"  {one_line(repeat.summary)}", colour="yellow")
         for error in each.errors[:_ERRORS_SHOWN]:
             place = place_of(error)
-            message = one_line(naming_file(error.message, each.moved_to))
+            message = one_line(error.message_about(each.moved_to))
             say(f"  {place}{': ' if place else ''}{message} [{error.code}]", colour="red")
         if len(each.errors) > _ERRORS_SHOWN:
             say(f"  There are more: see {each.report or '--json'}")

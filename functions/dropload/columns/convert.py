@@ -21,6 +21,7 @@ from dropload.columns.numbers import NumberParser
 from dropload.columns.parser import CODES, Advice, Parsed, Parser
 from dropload.columns.plain_types import BooleanParser, StringParser
 from dropload.columns.rules import Rules
+from dropload.core.problems import Message, column_edit
 from dropload.core.scheme import Column, ColumnType, Layout
 
 NULL_MARKERS = ("NULL", "null", "Null", "NA", "N/A", "n/a", "\\N")
@@ -39,13 +40,21 @@ _PLAIN_PARSERS: dict[ColumnType, Parser] = {
 }
 _ADVICE = {
     ValueCode.MISSING_VALUE: Advice(
-        "This column needs a value in every row. Fill it in. If it is no part of `key` or `order_by`, it may "
-        "instead have `required` set to false.",
+        Message(
+            "This column needs a value in every row.",
+            "Fill it in.",
+            "If it is no part of `key` or `order_by`, it may instead have `required` set to false.",
+            column_edit("required", False),
+        ),
         "are missing",
     ),
     ValueCode.WRONG_KIND: Advice(
-        "This is a list, a record or raw bytes, which this column cannot hold. Export it as a single plain value, or "
-        "have the column declared as JSON.",
+        Message(
+            "This is a list, a record or raw bytes, which this column cannot hold.",
+            "Export it as a single plain value.",
+            "Or have the column declared as JSON.",
+            column_edit("type", "JSON"),
+        ),
         "are not plain values",
     ),
 }
@@ -74,7 +83,7 @@ class Converted:
 
 class Explanation(NamedTuple):
     code: ValueCode
-    message: str  # cause and remedy; it repeats neither the column nor the value
+    message: Message  # It repeats neither the column nor the value
     summary: str  # continues "4,210 values in `born` ...": "look like dd/MM/yyyy"
 
 

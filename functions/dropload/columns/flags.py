@@ -13,7 +13,7 @@ import pyarrow as pa
 from dropload.columns.arrays import Mask
 from dropload.columns.codes import ValueCode
 from dropload.columns.dates.pattern import counts_like
-from dropload.core.problems import Problem
+from dropload.core.problems import Message, Problem, column_edit
 
 OTHER_MARK = {".": ",", ",": "."}
 
@@ -83,45 +83,52 @@ def judge(flags: Flags, comma_separated: bool, column: str, timezone: ZoneInfo) 
     }
     return Judgement(
         [
-            Problem(line=culprit.place, column=column, value=_shown(culprit), code=code.value, message=message)
+            message.problem(code.value, line=culprit.place, column=column, value=_shown(culprit))
             for code, culprit, message in _faults(flags, comma_separated)
         ],
         [_note(flags.seen[sign], column, note) for sign, note in notes.items() if sign in flags.seen],
     )
 
 
-def _faults(flags: Flags, comma_separated: bool) -> Iterator[tuple[ValueCode, Sighting, str]]:
+def _faults(flags: Flags, comma_separated: bool) -> Iterator[tuple[ValueCode, Sighting, Message]]:
     point, comma, unsure = map(flags.seen.get, (Sign.DECIMAL_POINT, Sign.DECIMAL_COMMA, Sign.POINT_OR_THOUSANDS))
     currencies = [flags.seen[sign] for sign in flags.currencies]
     if len(currencies) > 1:
-        message = (
-            f"This column has two currencies: line {currencies[0].place} has {_shown(currencies[0])}. Give the "
-            "currency a column of its own, or have this one declared as STRING."
+        message = Message(
+            f"This column has two currencies: line {currencies[0].place} has {_shown(currencies[0])}.",
+            "Give the currency a column of its own.",
+            "Or have this one declared as STRING.",
+            column_edit("type", "STRING"),
         )
         yield ValueCode.MIXED_CURRENCIES, currencies[1], message
     elif comma and (other := point or unsure):
         earlier, culprit = sorted((comma, other))
-        one_mark = "Write every number with the same decimal mark, which `decimal` can then state."
+        one_mark = Message("", "Write every number with the same decimal mark.", "`decimal` can then state it.")
         remedy = one_mark if point else two_readings(other.text)
-        message = f"This column has both points and commas: line {earlier.place} has {_shown(earlier)}. {remedy}"
+        message = Message(f"This column has both points and commas: line {earlier.place} has {_shown(earlier)}.").plus(
+            remedy
+        )
         yield ValueCode.MIXED_DECIMAL_MARKS, culprit, message
     # Money seldom has three decimals, so €1.234 is in doubt whatever separates the columns.
     elif unsure and not point and (currencies or not comma_separated):
         yield ValueCode.AMBIGUOUS_NUMBER, unsure, two_readings(unsure.text)
     if (count := flags.seen.get(Sign.COARSER_EPOCH)) and Sign.LIKELY_EPOCH not in flags.seen:
-        message = (
-            "Every time in this column falls in January 1970, so it counts a larger unit than is expected. Export it "
-            f'as before, or have `date_format` set to "{counts_like(count.text)[0]}".'
+        message = Message(
+            "Every time in this column falls in January 1970, so it counts a larger unit than is expected.",
+            "Export it as before.",
+            f'Or have `date_format` set to "{counts_like(count.text)[0]}".',
+            column_edit("date_format", counts_like(count.text)[0]),
         )
         yield ValueCode.WRONG_EPOCH_UNIT, count, message
 
 
-def two_readings(text: str) -> str:
+def two_readings(text: str) -> Message:
     whole, fraction = re.split(r"(?<=\d)[.,](?=\d)", text, maxsplit=1)
     mark = text[len(whole)]
-    return (
-        f"{text} could be {whole}{fraction} with a thousands mark, or a thousandth of that with a decimal mark. Have "
-        f'`decimal` set to "{OTHER_MARK[mark]}" for the first or "{mark}" for the second.'
+    return Message(
+        f"{text} could be {whole}{fraction} with a thousands mark, or a thousandth of that with a decimal mark.",
+        "Write the numbers without thousands marks, or say which is meant.",
+        f'Have `decimal` set to "{OTHER_MARK[mark]}" for the first or "{mark}" for the second.',
     )
 
 

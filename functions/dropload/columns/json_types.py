@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from dropload.columns.arrays import Mask, mask_of, matches, only, present, rows_of, slices, text_bytes
 from dropload.columns.codes import ValueCode
 from dropload.columns.parser import Advice, Parsed, Parser, or_another_type
+from dropload.core.problems import Message, column_edit
 
 DEEPEST_JSON = 500  # BigQuery's limit
 
@@ -29,6 +30,7 @@ _ALWAYS_KEPT = 15
 _FAR_EXPONENT = r"[0-9][eE][-+]?[0-9]{3,}(?:[],}\s]|$)"
 _NUMBERS = re.compile(rf"{_STRING}|(-?[0-9][-+0-9.eE]*+)")
 _LONGEST_WHOLE = 20  # characters of a 64-bit integer
+_AS_JSON = Message(for_operator="Or have the column declared as JSON.", edits=column_edit("type", "JSON"))
 _LONGEST_SHOWN = 40
 _LOWER_CASE = np.uint8(0x20)
 
@@ -53,10 +55,12 @@ class StringArrayParser(Parser):
         return Parsed.clean(lists).refusing(~present(lists), ValueCode.NOT_A_LIST)
 
     def advise(self, text: str, code: ValueCode) -> Advice:
-        other = or_another_type(text) if _json_fault(text) else "Or have the column declared as JSON."
+        other = or_another_type(text) if _json_fault(text) else _AS_JSON
         return Advice(
-            'This is not a list of texts. Write it like ["red", "green"], with no null and no further list or object '
-            f"inside. {other}",
+            Message(
+                "This is not a list of texts.",
+                'Write it like ["red", "green"], with no null and no further list or object inside.',
+            ).plus(other),
             "are not lists of texts",
         )
 
@@ -106,14 +110,20 @@ class JsonParser(Parser):
     def advise(self, text: str, code: ValueCode) -> Advice:
         if code is ValueCode.TOO_PRECISE:
             return Advice(
-                f"The number {(_first_altered(text) or '')[:_LONGEST_SHOWN]} in this JSON would be stored as another: "
-                "it has too many digits, or is too large or small. Write it in quotes. Or have the column declared "
-                "as STRING; in a JSON file its `source` must then be the path of a single value.",
+                Message(
+                    f"The number {(_first_altered(text) or '')[:_LONGEST_SHOWN]} in this JSON would be stored as "
+                    "another: it has too many digits, or is too large or small.",
+                    "Write it in quotes.",
+                    "Or have the column declared as STRING; in a JSON file its `source` must then be the path of a "
+                    "single value.",
+                ),
                 "hold a number that would be stored as another",
             )
         return Advice(
-            f"This is not valid JSON ({_json_fault(text)}). Write it like "
-            f'{{"name": "value"}}, with double quotes around names and texts. {or_another_type(text)}',
+            Message(
+                f"This is not valid JSON ({_json_fault(text)}).",
+                'Write it like {"name": "value"}, with double quotes around names and texts.',
+            ).plus(or_another_type(text)),
             "are not valid JSON",
         )
 

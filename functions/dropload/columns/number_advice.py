@@ -6,6 +6,7 @@ from dropload.columns.codes import ValueCode
 from dropload.columns.flags import OTHER_MARK, two_readings
 from dropload.columns.number_forms import CURRENCY, UNIT_STAND_IN, Style, forms_of
 from dropload.columns.parser import Advice, or_another_type, setting
+from dropload.core.problems import Message, column_edit, setting_edit
 
 _MARK_NAMES = {".": "point", ",": "comma"}
 _LONGEST = 60
@@ -22,30 +23,51 @@ def advise_number(text: str, code: ValueCode, style: Style) -> Advice:
     if code is ValueCode.WRONG_DECIMAL_MARK and style.decimal:
         ours, theirs = _MARK_NAMES[style.decimal], OTHER_MARK[style.decimal]
         return Advice(
-            f"Numbers here take a decimal {ours}, and this one is written for a decimal {_MARK_NAMES[theirs]}. "
-            f"Rewrite it, or have {setting('decimal', theirs)}.",
+            Message(
+                f"Numbers here take a decimal {ours}, and this one is written for a decimal {_MARK_NAMES[theirs]}.",
+                "Rewrite it.",
+                f"Or have {setting('decimal', theirs)}.",
+                setting_edit("decimal", theirs),
+            ),
             f"are not written with a decimal {ours}",
         )
     if style.whole and _is_number(text, style):
         return Advice(
-            "This is not a whole number. Round it, or have the column declared as NUMERIC.", "are not whole numbers"
+            Message(
+                "This is not a whole number.",
+                "Round it.",
+                "Or have the column declared as NUMERIC.",
+                column_edit("type", "NUMERIC"),
+            ),
+            "are not whole numbers",
         )
     unit = unit_in(text) or (_is_number(text, style._replace(unit=None)) and "".join(re.findall(CURRENCY, text)))
     if unit and style.unit:
         return Advice(
-            f"Numbers here are in {style.unit}, and this one is in {unit}. Convert it. If the whole column has "
-            f"changed, have {setting('unit', unit)}.",
+            Message(
+                f"Numbers here are in {style.unit}, and this one is in {unit}.",
+                "Convert it.",
+                f"If the whole column has changed, have {setting('unit', unit)}.",
+                column_edit("unit", unit),
+            ),
             f"are in {unit}, not {style.unit}",
         )
     if unit:
         return Advice(
-            f"This number has {unit} beside it. Write the number alone. If the whole column is in that unit, have "
-            f"{setting('unit', unit)}, which drops the text and leaves the number as it is.",
+            Message(
+                f"This number has {unit} beside it.",
+                "Write the number alone.",
+                f"If the whole column is in that unit, have {setting('unit', unit)}, "
+                "which drops the text and leaves the number as it is.",
+                column_edit("unit", unit),
+            ),
             f"have {unit} beside the number",
         )
     what, example = ("whole number", "42") if style.whole else ("number", "12.5")
     return Advice(
-        f"This is not a {what}. Write one such as {example} or -7, with no other text. {or_another_type(text)}",
+        Message(f"This is not a {what}.", f"Write one such as {example} or -7, with no other text.").plus(
+            or_another_type(text)
+        ),
         f"are not {what}s",
     )
 

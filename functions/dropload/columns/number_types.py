@@ -22,6 +22,7 @@ from dropload.columns.arrays import (
 from dropload.columns.codes import ValueCode
 from dropload.columns.numbers import NumberParser
 from dropload.columns.parser import Advice, Parsed
+from dropload.core.problems import Message, column_edit
 
 _SHORTENED_BY_SPREADSHEETS = 10**11
 _EXACT_IN_A_FLOAT = 2**53
@@ -38,14 +39,21 @@ class IntegerParser(NumberParser):
     arrow_type = pa.int64()
     advice: ClassVar = {
         ValueCode.OUT_OF_RANGE: Advice(
-            "This number is too large: whole numbers end at 9,223,372,036,854,775,807. Correct it or, if it is a code "
-            "and not an amount, have the column declared as STRING.",
+            Message(
+                "This number is too large: whole numbers end at 9,223,372,036,854,775,807.",
+                "Correct it.",
+                "If it is a code and not an amount, have the column declared as STRING.",
+                column_edit("type", "STRING"),
+            ),
             "are too large",
         ),
         ValueCode.LOST_DIGITS: Advice(
-            "This long number has been shortened, as spreadsheets do, and its last digits are lost. Export it again "
-            "from its source with the column formatted as text. If it is a rounded figure, have the "
-            "column declared as FLOAT.",
+            Message(
+                "This long number has been shortened, as spreadsheets do, and its last digits are lost.",
+                "Export it again from its source with the column formatted as text.",
+                "If it is a rounded figure, have the column declared as FLOAT.",
+                column_edit("type", "FLOAT"),
+            ),
             "have lost their last digits",
         ),
     }
@@ -85,12 +93,21 @@ class FloatParser(NumberParser):
     arrow_type = pa.float64()
     advice: ClassVar = {
         ValueCode.OUT_OF_RANGE: Advice(
-            "This number is too large, or too close to zero, to be stored. Correct it or, if it is a code and not an "
-            "amount, have the column declared as STRING.",
+            Message(
+                "This number is too large, or too close to zero, to be stored.",
+                "Correct it.",
+                "If it is a code and not an amount, have the column declared as STRING.",
+                column_edit("type", "STRING"),
+            ),
             "are too large or too small",
         ),
         ValueCode.TOO_PRECISE: Advice(
-            "This whole number has more digits than a FLOAT keeps. Have the column declared as INTEGER or NUMERIC.",
+            Message(
+                "This whole number has more digits than the column can keep.",
+                "Check the number.",
+                "If it is right, have the column declared as INTEGER or NUMERIC, since a FLOAT would round it.",
+                column_edit("type", "NUMERIC"),
+            ),
             "have too many digits",
         ),
     }
@@ -118,12 +135,20 @@ class NumericParser(NumberParser):
     arrow_type = pa.decimal128(38, 9)
     advice: ClassVar = {
         ValueCode.OUT_OF_RANGE: Advice(
-            "This number has more than 29 digits before the decimal mark. Correct it, or have the column declared as "
-            "FLOAT or STRING.",
+            Message(
+                "This number has more than 29 digits before the decimal mark.",
+                "Correct it.",
+                "Or have the column declared as FLOAT or STRING.",
+            ),
             "are too large",
         ),
         ValueCode.TOO_PRECISE: Advice(
-            "This number has more than 9 decimal places. Round it, or have the column declared as FLOAT.",
+            Message(
+                "This number has more than 9 decimal places.",
+                "Round it.",
+                "Or have the column declared as FLOAT.",
+                column_edit("type", "FLOAT"),
+            ),
             "have more than 9 decimal places",
         ),
     }

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from dropload.columns.arrays import Bytes, Mask, booleans_of, only
 from dropload.columns.codes import ValueCode
 from dropload.columns.flags import Flags
+from dropload.core.problems import Message, column_edit, setting_edit
 
 CODES: tuple[ValueCode | None, ...] = (None, *ValueCode)
 FAULT = {code: np.uint8(CODES.index(code)) for code in ValueCode}
@@ -60,7 +61,7 @@ class Parsed:
 
 
 class Advice(NamedTuple):
-    message: str
+    message: Message  # It repeats neither the column nor the value.
     summary: str  # continues "4,210 values in `born` ..."
 
 
@@ -69,11 +70,17 @@ def setting(name: str, value: object) -> str:
     return f"`{name}` set to {json.dumps(value, ensure_ascii=False)}"
 
 
-def or_another_type(text: str) -> str:
-    """The last sentence of advice on a text that is nothing like its column's type."""
+def or_another_type(text: str) -> Message:
+    """Return the operator's remedy for a text that is nothing like its column's type."""
     if _NO_VALUE.fullmatch(text):
-        return f"If it stands for no value, have {json.dumps(text, ensure_ascii=False)} added to `null_values`."
-    return "If the column may hold any text, have it declared as STRING."
+        quoted = json.dumps(text, ensure_ascii=False)
+        return Message(
+            for_operator=f"If it stands for no value, have {quoted} added to `null_values`.",
+            edits=setting_edit("null_values", text, adds=True),
+        )
+    return Message(
+        for_operator="If the column may hold any text, have it declared as STRING.", edits=column_edit("type", "STRING")
+    )
 
 
 class Parser(ABC):

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from dropload.columns.arrays import booleans_of, mask_of, matches, present, rows_of
 from dropload.columns.codes import ValueCode
 from dropload.columns.parser import Advice, Parsed, Parser, or_another_type
+from dropload.core.problems import Message
 
 _MEANINGS = {
     spelling: truth
@@ -27,7 +28,9 @@ class StringParser(Parser):
     quick = parse
 
     def advise(self, text: str, code: ValueCode) -> Advice:
-        return Advice("This value cannot be written as text. Correct it at the source.", "cannot be written as text")
+        return Advice(
+            Message("This value cannot be written as text.", "Correct it at the source."), "cannot be written as text"
+        )
 
 
 def without_excel_wrapper(texts: pa.Array) -> pa.Array:
@@ -54,7 +57,9 @@ class BooleanParser(Parser):
 
     def advise(self, text: str, code: ValueCode) -> Advice:
         return Advice(
-            f"This is neither yes nor no. Write true or false, yes or no, or 1 or 0. {or_another_type(text)}",
+            Message("This is neither yes nor no.", "Write true or false, yes or no, or 1 or 0.").plus(
+                or_another_type(text)
+            ),
             "are not yes or no",
         )
 

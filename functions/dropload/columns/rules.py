@@ -10,15 +10,20 @@ from dropload.columns.codes import ValueCode
 from dropload.columns.parser import Advice, Parsed, setting
 from dropload.columns.rule_values import Written, shown, typed_value
 from dropload.core.errors import did_you_mean
+from dropload.core.problems import Message, column_edit, setting_edit
 from dropload.core.scheme import Column, ColumnType
 
 _MOST_LISTED = 20
+_IF_BLANK = Message(
+    for_operator=f"If an empty text means no value, have {setting('null_values', [''])}.",
+    edits=setting_edit("null_values", "", adds=True),
+)
 
 
 class Rules:
     def __init__(self, column: Column, timezone: ZoneInfo) -> None:
         def typed(*values: Written) -> pa.Array:
-            return pa.array([typed_value(each, column.type, timezone) for each in values], arrow_type(column.type))
+            return pa.array([typed_value(value, column.type, timezone) for value in values], arrow_type(column.type))
 
         self._column = column
         self._limits: dict[ValueCode, pa.Array | pa.Scalar | str] = {}
@@ -37,30 +42,39 @@ class Rules:
         return parsed
 
     def advise(self, text: str, code: ValueCode) -> Advice | None:
-        """None for a code that is not a rule's."""
+        """Return None for a code that is not a rule's."""
         if code not in self._limits:
             return None
         column = self._column
-        blank = f" If an empty text means no value, have {setting('null_values', [''])}." if not text else ""
+        blank = Message() if text else _IF_BLANK
         if code is ValueCode.NOT_ALLOWED:
-            allowed = [shown(each) for each in column.enum or ()]
+            allowed = [shown(value) for value in column.enum or ()]
             more = f" and {len(allowed) - _MOST_LISTED:,} more" if len(allowed) > _MOST_LISTED else ""
             hint = did_you_mean(text, allowed) if column.type is ColumnType.STRING else ""
+            edits = column_edit("enum", text, adds=True) if text and column.type is ColumnType.STRING else ()
             return Advice(
-                f"This column takes only {', '.join(allowed[:_MOST_LISTED])}{more}.{hint} Correct the value, or have "
-                f"it added to `enum`.{blank}",
+                Message(
+                    f"This column takes only {', '.join(allowed[:_MOST_LISTED])}{more}.{hint}",
+                    "Correct the value.",
+                    "Or have it added to `enum`.",
+                    edits,
+                ).plus(blank),
                 "are not among the values allowed",
             )
         if code is ValueCode.WRONG_PATTERN:
             return Advice(
-                f"This does not have the form that the column takes, {column.pattern}. Correct it, or have `pattern` "
-                f"changed.{blank}",
+                Message(
+                    f"This does not have the form that the column takes, {column.pattern}.",
+                    "Correct it.",
+                    "Or have `pattern` changed.",
+                ).plus(blank),
                 "do not have the column's form",
             )
         side, name = ("below", "minimum") if code is ValueCode.BELOW_MINIMUM else ("above", "maximum")
         limit = shown(getattr(column, name))
         return Advice(
-            f"This is {side} the column's {name}, {limit}. Correct it, or have `{name}` changed.", f"are {side} {limit}"
+            Message(f"This is {side} the column's {name}, {limit}.", "Correct it.", f"Or have `{name}` changed."),
+            f"are {side} {limit}",
         )
 
     def _passing(self, values: pa.Array, code: ValueCode) -> Mask:

@@ -8,6 +8,11 @@ from difflib import get_close_matches
 class ConfigError(Exception):
     """The config or the command line is wrong. Nothing is moved; the message says how to mend it."""
 
+    def __init__(self, reason: str, *, path: tuple[str, ...] = ()) -> None:
+        super().__init__(": ".join((*path, reason)))
+        self.reason = reason
+        self.path = path  # The settings that it is about, the outermost first, where `at_setting` has told.
+
 
 class Outage(Exception):
     """A service failed or refused access. It is not the file's fault, and the call may have taken effect."""
@@ -15,6 +20,14 @@ class Outage(Exception):
 
 class QueryError(Exception):
     """The warehouse rejected the SQL. The message is the warehouse's own."""
+
+
+class SqlSyntaxError(QueryError):
+    """The SQL cannot be parsed from some place on."""
+
+    def __init__(self, near: str, line: int, column: int) -> None:
+        self.cause = f"Syntax error near '{near}'"
+        super().__init__(f"{self.cause} at line {line}, column {column}.")
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
@@ -30,7 +43,7 @@ def at_setting(path: str) -> Iterator[None]:
     try:
         yield
     except ConfigError as error:
-        raise ConfigError(f"{path}: {error}") from None
+        raise ConfigError(error.reason, path=(path, *error.path)) from None
 
 
 @contextmanager

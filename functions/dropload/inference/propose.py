@@ -1,6 +1,5 @@
 """An integration's reading settings for a sample, checked by reading the sample under them."""
 
-import re
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -11,6 +10,7 @@ from typing import Any, BinaryIO
 from dropload.columns.codes import ValueCode
 from dropload.config.load import LocalFolder, parse_config
 from dropload.core.errors import ConfigError
+from dropload.core.problems import Problem
 from dropload.core.scheme import ColumnType, Layout
 from dropload.core.text import counted, one_line
 from dropload.inference.decide import Ask, Decision, decide
@@ -25,16 +25,16 @@ from dropload.reading.verdict import Verdict, listed, shortened
 
 VALUE_CODES = {code.value for code in ValueCode}
 
-_OPTIONS = {
-    "encoding": "--encoding",
-    "format": "--format",
-    "sheet": "--sheet",
-    "records": "--records",
-    "delimiter": "--delimiter",
-    "pgp_key": "--pgp-key",
-    "pgp_passphrase": "--pgp-passphrase",
+# The settings that the command line can give, by the refusals that each may mend.
+_MENDED_BY = {
+    "encoding": (FileCode.BAD_ENCODING, FileCode.NUL_BYTES),
+    "format": (FileCode.UNKNOWN_FORMAT,),
+    "sheet": (FileCode.WHICH_SHEET,),
+    "records": (FileCode.WHICH_RECORDS, FileCode.ROW_TOO_LONG),
+    "delimiter": (FileCode.WHICH_DELIMITER, FileCode.NO_HEADER),
+    "pgp_key": (FileCode.WRONG_KEY,),
 }
-_FOOTER_ADVICE = re.compile(r"set `footer_rows` to (\d+)")
+_SAMPLE = "integrations.sample"
 _ANY_SCHEME = {"scheme": "a:STRING"}
 
 
@@ -60,8 +60,7 @@ class Proposer:
         try:
             layout = self._layout({**_ANY_SCHEME, **self.given})
         except ConfigError as error:
-            message = str(error).removeprefix("integrations.sample: ")
-            raise ConfigError(re.sub(r"integrations\.sample\.(\w+)", _as_option, message)) from None
+            raise _about_options(error) from None
         try:
             with self.open_file() as stream:
                 sample = top_of(stream, self.name, layout)
@@ -69,9 +68,7 @@ class Proposer:
         except Refusal as refusal:
             problem = refusal.problems[0]
             place = f", line {problem.line}" if problem.line else ""
-            options = [option for setting, option in _OPTIONS.items() if f"`{setting}`" in problem.message]
-            hint = f" Here the option is {options[0]}." if options else ""
-            raise ConfigError(f"{self.name}{place}: {problem.message}{hint}") from None
+            raise ConfigError(f"{self.name}{place}: {problem.message}{_option_hint(problem)}") from None
 
     def read(self, layout: Layout) -> Verdict:
         with self.open_file() as stream:
@@ -86,12 +83,12 @@ class Proposer:
         reading, notes = dict(self.given), []
         if sample.lists and "records" not in reading:
             reading["records"] = path = max(sample.lists, key=sample.lists.__getitem__)
-            others = listed(f"'{one_line(each)}'" for each in sample.lists if each != path)
+            others = listed(f"'{one_line(other)}'" for other in sample.lists if other != path)
             notes.append(f"The rows are the list at '{one_line(path)}'. What lies around it is not read.")
             notes += [f"There are other lists, at {others}. Choose one with --records."] if others else []
         found = in_its_language(survey(reading), survey, reading, notes)
-        proposal = self._finish(found, reading, notes, sample, commas=True)
-        if not keys_by_case and any(each.code == FileCode.REPEATED_COLUMN for each in proposal.verdict.problems):
+        proposal = self._finish(found, reading, notes, {}, sample, commas=True)
+        if not keys_by_case and any(problem.code == FileCode.REPEATED_COLUMN for problem in proposal.verdict.problems):
             return self._for_keys(sample, keys_by_case=True)
         return proposal
 
@@ -111,16 +108,17 @@ class Proposer:
             reading["skip_rows"] = outline.first_line - 1
         found = with_whole_rows(survey, reading, notes, sample, outline)
         found = in_its_language(found, survey, reading, notes)
+        setting_notes = {}  # A note is taken back if the reader then overrules its setting.
         if found.footer:
             reading["footer_rows"] = sum(row.line_count for row in found.footer)
-            notes.append(
+            setting_notes["footer_rows"] = (
                 f"Passed over as a footer: {counted(reading['footer_rows'], 'line')}, from line "
                 f"{found.footer[0].line:,} ({one_line(shortened(found.footer[0].text))})."
             )
         if found.row_count:
             reading["row_count"] = found.row_count
-            notes.append("The file states how many rows it has, and `row_count` has that checked.")
-        proposal = self._finish(found, reading, notes, sample, commas=outline.delimiter == ",")
+            setting_notes["row_count"] = "The file states how many rows it has, and `row_count` has that checked."
+        proposal = self._finish(found, reading, notes, setting_notes, sample, commas=outline.delimiter == ",")
         if found.unnamed_last_line and proposal.verdict.rows == found.rows:
             proposal.decision.undecided.append(
                 f"Line {found.unnamed_last_line:,} has no name, unlike the rows above it, and is read as data. If it "
@@ -128,7 +126,15 @@ class Proposer:
             )
         return proposal
 
-    def _finish(self, survey: Survey, reading: Settings, notes: list[str], sample: Sample, commas: bool) -> Proposal:
+    def _finish(
+        self,
+        survey: Survey,
+        reading: Settings,
+        notes: list[str],
+        setting_notes: Mapping[str, str],
+        sample: Sample,
+        commas: bool,
+    ) -> Proposal:
         header = reading.get("header", True)
         columns, naming = named(survey.columns, header)
         if not columns:
@@ -137,7 +143,7 @@ class Proposer:
         decision = decide(
             columns, self.ask, self.now, decimal=self.given.get("decimal"), commas=commas, has_nulls=has_nulls
         )
-        decision.notes[:0] = notes + naming
+        decision.notes[:0] = [*notes, *setting_notes.values(), *naming]
         tried = set()
         while True:
             settings = {**scheme_settings(decision.columns, header), **decision.settings, **reading}
@@ -146,7 +152,9 @@ class Proposer:
             if any(column.evidence.skimmed for column in decision.columns if column.name in refused):
                 return replace(self, thorough=True).propose()
             tried.add(reading.get("footer_rows"))
-            if not (_loosen(decision, verdict, has_nulls) or _mend_ending(decision, verdict, reading, tried)):
+            if not (
+                _loosen(decision, verdict, has_nulls) or _mend_ending(decision, verdict, reading, setting_notes, tried)
+            ):
                 return Proposal(settings, decision, verdict)
 
     def _layout(self, settings: Settings) -> Layout:
@@ -154,15 +162,30 @@ class Proposer:
         return parse_config(document, LocalFolder(Path())).integrations["sample"].layout
 
 
-def _as_option(path: re.Match[str]) -> str:
-    return _OPTIONS.get(path[1], f"--{path[1]}")
+def _option(setting: str) -> str:
+    return f"--{setting.replace('_', '-')}"
+
+
+def _about_options(error: ConfigError) -> ConfigError:
+    """Return the error with the command's options in place of the settings of the trial config."""
+    path = (
+        _option(step.rpartition(".")[2]) if step.startswith(_SAMPLE) else step for step in error.path if step != _SAMPLE
+    )
+    return ConfigError(error.reason, path=tuple(path))
+
+
+def _option_hint(problem: Problem) -> str:
+    """Return a sentence that names the option for the setting in the operator's remedy, if there is one."""
+    edited = {edit.setting for edit in problem.edits}
+    settings = [setting for setting, codes in _MENDED_BY.items() if setting in edited or problem.code in codes]
+    return f" Here the option is {_option(settings[0])}." if settings and problem.for_operator else ""
 
 
 def _loosen(decision: Decision, verdict: Verdict, may_nest: bool) -> bool:
-    """Gives a wider type to each column of which the reader refused a value, and says whether there was one."""
+    """Give a wider type to each column of which the reader refused a value, and return whether there was one."""
     refused = {problem.column: problem for problem in reversed(verdict.problems) if problem.code in VALUE_CODES}
     widest = (ColumnType.STRING, ColumnType.JSON) if may_nest else (ColumnType.STRING,)
-    narrow = [each for each in decision.columns if each.name in refused and each.type not in widest]
+    narrow = [column for column in decision.columns if column.name in refused and column.type not in widest]
     for column in narrow:
         wider = ColumnType.JSON if column.type is ColumnType.STRING_ARRAY else ColumnType.STRING
         if column.type is ColumnType.NUMERIC and column.evidence.numbers.fits_a_float:
@@ -176,19 +199,24 @@ def _loosen(decision: Decision, verdict: Verdict, may_nest: bool) -> bool:
     return bool(narrow)
 
 
-def _mend_ending(decision: Decision, verdict: Verdict, reading: Settings, tried: set[int | None]) -> bool:
-    """Follows the reader where it sees the file's end otherwise, and says whether that changed `reading`."""
-    for problem in verdict.problems[:1]:
-        if problem.code == FileCode.WRONG_ROW_COUNT and reading.pop("row_count", None):
-            decision.notes = [note for note in decision.notes if "`row_count`" not in note]
-            return True
-        advice = _FOOTER_ADVICE.search(problem.message)
-        if problem.code in (FileCode.WRONG_TOTAL, FileCode.WRONG_FOOTER) and advice and int(advice[1]) not in tried:
-            reading["footer_rows"] = int(advice[1])
-            decision.notes = [note for note in decision.notes if not note.startswith("Passed over as a footer")]
-            decision.undecided.append(
-                f"`footer_rows` is {advice[1]} because of line {problem.line:,}. Check that: "
-                f"{problem.message.partition('. ')[0]}."
-            )
-            return True
-    return False
+def _mend_ending(
+    decision: Decision, verdict: Verdict, reading: Settings, setting_notes: Mapping[str, str], tried: set[int | None]
+) -> bool:
+    """Follow the reader where it sees the file's end otherwise, and return whether that changed `reading`."""
+    if not verdict.problems:
+        return False
+    problem = verdict.problems[0]
+    footer_rows = next((int(edit.value) for edit in problem.edits if edit.setting == "footer_rows"), None)
+    is_about_footer = problem.code in (FileCode.WRONG_TOTAL, FileCode.WRONG_FOOTER)
+    if problem.code == FileCode.WRONG_ROW_COUNT and reading.pop("row_count", None):
+        changed = "row_count"
+    elif is_about_footer and footer_rows is not None and footer_rows not in tried:
+        changed = "footer_rows"
+        reading["footer_rows"] = footer_rows
+        decision.undecided.append(
+            f"`footer_rows` is {footer_rows} because of line {problem.line:,}. Check that: {problem.cause}"
+        )
+    else:
+        return False
+    decision.notes = [note for note in decision.notes if note != setting_notes.get(changed)]
+    return True

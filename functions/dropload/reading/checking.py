@@ -15,7 +15,7 @@ from dropload.columns.codes import ValueCode
 from dropload.columns.convert import Converter
 from dropload.columns.flags import Flags
 from dropload.columns.typed import as_text
-from dropload.core.problems import Problem
+from dropload.core.problems import Message
 from dropload.core.scheme import ColumnType, Layout
 from dropload.reading.codes import FileCode, Refusal
 from dropload.reading.scan import NONE, Indices, Mask
@@ -46,7 +46,7 @@ class Checked:
     bad_values: Sequence[BadValues]
     flags: Sequence[Flags]  # for each column, placed at lines
     swallowing: int | None  # the first row with a quoted value whose lines would each pass as a row, by its line
-    advice: Mapping[int, str] = field(default_factory=dict)  # by line, for bad rows that may be no data at all
+    advice: Mapping[int, Message] = field(default_factory=dict)  # by line, for bad rows that may be no data at all
 
     def __len__(self) -> int:
         return len(self.block.lines)
@@ -157,18 +157,19 @@ class Checker:
         match = re.search(column.from_path, path)
         if not match or not match[1]:
             shown = path
-            message = (
-                "The file's path does not hold this column's value. Name the file and its folder as usual. "
-                f"The column's `from_path` looks for {column.from_path} in it; change that if paths have changed."
+            message = Message(
+                "The file's path does not hold this column's value.",
+                "Name the file and its folder as usual.",
+                f"The column's `from_path` looks for {column.from_path} in it; change that if paths have changed.",
             )
         elif len((converted := converter.convert(pa.array([match[1]]))).bad):
             shown, code = match[1], converted.code(0)
-            reason = code.meaning if column.anonymize else converter.explain(shown, code).message
-            message = f"This value comes from the file's path. {reason}"
+            reason = code.general if column.anonymize else converter.explain(shown, code).message
+            message = Message("This value comes from the file's path.").plus(reason)
         else:
             return converted.values[0]
         value = None if column.anonymize else shortened(shown)
-        raise Refusal(Problem(column=column.name, value=value, code=FileCode.NOT_IN_PATH, message=message))
+        raise Refusal(message.problem(FileCode.NOT_IN_PATH, column=column.name, value=value))
 
 
 def _convert(

@@ -96,7 +96,7 @@ def _without_plaintext(verdict: Verdict) -> Verdict:
 
 
 def _without_value(problem: Problem) -> Problem:
-    """A message that weighs one value against another quotes them, so it gives way to its code's meaning."""
+    """Drop the value. A message that quotes it gives way to its code's general one."""
     if problem.value and problem.value in problem.message and problem.code in set(ValueCode):
-        problem = structs.replace(problem, message=ValueCode(problem.code).meaning)
-    return structs.replace(problem, value=None)
+        problem = problem.saying(ValueCode(problem.code).general)
+    return structs.replace(problem, value=None, edits=tuple(edit for edit in problem.edits if not edit.adds))

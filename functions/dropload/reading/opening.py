@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import IO
 
+from dropload.core.problems import Message, setting_edit
 from dropload.core.scheme import FORMATS, PACKINGS
 from dropload.reading.codes import FileCode, Refusal, in_part, refusal
 from dropload.reading.formats import OpenSeekable
@@ -101,7 +102,9 @@ class Unpacker:
         if not source.peek(1) and name.lower().endswith(PACKINGS):
             raise refusal(
                 FileCode.DAMAGED,
-                "This file has no bytes at all, unlike a gzip, zip or other packed file. Upload it again, whole.",
+                Message(
+                    "This file has no bytes at all, unlike a gzip, zip or other packed file.", "Upload it again, whole."
+                ),
             )
         first = None
         for content in self._unpack(_Layer(source, _extension(name), open_seekable)):
@@ -109,8 +112,11 @@ class Unpacker:
             if content.format != first.format:
                 raise refusal(
                     FileCode.NOT_ONE_FILE,
-                    f"This zip holds files of several formats: {first.part} is {_NAMES[first.format]} and "
-                    f"{content.part} is {_NAMES[content.format]}. Send only the files that hold rows, in one format.",
+                    Message(
+                        f"This zip holds files of several formats: {first.part} is {_NAMES[first.format]} and "
+                        f"{content.part} is {_NAMES[content.format]}.",
+                        "Send only the files that hold rows, in one format.",
+                    ),
                 )
             yield content
 
@@ -162,7 +168,11 @@ class Unpacker:
         if not expected:
             raise refusal(
                 FileCode.UNKNOWN_FORMAT,
-                f"The name does not tell this file's format. End it in one of {', '.join(FORMATS)}, or set `format`.",
+                Message(
+                    "The name does not tell this file's format.",
+                    f"End it in one of {', '.join(FORMATS)}.",
+                    "Or set `format`.",
+                ),
             )
         actual = "xlsx" if workbook else _plain_format(layer.source.peek(512), expected)
         if actual != expected:
@@ -179,7 +189,7 @@ def _packing_of(start: bytes) -> str:
 def _is_workbook(archive: zipfile.ZipFile) -> bool:
     names = {path_of(member).lower().lstrip("/") for member in archive.infolist()}
     if {"mimetype", "content.xml"} <= names:
-        raise refusal(FileCode.WRONG_FORMAT, "This is an OpenDocument file (ods). Save it as xlsx or CSV.")
+        raise refusal(FileCode.WRONG_FORMAT, Message("This is an OpenDocument file (ods).", "Save it as xlsx or CSV."))
     return "[content_types].xml" in names
 
 
@@ -203,12 +213,14 @@ def _plain_format(start: bytes, expected: str) -> str:
 
 
 def wrong_format(actual: str, expected: str, declared: bool) -> Refusal:
-    setting = f', or set `format` to "{actual}"' if actual in _NAMES else ""
-    return refusal(
-        FileCode.WRONG_FORMAT,
-        f"This file is {_NAMES.get(actual, actual)}, but {'`format`' if declared else 'its name'} says that it is "
-        f"{_NAMES[expected]}. Save it as {_NAMES[expected]}{setting}.",
+    expectation = "these files are expected to be" if declared else "its name says that it is"
+    message = Message(
+        f"This file is {_NAMES.get(actual, actual)}, but {expectation} {_NAMES[expected]}.",
+        f"Save it as {_NAMES[expected]}.",
     )
+    if actual in _NAMES:
+        message = message.plus(Message("", "", f'Or set `format` to "{actual}".', setting_edit("format", actual)))
+    return refusal(FileCode.WRONG_FORMAT, message)
 
 
 def looks_like_json(start: bytes) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from operator import itemgetter
 
 import numpy as np
 from msgspec.structs import replace
@@ -11,14 +12,14 @@ from msgspec.structs import replace
 from dropload.columns.codes import ValueCode
 from dropload.columns.convert import Converter, Explanation
 from dropload.columns.flags import Flags, Judgement, Sign
-from dropload.core.problems import Problem, Repeat
+from dropload.core.problems import Message, Problem, Repeat, setting_edit
 from dropload.core.scheme import Layout
 from dropload.core.text import counted
 from dropload.reading.checking import BadValues, Checked
 from dropload.reading.codes import of_part
 from dropload.reading.scan import Indices
 from dropload.reading.table import Fault
-from dropload.reading.verdict import packed, shortened
+from dropload.reading.verdict import Place, packed, placed, shortened
 
 LISTED_PROBLEMS = 1_000  # a failed file lists this many; one that loads goes on with one problem for each row
 
@@ -63,15 +64,17 @@ class Report:
         order = order[listed[order]]
         for start in range(0, len(order), _PACKED_TOGETHER):
             chosen = np.sort(order[start : start + _PACKED_TOGETHER])
-            found: list[Problem] = []
+            kinds: list[Problem] = []
+            places: list[Place] = []
             for owner in np.unique(owners[chosen]).tolist():
                 here = chosen[owners[chosen] == owner]
-                found += self._problems(groups[owner], here - starts[owner], int(explained[here].sum()), checked)
-            found = [of_part(problem, part) for problem in sorted(found, key=lambda problem: problem.line or 0)]
+                places += self._places(groups[owner], here - starts[owner], int(explained[here].sum()), checked, kinds)
+            kinds = [of_part(problem, part) for problem in kinds]
+            places.sort(key=itemgetter(0))
             room = LISTED_PROBLEMS - len(self.problems)
-            self.problems += found[:room]
-            if len(found) > room:
-                self.packed.append(packed(found[room:]))
+            self.problems += placed(kinds, places[:room])
+            if len(places) > room:
+                self.packed.append(packed(kinds, places[room:]))
 
     def repeats(self) -> list[Repeat]:
         repeats = []
@@ -79,9 +82,11 @@ class Report:
             name = None if column is None else self._columns[column].name
             subject = f"{counted(count, 'value')} in `{name}`" if name else counted(count, "row")
             summaries = set(self._summaries[column, code])
-            summary = summaries.pop() if len(summaries) == 1 else f"are refused as {code}"
+            finding = summaries.pop() if len(summaries) == 1 else f"are refused as {code}"
             if count > 1:
-                repeats.append(Repeat(code=code, column=name, count=count, summary=f"{subject} {summary}"))
+                repeats.append(
+                    Repeat(code=code, column=name, count=count, summary=f"{subject} {finding}", finding=finding)
+                )
         return repeats
 
     def _count(self, group: Fault | BadValues) -> None:
@@ -94,45 +99,54 @@ class Report:
             texts = group.texts(np.arange(min(wanted, len(group.rows))), _LONGEST_EXPLAINED)
             summaries += [self._explain(group.column, group.code, text).summary for text in texts]
 
-    def _problems(
-        self, group: Fault | BadValues, chosen: Indices, explained: int, checked: Checked
-    ) -> Iterator[Problem]:
+    def _places(
+        self, group: Fault | BadValues, chosen: Indices, explained: int, checked: Checked, kinds: list[Problem]
+    ) -> Iterator[Place]:
+        """Yield the place of each chosen row, and add to `kinds` one problem for each distinct message."""
         rows = group.rows[chosen]
         values: Sequence[str | None] = [None] * len(rows)
         if isinstance(group, Fault):
             messages = [group.message(row) for row in rows.tolist()]
             values = values if self._secret else [group.value(row) for row in rows.tolist()]
         elif self._secret:
-            messages = [group.code.meaning] * len(rows)
+            messages = [group.code.general] * len(rows)
         else:
             values = group.texts(chosen, _LONGEST_EXPLAINED)
             messages = [self._explain(group.column, group.code, text).message for text in values[:explained]]
-            messages += [group.code.meaning] * (len(rows) - explained)
+            messages += [group.code.general] * (len(rows) - explained)
         column = None if group.column is None else self._columns[group.column].name
         code = group.code.value
         for at, row in enumerate(rows[:explained].tolist()):
-            messages[at] = f"{messages[at]} {self._advice(checked, row)}".rstrip()
+            messages[at] = self._with_advice(messages[at], checked, row)
+        known: dict[Message, int] = {}
         for line, value, message in zip(checked.block.lines[rows].tolist(), values, messages, strict=True):
-            yield Problem(line=line, column=column, value=value and shortened(value), code=code, message=message)
+            kind = known.setdefault(message, len(kinds))
+            if kind == len(kinds):
+                kinds.append(message.problem(code, column=column))
+            yield line, value and shortened(value), kind
 
-    def _advice(self, checked: Checked, row: int) -> str:
-        """The setting that passes over a bad row, if it may be no data at all."""
+    def _with_advice(self, message: Message, checked: Checked, row: int) -> Message:
+        """Add the setting that passes over a bad row, if it may be no data at all."""
         block = checked.block
         if block.row_cells and not self._comment and (mark := _COMMENT.match(block.text_of(row))):
-            return f'If lines that start like this are comments, set `comment` to "{mark[0]}".'
-        return checked.advice.get(int(block.lines[row]), "")
+            advice = Message(for_operator=f'If lines that start like this are comments, set `comment` to "{mark[0]}".')
+            return replace(message.plus(advice), edits=setting_edit("comment", mark[0]))
+        if (line := int(block.lines[row])) in checked.advice:
+            # One edit would lose the row if it is data, and the other would load it if it is not. A person must choose.
+            return replace(message.plus(checked.advice[line]), edits=())
+        return message
 
     def _explanation(self, column: int, code: ValueCode, text: str | None) -> Explanation:
         if text and len(text) >= _LONGEST_EXPLAINED:
-            return Explanation(code, code.meaning, "are very long")
+            return Explanation(code, code.general, "are very long")
         return self._converters[column].explain(text, code)
 
 
 def without_values(judgement: Judgement, converter: Converter, flags: Flags) -> Judgement:
-    """The same judgement of a column, for a file that has an anonymized one."""
+    """Return the same judgement of a column, for a file that has an anonymized one."""
     marks = (Sign.DECIMAL_POINT, Sign.DECIMAL_COMMA, Sign.POINT_OR_THOUSANDS)
     hidden = {sign: first._replace(text="not shown") for sign, first in flags.seen.items() if sign not in marks}
     return Judgement(
-        [replace(each, value=None, message=ValueCode(each.code).meaning) for each in judgement.problems],
+        [replace(problem.saying(ValueCode(problem.code).general), value=None) for problem in judgement.problems],
         converter.judge(Flags(hidden), True).notes,
     )

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from dropload.columns.arrays import booleans_of, only
 from dropload.columns.typed import as_text
+from dropload.core.problems import Message
 from dropload.reading.codes import FileCode
 from dropload.reading.rules.header import Header
 from dropload.reading.scan import Indices, Mask
@@ -48,7 +49,7 @@ class Fault:
     code: FileCode
     rows: Indices  # ascending
     summary: str  # continues "4,210 rows ...", or "4,210 values in `born` ..."
-    message: Callable[[int], str]  # never quotes the file
+    message: Callable[[int], Message]  # never quotes the file
     value: Callable[[int], str]
     column: int | None = None  # in the layout; None: none of the row's values can be trusted
 
@@ -111,9 +112,9 @@ class Block:
             return lambda row: tell(int(old[row]))
 
         faults = [
-            replace(each, rows=left, message=renumbered(each.message), value=renumbered(each.value))
-            for each in self.faults
-            if len(left := _renumbered(each.rows, kept))
+            replace(fault, rows=left, message=renumbered(fault.message), value=renumbered(fault.value))
+            for fault in self.faults
+            if len(left := _renumbered(fault.rows, kept))
         ]
         return replace(
             self,

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from dropload.columns.codes import ValueCode
 from dropload.columns.flags import Flags
-from dropload.core.problems import Problem, Repeat
+from dropload.core.problems import Message, Problem, Repeat, column_edit, setting_edit
 from dropload.core.scheme import Layout
 from dropload.core.text import counted
 from dropload.reading import limits
@@ -107,11 +107,12 @@ class _Tally:
     def judge_whole(self) -> None:
         if parts := self._part_rows.repeating():
             first, second = (self._parts[part] for part in parts)
-            raise refusal(
-                FileCode.REPEATED_PART,
-                f"The same rows are in {first} and in {second}, and would be loaded twice. Remove one of the two."
-                + (" To read only some sheets, list them in `sheet`." if self._layout.sheets else ""),
+            message = Message(
+                f"The same rows are in {first} and in {second}, and would be loaded twice.",
+                "Remove one of the two.",
+                "To read only some sheets, list them in `sheet`." if self._layout.sheets else "",
             )
+            raise refusal(FileCode.REPEATED_PART, message)
         for index, values in self._unique.items():
             self._judge_unique(self._layout.columns[index].name, values)
 
@@ -174,15 +175,15 @@ class _Tally:
 
     def _add_extra(self, extra: Mapping[str, int | None]) -> None:
         if extra and self._layout.extra_columns == "fail":
-            message = 'This column is not expected. Remove it. To load the rest, set `extra_columns` to "ignore".'
+            message = Message(
+                "This column is not one of those expected.",
+                "Remove it.",
+                'To load the rest, set `extra_columns` to "ignore".',
+                setting_edit("extra_columns", "ignore"),
+            )
             raise Refusal(
                 *(
-                    Problem(
-                        line=line,
-                        value=None if self._secret else shortened(name),
-                        code=FileCode.EXTRA_COLUMN,
-                        message=message,
-                    )
+                    message.problem(FileCode.EXTRA_COLUMN, line=line, value=None if self._secret else shortened(name))
                     for name, line in extra.items()
                 )
             )
@@ -195,13 +196,18 @@ class _Tally:
             found = f" Its keys are {self._extra_names()}." if self._extra and not self._secret else ""
             raise refusal(
                 FileCode.MISSING_COLUMN,
-                f"No row has any of the keys {listed(map(names_of, held.values()))}.{found} Write each row as an "
-                "object with the declared keys. If the rows are a list inside an outer object, set `records` to its "
-                "path; if the keys have other names, give each as its column's `source`.",
+                Message(
+                    f"No row has any of the keys {listed(map(names_of, held.values()))}.{found}",
+                    "Write each row as an object with the expected keys.",
+                    "If the rows are a list inside an outer object, set `records` to its path; "
+                    "if the keys have other names, give each as its column's `source`.",
+                ),
             )
         if missing := [column for index, column in held.items() if index in absent and not column.may_be_absent]:
-            hint = nearest(missing[0].source, self._extra, self._layout)
-            self._note([f"Keys that no row has, and that read as NULL: {listed(map(names_of, missing))}.{hint}"])
+            hint = nearest(missing[0].source, self._extra, self._layout).for_operator
+            self._note(
+                [f"Keys that no row has, and that read as NULL: {listed(map(names_of, missing))}. {hint}".rstrip()]
+            )
 
     def _judge_values(self, all_flags: Iterable[Flags], table: Table) -> None:
         for converter, flags in zip(self._checker.converters, all_flags, strict=True):
@@ -216,25 +222,32 @@ class _Tally:
             for sign in flags.currencies[:1]:
                 if self._currencies.setdefault(name, sign) != sign:
                     code = ValueCode.MIXED_CURRENCIES
-                    message = f"This column has another currency sign than in an earlier part. {code.meaning}"
-                    problem = Problem(line=flags.seen[sign].place, column=name, code=code, message=message)
+                    message = Message("This column has another currency sign than in an earlier part.").plus(
+                        code.general
+                    )
+                    problem = message.problem(code, line=flags.seen[sign].place, column=name)
                     self.fatal.append(of_part(problem, table.part))
 
     def _judge_unique(self, name: str, values: UniqueValues) -> None:
         count, repeats = values.repeats(LISTED_PROBLEMS)
-        for each in repeats:
-            (part, line), (first_part, first_line) = (divmod(at, 1 << _LINE_BITS) for at in each[:2])
+        for repeat in repeats:
+            (part, line), (first_part, first_line) = (divmod(at, 1 << _LINE_BITS) for at in repeat[:2])
             where = f"line {first_line:,}" + (f" of {self._parts[first_part]}" if first_part != part else "")
-            message = (
-                f"This value is on {where} too, and may come only once. Correct or remove one of the rows. "
-                "If values may repeat, set `unique` to false for this column."
+            message = Message(
+                f"This value is on {where} too, and may come only once.",
+                "Correct or remove one of the rows.",
+                "If values may repeat, set `unique` to false for this column.",
+                column_edit("unique", False),
             )
-            value = None if self._secret else shortened(each.text)
-            problem = Problem(line=line, column=name, value=value, code=FileCode.NOT_UNIQUE, message=message)
+            value = None if self._secret else shortened(repeat.text)
+            problem = message.problem(FileCode.NOT_UNIQUE, line=line, column=name, value=value)
             self.fatal.append(of_part(problem, self._parts[part]))
         if count > 1:
-            summary = f"{count:,} values in `{name}` repeat an earlier one"
-            self._repeats.append(Repeat(code=FileCode.NOT_UNIQUE, column=name, count=count, summary=summary))
+            finding = "repeat an earlier one"
+            summary = f"{count:,} values in `{name}` {finding}"
+            self._repeats.append(
+                Repeat(code=FileCode.NOT_UNIQUE, column=name, count=count, summary=summary, finding=finding)
+            )
 
     def _closing_notes(self, ok: bool) -> Iterator[str]:
         if self._extra:
@@ -252,10 +265,11 @@ class _Tally:
 
 
 def _swallowed_rows(line: int) -> Problem:
-    return Problem(
-        line=line,
-        code=FileCode.SWALLOWED_ROWS,
-        message="A quoted value in this row runs over lines that would each pass as a row of their own, so stray "
-        "quotes may have swallowed them. If they are rows, remove those quotes. If this file never quotes values, "
-        'set `quote` to "".',
+    message = Message(
+        "A quoted value in this row runs over lines that would each pass as a row of their own, so stray "
+        "quotes may have swallowed them.",
+        "If they are rows, remove those quotes.",
+        'If this file never quotes values, set `quote` to "".',
+        setting_edit("quote", ""),
     )
+    return message.problem(FileCode.SWALLOWED_ROWS, line=line)

@@ -11,6 +11,7 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
+from dropload.core.problems import Message, setting_edit
 from dropload.reading import limits
 from dropload.reading.codes import FileCode, Refusal, refusal, row_too_long
 from dropload.reading.packings.compression import Source, parts_of
@@ -85,8 +86,12 @@ class Text:
             if source.peek(3) == codecs.BOM_UTF8:
                 raise refusal(
                     FileCode.BAD_ENCODING,
-                    f"This file is marked as UTF-8, but {encoding} is expected. "
-                    f"Save it as {encoding}, or set `encoding` to utf-8.",
+                    Message(
+                        f"This file is marked as UTF-8, but {encoding} is expected.",
+                        f"Save it as {encoding}.",
+                        "Or set `encoding` to utf-8.",
+                        setting_edit("encoding", "utf-8"),
+                    ),
                 )
             source = Source(self._as_utf8(source))
         self._source = source
@@ -191,8 +196,11 @@ class Text:
     def _undecodable(self, line: int, likely: str) -> Refusal:
         return refusal(
             FileCode.BAD_ENCODING,
-            f"This line is not {self._encoding} text. Save the file as {self._encoding}. "
-            f"If it was saved in another encoding, set `encoding` to that one, such as {likely}.",
+            Message(
+                f"This line is not {self._encoding} text.",
+                f"Save the file as {self._encoding}.",
+                f"If it was saved in another encoding, set `encoding` to that one, such as {likely}.",
+            ),
             line,
         )
 

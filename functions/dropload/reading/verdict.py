@@ -13,6 +13,9 @@ from dropload.reading import limits
 LONGEST_VALUE = 100
 _MOST_LISTED = 20
 
+# Many bad rows share their words. Each is kept as its line, its value and the index of the problem that has the words.
+Place = tuple[int, str | None, int]
+
 
 @dataclass(frozen=True)
 class Keys:
@@ -55,12 +58,18 @@ class Verdict:
 
     def every_problem(self) -> Iterator[Problem]:
         yield from self.problems
-        for each in self.packed_problems:
-            yield from msgspec.json.decode(zlib.decompress(each), type=list[Problem])
+        for pack in self.packed_problems:
+            kinds, places = msgspec.msgpack.decode(zlib.decompress(pack), type=tuple[list[Problem], list[Place]])
+            yield from placed(kinds, places)
 
 
-def packed(problems: Sequence[Problem]) -> bytes:
-    return zlib.compress(msgspec.json.encode(problems), 1)
+def placed(kinds: Sequence[Problem], places: Iterable[Place]) -> Iterator[Problem]:
+    """Yield a problem for each place, in the words of its kind."""
+    return (msgspec.structs.replace(kinds[kind], line=line, value=value) for line, value, kind in places)
+
+
+def packed(kinds: Sequence[Problem], places: Sequence[Place]) -> bytes:
+    return zlib.compress(msgspec.msgpack.encode((kinds, places)), 1)
 
 
 def shortened(text: str) -> str:

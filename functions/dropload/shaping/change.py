@@ -164,8 +164,10 @@ def _some_rows(shape: Shape) -> Check:
     return Check(
         f"SELECT '' FROM (SELECT 1 AS one) AS once WHERE NOT EXISTS ({render(shape.select('1'))})",
         ShapingCode.NO_ROWS_LEFT.value,
-        "No row is left after 'filter' and the inner joins, so the file would empty the table. Check the file and "
-        "the reference data; if an empty table is meant, set 'allow_empty'.",
+        "None of the file's rows is of the kind that is kept, so the file would empty the table.",
+        "Check that it is the right file.",
+        "No row is left after 'filter' and the inner joins: check the reference data. "
+        "If an empty table is meant, set 'allow_empty'.",
     )
 
 
@@ -173,8 +175,9 @@ def _has_key(shape: Shape, key: Field) -> Check:
     return Check(
         render(shape.select(literal("")).where(column(key.name).is_(exp.null())).limit(1)),
         ShapingCode.EMPTY_KEY.value,
-        f"The column '{key.name}' identifies or orders the rows, and comes out empty in some row. Mend the row, "
-        f'or leave such rows out with "filter": "{key.name} IS NOT NULL".',
+        f"The column '{key.name}' identifies or orders the rows, and comes out empty in some row.",
+        "Fill in what it is made from.",
+        f'Or leave such rows out with "filter": "{key.name} IS NOT NULL".',
     )
 
 

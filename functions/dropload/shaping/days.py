@@ -111,8 +111,10 @@ def _shrunk(integration: Integration, shared: str) -> Check:
         f"HAVING SUM(gone.n) >= {FEWEST_ROWS_GUARDED} "
         f"AND d.n * 1000000 < SUM(gone.n) * {round((1 - integration.max_shrink) * 1_000_000)} LIMIT 1",
         GuardCode.SHRUNK.value,
-        "This file has {} that the table holds for its days. If it was cut short, send the whole file. If it is right, "
-        "load it with `dropload retry FILE --force`. For a feed that shrinks on purpose, raise 'max_shrink'.",
+        "This file has {} that the table holds for its days.",
+        "If it was cut short, send the whole file.",
+        "If it is right, load it with `dropload retry FILE --force`. "
+        "For a feed that shrinks on purpose, raise 'max_shrink'.",
     )
 
 
@@ -127,6 +129,8 @@ def _other_days(days: Days, shared: str) -> Check:
         f"GROUP BY d.number, r.day_number HAVING {outside} * 10 > SUM(r.weight) LIMIT 1",
         GuardCode.OTHER_DAYS.value,
         "This file would delete {} although they lie outside its own span of time. Its days do not seem to begin at "
-        f"midnight in {days.zone}. Send whole days in that zone. If the sender's days are right, set 'timezone' to "
-        "their zone and run `dropload retry`. To load this file as it is, run `dropload retry FILE --force`.",
+        f"midnight in {days.zone}.",
+        "Send whole days in that zone.",
+        "If the sender's days are right, set 'timezone' to their zone and run `dropload retry`. "
+        "To load this file as it is, run `dropload retry FILE --force`.",
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from sqlglot import exp
 
-from dropload.core.errors import ConfigError, QueryError, at_setting, did_you_mean
+from dropload.core.errors import ConfigError, QueryError, SqlSyntaxError, at_setting, did_you_mean
 from dropload.core.plan import Field
 from dropload.core.scheme import ColumnType
 from dropload.sql.coercion import Mistyped, coerces, convert, mark, type_of
@@ -30,8 +30,10 @@ def parse_expression(text: str) -> exp.Expr:
     """In brackets. Raises ConfigError for anything but one expression that looks at one row."""
     try:
         trees = parse(f"({text}\n)")  # in brackets, no word can be taken for the start of a statement
+    except SqlSyntaxError as error:  # Its line and column count the brackets too, so they are left out.
+        raise ConfigError(f"{error.cause}. {_ONE}") from None
     except QueryError as error:
-        raise ConfigError(f"{str(error).rpartition(' at line ')[0] or str(error).rstrip('.')}. {_ONE}") from None
+        raise ConfigError(f"{error} {_ONE}") from None
     if len(trees) != 1 or not isinstance(trees[0], exp.Paren | exp.Subquery) or isinstance(trees[0].this, exp.Alias):
         raise ConfigError(_ONE)
     for kinds, what in _BEYOND_THE_ROW.items():

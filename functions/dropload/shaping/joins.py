@@ -57,9 +57,9 @@ class Lookup:
         return Check(
             render(query),
             ShapingCode.LOOKUP_REPEATS.value,
-            f"A row matches several rows of '{name}', and would be loaded once for each.{{}} Load '{name}' with one "
-            f"row for each {', '.join(theirs.name for _, theirs in self.keys)}, or add columns to the join's 'on'. "
-            "Then run `dropload retry`.",
+            f"A row matches several rows of '{name}', and would be loaded once for each.{{}}",
+            for_operator=f"Load '{name}' with one row for each {', '.join(theirs.name for _, theirs in self.keys)}, "
+            "or add columns to the join's 'on'. Then run `dropload retry`.",
         )
 
     def _table(self) -> exp.Expr:

@@ -39,8 +39,8 @@ class SourceCode(Code):
 class Unloadable(ProblemError):
     """The source answered, and the answer will not do until someone mends it."""
 
-    def __init__(self, code: SourceCode, message: str, column: str | None = None) -> None:
-        super().__init__(Problem(code=code.value, message=message, column=column))
+    def __init__(self, code: SourceCode, cause: str, for_operator: str, column: str | None = None) -> None:
+        super().__init__(Problem(code=code.value, cause=cause, for_operator=for_operator, column=column))
 
 
 def withheld(code: str) -> str:

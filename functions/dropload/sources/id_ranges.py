@@ -84,6 +84,6 @@ def whole_ids(ids: Sequence[Any]) -> Sequence[int]:
 def not_whole_numbers() -> Unloadable:
     return Unloadable(
         SourceCode.BAD_ID_COLUMN,
-        "The 'id_column' holds values that are not whole numbers, so it cannot be cut into ranges. Name another "
-        "column or, for a SQL source, leave 'id_column' out to read the rows in one stream.",
+        "The 'id_column' holds values that are not whole numbers, so it cannot be cut into ranges.",
+        "Name another column or, for a SQL source, leave 'id_column' out to read the rows in one stream.",
     )

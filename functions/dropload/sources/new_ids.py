@@ -99,7 +99,8 @@ def _late_rows(
         raise Unloadable(
             SourceCode.ROWS_BEHIND,
             f"The source has gained {counted(there - loaded, 'row')} with an id that is NULL or not above the "
-            f"savepoint, and 'append' cannot tell such rows from those it has loaded. Set 'insert_strategy' to "
-            f"'upsert' or 'replace', or go on without them: dropload savepoints set {name} {value}",
+            "savepoint, and 'append' cannot tell such rows from those it has loaded.",
+            "Set 'insert_strategy' to 'upsert' or 'replace', or go on without them: dropload savepoints set "
+            f"{name} {value}",
         )
     return loaded if there is None else min(loaded, there + len(found))

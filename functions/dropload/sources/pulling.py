@@ -32,9 +32,9 @@ from dropload.state.drops import digest
 
 _WOULD_REPEAT = Problem(
     code=SourceCode.WOULD_REPEAT,
-    message="The source has changed, but it is read whole, so 'append' would add every row a second time. Set "
-    "'insert_strategy' to 'replace' or 'upsert', or name an 'id_column', or set 'duplicates' to 'load' to keep a "
-    "snapshot from every run.",
+    cause="The source has changed, but it is read whole, so 'append' would add every row a second time.",
+    for_operator="Set 'insert_strategy' to 'replace' or 'upsert', or name an 'id_column', or set 'duplicates' to "
+    "'load' to keep a snapshot from every run.",
 )
 
 
@@ -105,9 +105,9 @@ def _read(
         if position and source.strategy is Strategy.APPEND:
             raise Unloadable(
                 SourceCode.OTHER_SAVEPOINT,
-                "The savepoint was made under other 'source' settings, and starting again would append rows twice. "
-                f"Say where to go on with `dropload savepoints set {name} VALUE`, or set 'table' to a new name to load "
-                "every row afresh.",
+                "The savepoint was made under other 'source' settings, and starting again would append rows twice.",
+                f"Say where to go on with `dropload savepoints set {name} VALUE`, or set 'table' to a new name to "
+                "load every row afresh.",
             )
         cursor = Cursor(tracks=source.tracks)
     if source.mode is Mode.NEW_IDS:

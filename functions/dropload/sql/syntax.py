@@ -19,7 +19,7 @@ from sqlglot.generator import Generator
 from sqlglot.generators.bigquery import BigQueryGenerator
 from sqlglot.parsers.bigquery import BigQueryParser
 
-from dropload.core.errors import QueryError
+from dropload.core.errors import QueryError, SqlSyntaxError
 from dropload.core.scheme import ColumnType
 from dropload.sql.datatypes import TIMES, Type, from_column_type, spelling
 from dropload.sql.signatures import SIGNATURES
@@ -103,8 +103,7 @@ def _parse(script: str) -> list[exp.Expr]:
     except SqlglotError as error:
         if isinstance(error, ParseError) and error.errors:
             first = error.errors[0]
-            place = f"line {first['line']}, column {first['col']}"
-            raise QueryError(f"Syntax error near '{first['highlight']}' at {place}.") from None
+            raise SqlSyntaxError(first["highlight"], first["line"], first["col"]) from None
         raise QueryError("Syntax error: a quote or a comment may be left open.") from None
     except RecursionError:
         raise QueryError("The SQL is nested too deeply.") from None

@@ -65,7 +65,7 @@ def compare(fields: Sequence[Field], columns: Sequence[Existing]) -> Comparison:
 
 
 def changes_in_place(spec: TableSpec, columns: Sequence[Existing]) -> Comparison:
-    """The columns to add and to widen. Raises Refusal on any other difference."""
+    """Return the columns to add and to widen. Raise Refusal on any other difference."""
     comparison = compare(spec.fields, columns)
     if comparison.conflicts:
         raise needs_rebuilding(spec, " ".join(comparison.conflicts))
@@ -76,18 +76,20 @@ def check_owner(spec: TableSpec, owner: str | None) -> None:
     if spec.exclusive and owner != spec.owner:
         raise Refusal(
             WarehouseCode.TABLE_NOT_OURS,
-            f"The table {spec.table.name} already exists and '{spec.owner}' did not create it. "
+            "The table that this file's name leads to already exists, and holds other data.",
             "Give the file another name.",
+            f"The table is {spec.table.name}, and '{spec.owner}' did not create it.",
         )
 
 
 def check_side_table(spec: TableSpec, columns: Sequence[Existing] | None) -> None:
-    """Raises Refusal unless the table that is to be swapped in has the target's fields."""
+    """Raise Refusal unless the table that is to be swapped in has the target's fields."""
     if columns is None or not compare(spec.fields, columns).same:
         raise Refusal(
             WarehouseCode.SIDE_TABLE_CHANGED,
             f"The table that was built to replace {spec.table.name} has been removed or altered. "
-            f"{spec.table.name} is as it was. Run the command again.",
+            f"{spec.table.name} is as it was.",
+            for_operator="Run the command again.",
         )
 
 
@@ -96,13 +98,14 @@ def needs_rebuilding(spec: TableSpec, how: str) -> Refusal:
         return differs(spec, how)
     return Refusal(
         WarehouseCode.TABLE_DIFFERS,
-        f"The table {spec.table.name} differs from the config. {how} Or rebuild the table from the archive, as the "
-        f"config now has it: `dropload reload {spec.owner}`. Then run `dropload retry`.",
+        f"The table {spec.table.name} differs from the config.",
+        for_operator=f"{how} Or rebuild the table from the archive, as the config now has it: "
+        f"`dropload reload {spec.owner}`. Then run `dropload retry`.",
     )
 
 
 def differs(spec: TableSpec, how: str) -> Refusal:
-    """For a difference that `reload` cannot mend while the table stands."""
+    """Return the refusal for a difference that `reload` cannot mend while the table stands."""
     way_on = (
         f"Or rename it, and have `dropload reload {spec.owner}` build a new one from the archive"
         if spec.reloadable
@@ -110,7 +113,8 @@ def differs(spec: TableSpec, how: str) -> Refusal:
     )
     return Refusal(
         WarehouseCode.TABLE_DIFFERS,
-        f"The table {spec.table.name} differs from the config. {how} {way_on}. Then run `dropload retry`.",
+        f"The table {spec.table.name} differs from the config.",
+        for_operator=f"{how} {way_on}. Then run `dropload retry`.",
     )
 
 
@@ -123,8 +127,10 @@ def rejected(plan: Plan, reason: str) -> Refused:
         )
     return Refused(
         WarehouseCode.REJECTED.value,
-        f"The warehouse rejected the rows: {reason.rstrip('.')}. Mend the rows and drop the file again. If an "
-        "expression failed, SAFE_DIVIDE and SAFE_CAST give NULL instead: change it and run `dropload retry`.",
+        "The warehouse rejected the rows.",
+        "Check their values, mend them and drop the file again.",
+        f"Its reason: {reason.rstrip('.')}. If an expression failed, SAFE_DIVIDE and SAFE_CAST give NULL instead: "
+        "change it and run `dropload retry`.",
     )
 
 

@@ -100,13 +100,13 @@ def test_a_failed_value_suggests_a_pattern_that_reads_it(text, suggested):
     _, message, summary = converter("TIMESTAMP", date_format="dd/MM/yyyy hh:mm aa").explain(text)
     assert summary == f"look like {suggested}"
     for pattern in suggested.split(" or "):
-        assert f'"{pattern}"' in message
+        assert f'"{pattern}"' in message.for_operator
         assert isinstance(read("TIMESTAMP", [text], date_format=pattern)[0], datetime)
 
 
 @pytest.mark.parametrize(("text", "words"), [("30/02/2024", "no such day"), ("yesterday", "not a date")])
 def test_a_value_that_no_pattern_reads(text, words):
-    assert words in converter("DATE", date_format="dd/MM/yyyy").explain(text).message
+    assert words in converter("DATE", date_format="dd/MM/yyyy").explain(text).message.cause
 
 
 @given(st.text("0123456789/-:., TZ+'%\0APMJanUTCé", min_size=1, max_size=30))

@@ -19,6 +19,7 @@ from dropload.columns.dates.scan import Parts, read_fixed, scan, template_of
 from dropload.columns.dates.suggest import candidates, locales_for
 from dropload.columns.flags import Flags, Sign
 from dropload.columns.parser import NO_VALUE, Advice, Parsed, Parser, or_another_type, setting
+from dropload.core.problems import Message, column_edit, setting_edit
 from dropload.core.scheme import ColumnType
 
 
@@ -59,16 +60,21 @@ class DateParser(Parser):
     def advise(self, text: str, code: ValueCode) -> Advice:
         if code is ValueCode.SKIPPED_TIME:
             return Advice(
-                f"This time never happened in {self._timezone.key}: the clocks were put forward over it. Correct it "
-                "or, if the file's times are in another zone, have `timezone` set to that zone.",
+                Message(
+                    f"This time never happened in {self._timezone.key}: the clocks were put forward over it.",
+                    "Correct it.",
+                    "If the file's times are in another zone, have `timezone` set to that zone.",
+                ),
                 f"are times that the clocks of {self._timezone.key} skipped",
             )
         if code is ValueCode.OUT_OF_RANGE and (counts := counts_like(text)):
             return self._advise_patterns(" or ".join(self._patterns), counts, self._locale)
         if code is ValueCode.OUT_OF_RANGE:
             return Advice(
-                "This is outside the years 1 to 9999, counted in UTC. Correct it, or leave it empty if it stands for "
-                "no date.",
+                Message(
+                    "This is outside the years 1 to 9999, counted in UTC.",
+                    "Correct it, or leave it empty if it stands for no date.",
+                ),
                 "are outside the years 1 to 9999",
             )
         if code is ValueCode.TOO_PRECISE:
@@ -78,12 +84,21 @@ class DateParser(Parser):
     def _advise_too_precise(self, text: str) -> Advice:
         if self._kind is ColumnType.TIMESTAMP:
             return Advice(
-                "This time is finer than a microsecond. Round it at the source, or have the column declared as STRING.",
+                Message(
+                    "This time is finer than a microsecond.",
+                    "Round it at the source.",
+                    "Or have the column declared as STRING.",
+                    column_edit("type", "STRING"),
+                ),
                 "are finer than a microsecond",
             )
         return Advice(
-            "This has a time of day, and the column holds only dates. Remove the time, or have the column declared "
-            "as TIMESTAMP.",
+            Message(
+                "This has a time of day, and the column holds only dates.",
+                "Remove the time.",
+                "Or have the column declared as TIMESTAMP.",
+                column_edit("type", "TIMESTAMP"),
+            ),
             "have a time of day",
         )
 
@@ -98,25 +113,38 @@ class DateParser(Parser):
             if readings := readings or counts_like(text):
                 return self._advise_patterns(expected, readings, locale)
         if any(self._scan(one, each).fits[0] for each in (*self._patterns, None) if each not in COUNTS):
-            marker = f" {or_another_type(text)}" if re.fullmatch(NO_VALUE, text) else ""
+            marker = or_another_type(text) if re.fullmatch(NO_VALUE, text) else Message()
             return Advice(
-                f"There is no such day or time, reading it like {expected}: a part is too high or too low, or the "
-                f"parts disagree. Correct it, or leave it empty if it stands for no date.{marker}",
+                Message(
+                    f"There is no such day or time, reading it like {expected}: "
+                    "a part is too high or too low, or the parts disagree.",
+                    "Correct it, or leave it empty if it stands for no date.",
+                ).plus(marker),
                 "are days or times that do not exist",
             )
         return Advice(
-            f"This is not a date written like {expected}. Rewrite it, or leave it empty. {or_another_type(text)}",
+            Message(f"This is not a date written like {expected}.", "Rewrite it, or leave it empty.").plus(
+                or_another_type(text)
+            ),
             "are not dates",
         )
 
     def _advise_patterns(self, expected: str, readings: list[str], locale: str | None) -> Advice:
         quoted = " or ".join(f'"{pattern}"' for pattern in readings)
         changes = [setting("locale", locale or "en")] if locale != self._locale else []
+        edits = setting_edit("locale", locale or "en") if changes else ()
         if readings[0] not in self._patterns or not changes:
+            # Where the text has several readings, only a person can choose.
+            edits = edits + column_edit("date_format", readings[0]) if len(readings) == 1 else ()
             changes.append(f"`date_format` set to {quoted}{', whichever is meant' if len(readings) > 1 else ''}")
         remedy = " and ".join(changes)
         return Advice(
-            f"Dates here are written like {expected}, and this one is not. Rewrite it, or have {remedy}.",
+            Message(
+                f"Dates here are written like {expected}, and this one is not.",
+                "Rewrite it.",
+                f"Or have {remedy}.",
+                edits,
+            ),
             f"look like {' or '.join(readings)}",
         )
 

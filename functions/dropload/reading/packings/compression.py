@@ -15,6 +15,7 @@ from typing import IO
 
 import pyarrow as pa
 
+from dropload.core.problems import Message
 from dropload.reading import limits
 from dropload.reading.codes import FileCode, Refusal, refusal
 
@@ -82,8 +83,11 @@ def in_memory(source: Source) -> IO[bytes]:
         if copy.tell() > limits.DECRYPTED_BYTES:
             raise refusal(
                 FileCode.TOO_LARGE,
-                f"This encrypted zip, workbook or Parquet file is over the limit of "
-                f"{limits.DECRYPTED_BYTES // limits.MIB} MiB. Split it, or encrypt CSV or JSON, which has no limit.",
+                Message(
+                    "This encrypted zip, workbook or Parquet file is over the limit of "
+                    f"{limits.DECRYPTED_BYTES // limits.MIB} MiB.",
+                    "Split it, or encrypt CSV or JSON, which has no limit.",
+                ),
             )
     copy.seek(0)
     return copy
@@ -103,8 +107,10 @@ def damage(kind: str, faults: tuple[type[Exception], ...]) -> Iterator[None]:
 def damaged(kind: str) -> Refusal:
     return refusal(
         FileCode.DAMAGED,
-        f"This {kind} file cannot be read: it is cut short, corrupt or protected by a password. "
-        "Save it again, without a password, and upload it whole.",
+        Message(
+            f"This {kind} file cannot be read: it is cut short, corrupt or protected by a password.",
+            "Save it again, without a password, and upload it whole.",
+        ),
     )
 
 
@@ -147,7 +153,7 @@ def _unzstd(source: Source) -> Iterator[bytes]:
 
 
 def _cut_short(codec: str) -> Refusal:
-    message = f"This {codec} file is cut short, so its last rows are missing. Upload the whole file again."
+    message = Message(f"This {codec} file is cut short, so its last rows are missing.", "Upload the whole file again.")
     return refusal(FileCode.DAMAGED, message)
 
 
@@ -156,9 +162,11 @@ def data_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     files = [member for member in archive.infolist() if not _is_litter(path_of(member))]
     members = [member for member in files if not _is_about_the_data(path_of(member))] or files
     if not members:
-        raise refusal(FileCode.NOT_ONE_FILE, "This zip holds no files. Send it again with the data in it.")
+        raise refusal(FileCode.NOT_ONE_FILE, Message("This zip holds no files.", "Send it again with the data in it."))
     if len(members) > limits.PARTS:
-        raise refusal(FileCode.TOO_LARGE, f"This zip holds more than the limit of {limits.PARTS:,} files. Split it.")
+        raise refusal(
+            FileCode.TOO_LARGE, Message(f"This zip holds more than the limit of {limits.PARTS:,} files.", "Split it.")
+        )
     packed = sum(member.compress_size for member in members)
     check_unpacked(sum(member.file_size for member in members), packed)
     return sorted(members, key=lambda member: re.sub(r"\d+", lambda number: number[0].zfill(20), path_of(member)))
@@ -179,8 +187,11 @@ def check_unpacked(unpacked: int, packed: int) -> None:
     if unpacked > limits.UNPACKED_BYTES and unpacked > packed * limits.UNPACKED_RATIO:
         raise refusal(
             FileCode.TOO_LARGE,
-            f"This file unpacks to over {limits.UNPACKED_BYTES // limits.MIB} MiB and over {limits.UNPACKED_RATIO} "
-            "times its own size, which is the limit for decompressed data. Send it uncompressed.",
+            Message(
+                f"This file unpacks to over {limits.UNPACKED_BYTES // limits.MIB} MiB and over "
+                f"{limits.UNPACKED_RATIO} times its own size, which is the limit for decompressed data.",
+                "Send it uncompressed.",
+            ),
         )
 
 

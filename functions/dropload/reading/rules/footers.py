@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from dropload.core.problems import Message, setting_edit
 from dropload.core.text import counted
 from dropload.reading import limits
 from dropload.reading.checking import Checked, Checker
@@ -20,7 +21,7 @@ from dropload.reading.table import KEPT_COMMENTS
 
 _LOOKED_AT = 10  # rows above the declared footer, among which a total or an undeclared footer is looked for
 _TOO_MANY_FOR_CHANCE = 5  # rows above one that holds their sums
-_IF_DATA = "If it is data, set `footer_rows` to 0."
+_IF_DATA = Message(for_operator="If it is data, set `footer_rows` to 0.")
 _HELD_BYTES = 8 * limits.MIB
 _LONGEST_LINE = 2_000
 # What else a footer says that can pass as a row: "Closing balance,1200.50".
@@ -158,8 +159,12 @@ class Footer:
                 lines = sum(each.line_count for each in footer[:below])
                 raise refusal(
                     FileCode.WRONG_FOOTER,
-                    "The footer is missing or too short: this line is a row of data, so the file may be cut short. "
-                    f"Send the whole file. If this line and those above it are all data, set `footer_rows` to {lines}.",
+                    Message(
+                        "The footer is missing or too short: this line is a row of data, so the file may be cut short.",
+                        "Send the whole file.",
+                        f"If this line and those above it are all data, set `footer_rows` to {lines}.",
+                        setting_edit("footer_rows", lines),
+                    ),
                     row.line,
                 )
 
@@ -217,8 +222,13 @@ class Footer:
         if above.rows >= _TOO_MANY_FOR_CHANCE and not self._declared:
             raise refusal(
                 FileCode.WRONG_TOTAL,
-                "This row holds only the sums of the rows above it, but has no label, and other rows have empty cells "
-                f"too. If it is a total, label it Total, or {self._setting_for([row])}. {_IF_DATA}",
+                Message(
+                    "This row holds only the sums of the rows above it, but has no label, "
+                    "and other rows have empty cells too.",
+                    "If it is a total, label it Total.",
+                )
+                .plus(self._passing_over([row], "Or"))
+                .plus(_IF_DATA),
                 row.line,
             )
         return False
@@ -230,32 +240,36 @@ class Footer:
         return sums.plus(row.checked, row.index)
 
     def _wrong_total(self, row: _Row, footer: Sequence[_Row]) -> Refusal:
-        return refusal(
-            FileCode.WRONG_TOTAL,
-            "This row is labelled as a total, but none of its numbers is its column's sum, so rows may be missing. "
-            f"Send the whole file, or remove the row. To pass over it unchecked, {self._setting_for(footer)}."
-            + ("" if self._declared else f" {_IF_DATA}"),
-            row.line,
-        )
+        message = Message(
+            "This row is labelled as a total, but none of its numbers is its column's sum, so rows may be missing.",
+            "Send the whole file, or remove the row.",
+        ).plus(self._passing_over(footer, "To pass over it unchecked,"))
+        return refusal(FileCode.WRONG_TOTAL, message if self._declared else message.plus(_IF_DATA), row.line)
 
     def _rows_after_total(self, rows: Sequence[_Row]) -> Refusal:
         return refusal(
             FileCode.WRONG_TOTAL,
-            "This row is the total of those above it, but more rows follow, so it would be loaded as data. Remove it. "
-            f"If no line from here on is data, {self._setting_for(rows)}.",
+            Message(
+                "This row is the total of those above it, but more rows follow, so it would be loaded as data.",
+                "Remove it.",
+            ).plus(self._passing_over(rows, "If no line from here on is data,")),
             rows[-1].line,
         )
 
-    def _advice(self, last: Sequence[_Row]) -> dict[int, str]:
-        """For bad rows at the end that look like a footer, unless all rows are like them."""
+    def _advice(self, last: Sequence[_Row]) -> dict[int, Message]:
+        """Advise on bad rows at the end that look like a footer, unless all rows are like them."""
         rows = list(takewhile(lambda row: row.is_no_data, last))
         if len(rows) == _LOOKED_AT or 1 < len(rows) == len(last):
             return {}
         which = "the last line is" if len(rows) == 1 else "these last lines are"
-        return {row.line: f"If {which} not data, {self._setting_for(rows)}." for row in rows}
+        return {row.line: self._passing_over(rows, f"If {which} not data,") for row in rows}
 
-    def _setting_for(self, footer: Sequence[_Row]) -> str:
-        return f"set `footer_rows` to {self._declared + sum(row.line_count for row in footer)}"
+    def _passing_over(self, footer: Sequence[_Row], opening: str) -> Message:
+        """Return the operator's remedy that makes these rows part of the declared footer."""
+        lines = self._declared + sum(row.line_count for row in footer)
+        return Message(
+            for_operator=f"{opening} set `footer_rows` to {lines}.", edits=setting_edit("footer_rows", lines)
+        )
 
     def _check_count(self, passed_over: Sequence[_Row]) -> None:
         if not (pattern := self._layout.row_count):
@@ -270,15 +284,22 @@ class Footer:
         if not counts:
             raise refusal(
                 FileCode.WRONG_ROW_COUNT,
-                "No title or footer line gives the number of rows, so the file may be cut short. Send the whole file. "
-                f"`row_count` looks for {pattern} above the header and in the last `footer_rows` lines.",
+                Message(
+                    "No title or footer line gives the number of rows, so the file may be cut short.",
+                    "Send the whole file.",
+                    f"`row_count` looks for {pattern} above the header and in the last `footer_rows` lines.",
+                ),
             )
         for line, count in counts:
             if count != rows:
                 stated = "another number" if self._layout.anonymize_key else f"{count:,}"
                 raise refusal(
                     FileCode.WRONG_ROW_COUNT,
-                    f"The file has {counted(rows, 'row')}, but says that it has {stated}. Send the whole file, or "
-                    "correct its count. If that number counts something else, remove `row_count`.",
+                    Message(
+                        f"The file has {counted(rows, 'row')}, but says that it has {stated}.",
+                        "Send the whole file, or correct its count.",
+                        "If that number counts something else, remove `row_count`.",
+                        setting_edit("row_count", None),
+                    ),
                     line,
                 )

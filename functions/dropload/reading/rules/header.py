@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import count
 
-from dropload.core.problems import Problem
+from dropload.core.problems import Message, Problem, column_edit, setting_edit
 from dropload.core.scheme import Column, Layout
 from dropload.core.text import counted
 from dropload.reading import limits
@@ -21,6 +21,13 @@ _INVISIBLE = re.compile("[\u034f\u115f\u1160\ufe00-\ufe0f]")  # those that Unico
 _FULL_TITLES = 5
 _FULL_NARROW_TITLES = 50  # a list of "label, value" lines fills a narrow table's width
 _MOST_SUGGESTIONS = 20  # each compares a missing name with every name in the file
+_IF_OPTIONAL = Message(
+    for_operator="If files may lack it, set `may_be_absent` to true for this column.",
+    edits=column_edit("may_be_absent", True),
+)
+_IF_HEADERLESS = Message(
+    for_operator="If these files never have one, set `header` to false.", edits=setting_edit("header", False)
+)
 
 
 class Names:
@@ -109,25 +116,30 @@ class Header:
             if len(places) > 1:
                 code = FileCode.REPEATED_COLUMN
                 where = " and ".join(str(place + 1) for place in places[:5])
-                message = (
-                    f"The header has {names_of(column)} more than once, as columns {where}. Keep only one. "
-                    f"To read the first, set `position` to {places[0] + 1} for this column."
+                message = Message(
+                    f"The header has {names_of(column)} more than once, as columns {where}.",
+                    "Keep only one.",
+                    f"To read the first, set `position` to {places[0] + 1} for this column.",
+                    column_edit("position", places[0] + 1),
                 )
             elif not (places or column.from_path or column.position or (column.may_be_absent and excused)):
                 code = FileCode.MISSING_COLUMN
-                hint = nearest(column.source, self.extra, self.layout) if len(problems) < _MOST_SUGGESTIONS else ""
-                message = f"The header has no column {names_of(column)}. Add it or correct its name.{hint}"
+                message = Message(f"The header has no column {names_of(column)}.", "Add it or correct its name.")
+                if len(problems) < _MOST_SUGGESTIONS:
+                    message = message.plus(nearest(column.source, self.extra, self.layout))
                 if not column.needs_value and not column.may_be_absent:
-                    message += " If files may lack it, set `may_be_absent` to true for this column."
+                    message = message.plus(_IF_OPTIONAL)
             elif index in self.placed and (moved_to := self._moved_to(self.placed[index])):
                 code = FileCode.MISSING_COLUMN
-                message = (
-                    f"The column with no name is expected as column {column.position}, but is column {moved_to}. "
-                    f"Move it back. If it is to stay there, set `position` to {moved_to} for this column."
+                message = Message(
+                    f"The column with no name is expected as column {column.position}, but is column {moved_to}.",
+                    "Move it back.",
+                    f"If it is to stay there, set `position` to {moved_to} for this column.",
+                    column_edit("position", moved_to),
                 )
             else:
                 continue
-            problems.append(Problem(line=self.line, column=column.name, code=code, message=message))
+            problems.append(message.problem(code, line=self.line, column=column.name))
         if problems:
             raise Refusal(*problems)
         where_is = {index: places[0] for index, places in self.found.items()} | self._present_places
@@ -164,26 +176,31 @@ def is_rule(cells: Sequence[str]) -> bool:
     return all(map(_RULE.fullmatch, filled)) and any(len(cell) > (1 if len(filled) > 1 else 2) for cell in filled)
 
 
-def nearest(source: str, names: Iterable[str], layout: Layout) -> str:
-    """A sentence about the name in the file that a missing one may stand for."""
+def nearest(source: str, names: Iterable[str], layout: Layout) -> Message:
+    """Return the remedy for a missing name if a name in the file may stand for it."""
     if layout.anonymize_key:
-        return ""
+        return Message()
     by_folded = {fold(shortened(name)): shortened(name) for name in names}
     close = get_close_matches(fold(source), by_folded, n=1, cutoff=0.7)
     if not close:
-        return ""
+        return Message()
     name = by_folded[close[0]]
-    return f" If '{name}' is that column, set `source` to {json.dumps(name, ensure_ascii=False)} for this column."
+    return Message(
+        for_operator=f"If '{name}' is that column, set `source` to {json.dumps(name, ensure_ascii=False)} "
+        "for this column.",
+        edits=column_edit("source", name),
+    )
 
 
-def no_header(layout: Layout, first_row: str, line: int, hint: str = "") -> Refusal:
+def no_header(layout: Layout, first_row: str, line: int, hint: Message | None = None) -> Refusal:
     expected = listed(names_of(column) for column in layout.columns if not (column.from_path or column.position))
-    message = (
-        f"No header was found: no line near the top holds the column names {expected}. "
-        f"Add a line with those names.{hint} If these files never have one, set `header` to false."
+    message = Message(
+        f"No header was found: no line near the top holds the column names {expected}.", "Add a line with those names."
     )
     value = None if layout.anonymize_key else shortened(first_row)
-    return Refusal(Problem(line=line, value=value, code=FileCode.NO_HEADER, message=message))
+    return Refusal(
+        message.plus(hint or Message()).plus(_IF_HEADERLESS).problem(FileCode.NO_HEADER, line=line, value=value)
+    )
 
 
 def positions(layout: Layout) -> list[int | None]:
@@ -196,8 +213,12 @@ def refuse_header_as_data(first_row: Header) -> None:
     if first_row.complete and len(first_row.found) > 1:
         raise refusal(
             FileCode.UNEXPECTED_HEADER,
-            "This line holds the column names, which would be loaded as data. Remove the line. "
-            "If these files have a header, set `header` to true.",
+            Message(
+                "This line holds the column names, which would be loaded as data.",
+                "Remove the line.",
+                "If these files have a header, set `header` to true.",
+                setting_edit("header", True),
+            ),
             first_row.line,
         )
 
@@ -209,8 +230,12 @@ def passed_over(above: Sequence[Sequence[str]], header: Header) -> list[str]:
     if full >= (_FULL_TITLES if width > 2 else _FULL_NARROW_TITLES):
         raise refusal(
             FileCode.ROWS_ABOVE_HEADER,
-            f"The header is on this line, and {full:,} lines above it look like rows of data, which would be lost. "
-            f"Move the header to the top. If those lines are not data, set `skip_rows` to {(header.line or 1) - 1}.",
+            Message(
+                f"The header is on this line, and {full:,} lines above it look like rows of data, which would be lost.",
+                "Move the header to the top.",
+                f"If those lines are not data, set `skip_rows` to {(header.line or 1) - 1}.",
+                setting_edit("skip_rows", (header.line or 1) - 1),
+            ),
             header.line,
         )
     return [f"Passed over {counted(len(above), 'line')} above the header."] if above else []

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from dropload.columns.arrays import among
+from dropload.core.problems import Message, setting_edit
 from dropload.reading.checking import Checked, Checker
 from dropload.reading.codes import FileCode, refusal
 from dropload.reading.rules.header import Header, Names, fold, is_rule, sources_of
@@ -107,9 +108,11 @@ class LaterHeaders:
                 if again.found != self._header.found:
                     raise refusal(
                         FileCode.SECOND_HEADER,
-                        f"This line is the header again, with its columns in other places than on line "
-                        f"{self._header.line:,}, so the values below it would land in the wrong columns. "
-                        "Send each table as a file of its own.",
+                        Message(
+                            "This line is the header again, with its columns in other places than on line "
+                            f"{self._header.line:,}, so the values below it would land in the wrong columns.",
+                            "Send each table as a file of its own.",
+                        ),
                         int(block.lines[row]),
                     )
                 repeats.append(row)
@@ -120,8 +123,13 @@ class LaterHeaders:
         if self._layout.footer_rows != 0 and any(map(is_total_label, _folded(block.cells_of(row))[:1])):
             raise refusal(
                 FileCode.WRONG_TOTAL,
-                "This row is labelled as a total, and the header comes again under it, so it would be loaded as data. "
-                "Send each table as a file of its own. If it is data, set `footer_rows` to 0.",
+                Message(
+                    "This row is labelled as a total, and the header comes again under it, so it would be loaded as "
+                    "data.",
+                    "Send each table as a file of its own.",
+                    "If it is data, set `footer_rows` to 0.",
+                    setting_edit("footer_rows", 0),
+                ),
                 int(block.lines[row]),
             )
 
@@ -154,7 +162,7 @@ class LaterHeaders:
         return is_rule(cells) and (filled >= len(self._header.found) or len(cells) == 1)
 
     def _advised(self, checked: Checked) -> Checked:
-        """With advice for bad rows right under the header that hold only text, as a row of units does."""
+        """Add advice for bad rows right under the header that hold only text, as a row of units does."""
         advice = {}
         for row, line in enumerate(checked.block.lines[:_MOST_UNIT_LINES].tolist() if self._at_top else ()):
             self._at_top = (
@@ -164,16 +172,21 @@ class LaterHeaders:
             )
             if not self._at_top:
                 break
-            lines = checked.block.ends[row] - self._end
-            advice[line] = f"If this line under the header is not data, set `skip_after_header` to {lines}."
+            lines = int(checked.block.ends[row]) - self._end
+            advice[line] = Message(
+                for_operator=f"If this line under the header is not data, set `skip_after_header` to {lines}."
+            )
         return replace(checked, advice=advice) if advice else checked
 
     def _other_table(self, line: int) -> Exception:
         return refusal(
             FileCode.SECOND_HEADER,
-            "After a blank line, this looks like the header of another table, whose rows would be loaded with the "
-            "first one's. Send each table as a file of its own. If the file always ends in such a table, "
-            "`footer_rows` can pass over its lines.",
+            Message(
+                "After a blank line, this looks like the header of another table, whose rows would be loaded "
+                "with the first one's.",
+                "Send each table as a file of its own.",
+                "If the file always ends in such a table, `footer_rows` can pass over its lines.",
+            ),
             line,
         )
 

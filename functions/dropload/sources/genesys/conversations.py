@@ -41,8 +41,8 @@ def query(client: GenesysClient, window: Window, **filters: object) -> Iterator[
         pass
     half = timedelta(seconds=(window.end - window.start).total_seconds() // 2)
     if not half:
-        message = f"More conversations are active at {iso(window.start)} than a query returns. Use the data lake."
-        raise Unloadable(SourceCode.CUT_OFF, message)
+        cause = f"More conversations are active at {iso(window.start)} than a query returns."
+        raise Unloadable(SourceCode.CUT_OFF, cause, "Use the data lake.")
     yield from query(client, Window(window.start, window.start + half), **filters)
     yield from query(client, Window(window.start + half, window.end), **filters)
 

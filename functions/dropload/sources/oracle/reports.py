@@ -71,8 +71,8 @@ class ReportReader:
         if low == end:
             raise Unloadable(
                 SourceCode.CUT_OFF,
-                f"The report has {MOST_ROWS:,} rows or more for one id, or does not apply its RANGE_COUNT "
-                "filter. Put that filter on a column that tells the rows apart.",
+                f"The report has {MOST_ROWS:,} rows or more for one id, or does not apply its RANGE_COUNT filter.",
+                "Put that filter on a column that tells the rows apart.",
             )
         seen = sorted(page.ids) if page else []
         half = (end - low + 1) // 2
@@ -101,7 +101,7 @@ class ReportReader:
         if found is None or not all(each is not None and ids.low <= each <= ids.high for each in numbers):
             raise Unloadable(
                 SourceCode.BAD_ID_COLUMN,
-                f"The report has no column '{self._source.id_column}', or its RANGE_COUNT filter is on another. "
+                f"The report has no column '{self._source.id_column}', or its RANGE_COUNT filter is on another.",
                 "Set 'id_column' to the heading of the filtered column.",
             )
         return Page(page.names, columns, numbers)

@@ -99,7 +99,9 @@ class RoqlReader:
         page = self.ask(fields, selection, conditions, ending)
         names = [name.lower() for name in page.names]
         if self.id.lower() not in names:
-            raise Unloadable(SourceCode.BAD_ID_COLUMN, f"* does not select '{self.id}'. List the fields in 'scheme'.")
+            raise Unloadable(
+                SourceCode.BAD_ID_COLUMN, f"* does not select '{self.id}'.", "List the fields in 'scheme'."
+            )
         return Page(page.names, page.columns, [whole(each) for each in page.columns[names.index(self.id.lower())]])
 
     def all_of(self, selection: Selection, condition: str) -> Page:
@@ -108,8 +110,8 @@ class RoqlReader:
         if len(page) >= MOST_ROWS or len(page) < min(expected, self._count(selection, condition)):
             raise Unloadable(
                 SourceCode.CUT_OFF,
-                f"More rows share one value of '{self.id}', or have none, than ROQL returns at once. Name an "
-                "'id_column' that tells them apart.",
+                f"More rows share one value of '{self.id}', or have none, than ROQL returns at once.",
+                "Name an 'id_column' that tells them apart.",
             )
         return page
 
@@ -122,8 +124,12 @@ class RoqlReader:
         try:
             mark = int(str(text)) if str(text).isdecimal() else read_mark(str(text).replace(" ", "T"))
         except ValueError:
-            message = "The 'updated_column' is not a time, a date or a whole number. Name another, such as updatedTime."
-            raise Unloadable(SourceCode.BAD_UPDATED_COLUMN, message, self._source.updated_column) from None
+            raise Unloadable(
+                SourceCode.BAD_UPDATED_COLUMN,
+                "The 'updated_column' is not a time, a date or a whole number.",
+                "Name another, such as updatedTime.",
+                self._source.updated_column,
+            ) from None
         return mark.replace(tzinfo=UTC) if isinstance(mark, datetime) and not mark.tzinfo else mark
 
 

@@ -131,8 +131,8 @@ class SqlReader:
             if self._is_mysql and any(map(mysql.is_instant, result.description)) and not self._session_has_our_zone:
                 raise Unloadable(
                     SourceCode.OTHER_TIME_ZONE,
-                    "The query gives a TIMESTAMP in the session's time zone, which is not the integration's. Make it "
-                    "one SELECT whose columns all have different names, or set 'timezone' to the session's.",
+                    "The query gives a TIMESTAMP in the session's time zone, which is not the integration's.",
+                    "Make it one SELECT whose columns all have different names, or set 'timezone' to the session's.",
                 )
             yield Page(result.names, result.columns)
 
@@ -186,8 +186,8 @@ class SqlReader:
             return math.floor(value)
         raise Unloadable(
             SourceCode.BAD_UPDATED_COLUMN,
-            "The 'updated_column' is not a time, a date or a number, so its order cannot be trusted. Name another "
-            "column, or cast this one in a 'query'.",
+            "The 'updated_column' is not a time, a date or a number, so its order cannot be trusted.",
+            "Name another column, or cast this one in a 'query'.",
             self._source.updated_column,
         )
 
@@ -236,7 +236,9 @@ class SqlReader:
         if matching:
             return written if written in matching else matching[0]
         advice = did_you_mean(written, self._described)
-        raise Unloadable(code, f"The source has no column '{written}', which '{setting}' names.{advice}")
+        raise Unloadable(
+            code, f"The source has no column '{written}', which '{setting}' names.{advice}", "Name one that it has."
+        )
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from dropload.core.problems import Message, setting_edit
 from dropload.reading import limits
 from dropload.reading.codes import FileCode, Refusal, refusal, too_many_columns
 from dropload.reading.formats.csv.dialect import SEQUENCE_BYTES, SEQUENCES, Dialect
 from dropload.reading.scan import NONE, Bytes, Indices, Mask, Pieces, among, bounds_for, present, ranges, skip, view
 from dropload.reading.text import Chunk
 
-NEVER_QUOTED = 'If this file never quotes values, set `quote` to "".'
+NEVER_QUOTED = Message(
+    for_operator='If this file never quotes values, set `quote` to "".', edits=setting_edit("quote", "")
+)
 
 _DECODED = view(bytes.maketrans(SEQUENCES, SEQUENCE_BYTES))
 
@@ -224,8 +227,10 @@ def unclosed_quote(line: int, too_long: bool = False) -> Refusal:
     within = f" within {limits.ROW_BYTES // limits.MIB} MiB, the limit for a row" if too_long else ""
     return refusal(
         FileCode.UNCLOSED_QUOTE,
-        f"A quote opens a value on this line and is not closed{within}, so the rows below would become part of it. "
-        f"Add the closing quote, or remove the opening one. {NEVER_QUOTED}",
+        Message(
+            f"A quote opens a value on this line and is not closed{within}, so the rows below would become part of it.",
+            "Add the closing quote, or remove the opening one.",
+        ).plus(NEVER_QUOTED),
         line,
     )
 
@@ -234,8 +239,12 @@ def refuse_nuls(chunk: Chunk) -> None:
     if (at := chunk.data.find(0)) >= 0:
         raise refusal(
             FileCode.NUL_BYTES,
-            "This line holds NUL bytes, as a file does that was not written to its end. Export it and send it again. "
-            "If the file is UTF-16, set `encoding` to utf-16-le.",
+            Message(
+                "This line holds NUL bytes, as a file does that was not written to its end.",
+                "Export it and send it again.",
+                "If the file is UTF-16, set `encoding` to utf-16-le.",
+                setting_edit("encoding", "utf-16-le"),
+            ),
             chunk.line_at(at),
         )
 

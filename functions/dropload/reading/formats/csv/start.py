@@ -11,6 +11,7 @@ from itertools import islice, takewhile
 import pyarrow as pa
 
 from dropload.columns.plain_types import without_excel_wrapper
+from dropload.core.problems import Message, setting_edit
 from dropload.core.scheme import Layout
 from dropload.reading import limits
 from dropload.reading.codes import FileCode, refusal, too_many_columns
@@ -178,12 +179,15 @@ def _with_header(text: Text, top: Top, layout: Layout, candidates: Sequence[Dial
     refuse_nuls(_take_lines(text, len(top.lines)))  # NULs or a wrong encoding are the likelier cause
     if best:
         best.locate()
-    hint = f" `delimiter` is '{layout.delimiter}'; check that it is what parts them." if layout.delimiter else ""
-    if any(names.header(_unwrapped(top.row(first, each)[0], each), 0).complete for each in candidates):
-        hint = " This line has them all in one cell: split the text into columns and save the file again."
+    if any(names.header(_unwrapped(top.row(first, dialect)[0], dialect), 0).complete for dialect in candidates):
+        hint = Message("This line has them all in one cell.", "Or split the text into columns and save the file again.")
     elif other := _other_delimiter(top.lines[first], names):
-        hint = f" If something else parts the names, set `delimiter` to {json.dumps(other, ensure_ascii=False)}."
-    hint = hint or " If something other than a comma, semicolon, tab or | parts them, set `delimiter`."
+        remedy = f"If something else parts the names, set `delimiter` to {json.dumps(other, ensure_ascii=False)}."
+        hint = Message(for_operator=remedy, edits=setting_edit("delimiter", other))
+    elif layout.delimiter:
+        hint = Message(for_operator=f"`delimiter` is '{layout.delimiter}'; check that it is what parts them.")
+    else:
+        hint = Message(for_operator="If something other than a comma, semicolon, tab or | parts them, set `delimiter`.")
     raise no_header(layout, top.lines[first].strip(), first_line + first, hint)
 
 
@@ -261,8 +265,11 @@ def _only_fit(widths: dict[Dialect, Counter[int]], line: int) -> Dialect:
     if others and 0 < widths[others[0]].total() == widths[best].total():
         raise refusal(
             FileCode.WHICH_DELIMITER,
-            f"With no header, these rows can be parted at {best.delimiter!r} or at {others[0].delimiter!r}. "
-            "Set `delimiter` to the one that is meant.",
+            Message(
+                f"With no header, these rows can be parted at {best.delimiter!r} or at {others[0].delimiter!r}.",
+                "",
+                "Set `delimiter` to the one that is meant.",
+            ),
             line,
         )
     return best

@@ -7,6 +7,7 @@ from functools import partial
 import msgspec
 import numpy as np
 
+from dropload.core.problems import Message
 from dropload.reading import limits
 from dropload.reading import text as text_module
 from dropload.reading.codes import FileCode, Refusal, refusal, row_too_long
@@ -193,7 +194,9 @@ def _fault(chunk: Chunk, data: bytes) -> tuple[str, int] | None:
 def bad_json(what: str, line: int) -> Refusal:
     return refusal(
         FileCode.BAD_JSON,
-        f"The JSON goes wrong on this line ({what}), so the rows from here on cannot be told apart. "
-        "Mend it; if the file was cut short, upload it again.",
+        Message(
+            f"The JSON goes wrong on this line ({what}), so the rows from here on cannot be told apart.",
+            "Mend it; if the file was cut short, upload it again.",
+        ),
         line,
     )

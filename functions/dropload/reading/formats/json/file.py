@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from dropload.columns.anonymize import anonymized
 from dropload.columns.arrays import mask_of
+from dropload.core.problems import Message, setting_edit
 from dropload.core.scheme import Column, ColumnType, Layout
 from dropload.reading.codes import FileCode, refusal
 from dropload.reading.formats.json.document import (
@@ -61,7 +62,15 @@ def _pass_over_titles(text: Text, layout: Layout) -> list[str]:
     while next_byte(text) and layout.comment and text.peek(HEAD_BYTES).startswith(layout.comment.encode()):
         text.skip_lines(1)
     if layout.skip_rows and not text.peek(1) and _LIST_OF_OBJECTS.search(head):
-        raise refusal(FileCode.WHICH_RECORDS, "Every line of this file is passed over. Set `skip_rows` to 0.")
+        raise refusal(
+            FileCode.WHICH_RECORDS,
+            Message(
+                "Every line of this file is passed over.",
+                "",
+                "Set `skip_rows` to 0.",
+                edits=setting_edit("skip_rows", 0),
+            ),
+        )
     return [line.decode(errors="ignore") for line in head.splitlines()[: text.line - 1]] if text.line > 1 else []
 
 
@@ -175,27 +184,32 @@ def _cells(index: int, column: Column, keys: Sequence[Key], records: Records, fa
 
 
 def _twice(index: int, column: Column, rows: Indices, records: Records) -> Fault:
-    message = "This object has the key more than once (letter case does not count). Keep only one."
+    message = Message("This object has the key more than once (letter case does not count).", "Keep only one.")
     if column.other_sources:
-        message = "This object has more than one of this column's keys. Keep only one, or name only one in `source`."
+        message = Message(
+            "This object has more than one of this column's keys.", "Keep only one.", "Or name only one in `source`."
+        )
     return Fault(
         FileCode.REPEATED_COLUMN, rows, "are given twice", lambda _: message, partial(_shown_row, records), index
     )
 
 
 def _nested(index: int, key: Key, rows: Indices) -> Fault:
-    message = (
-        "This is a list or an object, but the column holds single values. Write one value. To keep it whole, set the "
-        "column's `type` to JSON or ARRAY<STRING>; to read one key of an object, give its dotted path as `source`."
+    message = Message(
+        "This is a list or an object, but the column holds single values.",
+        "Write one value.",
+        "To keep it whole, set the column's `type` to JSON or ARRAY<STRING>; to read one key of an "
+        "object, give its dotted path as `source`.",
     )
     return Fault(FileCode.NESTED_VALUE, rows, "are lists or objects", lambda _: message, partial(_shown, key), index)
 
 
 def _dead_ends(index: int, parents: Sequence[Key], sources: Sequence[Key]) -> Iterator[Fault]:
     """Rows in which the column's path meets a list or a value, and not an object. PHP writes an empty one as `[]`."""
-    message = (
-        "This column is a key inside an object, but here stands a list or a single value. Write an object or null. "
-        "To keep what is here, set `source` to the path that ends at it, with the `type` JSON."
+    message = Message(
+        "This column is a key inside an object, but here stands a list or a single value.",
+        "Write an object or null.",
+        "To keep what is here, set `source` to the path that ends at it, with the `type` JSON.",
     )
     for key in parents:
         stuck = np.flatnonzero(~among(key.members.kinds_of(key.group), b"{n"))
@@ -224,13 +238,14 @@ def _row_faults(records: Records) -> list[Fault]:
         else:
             others.append(row)
 
-    def invalid(row: int) -> str:
-        return (
-            f"This line is not valid JSON ({wrong[row]}). Write one whole object on each line, with double quotes "
-            "around keys and texts, and null for a missing value."
+    def invalid(row: int) -> Message:
+        return Message(
+            f"This line is not valid JSON ({wrong[row]}).",
+            "Write one whole object on each line, with double quotes around keys and texts, and null for a "
+            "missing value.",
         )
 
-    other = 'This row is not an object. Write each row like {"column": "value"}.'
+    other = Message("This row is not an object.", 'Write each row like {"column": "value"}.')
     shown = partial(_shown_row, records)
     faults = [
         Fault(FileCode.BAD_JSON, np.fromiter(wrong, np.int64), "are not valid JSON", invalid, shown),

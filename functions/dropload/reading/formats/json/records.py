@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
+from dropload.core.problems import Message
 from dropload.reading import limits
 from dropload.reading.codes import FileCode, Refusal, refusal
 from dropload.reading.formats.json.outline import CLOSE_OBJECT, OPEN_OBJECT, Outline, outline_of_objects, terminated
@@ -112,6 +113,6 @@ def blanked(data: bytes, starts: Indices, ends: Indices) -> bytes:
 def too_deep(line: int) -> Refusal:
     return refusal(
         FileCode.TOO_DEEP,
-        f"This row has lists or objects nested deeper than the limit of {limits.JSON_DEPTH}. Flatten it.",
+        Message(f"This row has lists or objects nested deeper than the limit of {limits.JSON_DEPTH}.", "Flatten it."),
         line,
     )

@@ -9,6 +9,7 @@ from typing import IO
 
 import msgspec
 
+from dropload.core.problems import Message, setting_edit
 from dropload.core.scheme import Layout
 from dropload.reading import limits
 from dropload.reading.codes import FileCode, Refusal, refusal, row_too_long
@@ -106,8 +107,12 @@ def records_at(text: Text, path: str, secret: bool = False) -> Iterator[FindReco
         if next_byte(text) != b"{":
             raise refusal(
                 FileCode.WHICH_RECORDS,
-                f"The rows are expected in a list at '{path}' inside an object, but this is no object. "
-                "Wrap them in one, or remove `records`.",
+                Message(
+                    f"The rows are expected in a list at '{path}' inside an object, but this is no object.",
+                    "Wrap them in one.",
+                    "Or remove `records`.",
+                    setting_edit("records", None),
+                ),
                 line,
             )
         seen, found = [], False
@@ -118,9 +123,12 @@ def records_at(text: Text, path: str, secret: bool = False) -> Iterator[FindReco
                 yield from rows
         if not found:
             others = "" if secret or not seen else f" Its lists are at {_quoted(seen)}."
-            remedy = "remove `records`" if not seen else "change `records`" if secret else _setting(seen[0])
-            message = f"This document has no list at '{path}'.{others} Put the rows there, or {remedy}."
-            raise refusal(FileCode.WHICH_RECORDS, message, line)
+            if not seen:
+                remedy = Message(for_operator="Or remove `records`.", edits=setting_edit("records", None))
+            else:
+                remedy = Message(for_operator="Or change `records`.") if secret else _reading_at(seen[0], "Or")
+            message = Message(f"This document has no list at '{path}'.{others}", "Put the rows there.")
+            raise refusal(FileCode.WHICH_RECORDS, message.plus(remedy), line)
 
 
 def _documents(text: Text) -> Iterator[int]:
@@ -222,8 +230,11 @@ class Survey:
         if not is_whole:
             raise refusal(
                 FileCode.ROW_TOO_LONG,
-                f"This object is longer than a row's limit of {limits.ROW_BYTES // limits.MIB} MiB. "
-                "Shorten it. If the rows are a list inside it, set `records` to the path of that list.",
+                Message(
+                    f"This object is longer than a row's limit of {limits.ROW_BYTES // limits.MIB} MiB.",
+                    "Shorten it.",
+                    "If the rows are a list inside it, set `records` to the path of that list.",
+                ),
                 text.line,
             )
         return None
@@ -239,7 +250,7 @@ class Survey:
             else:
                 self._add(path, rows)
         if self._choose(walk.keys, line) is not chosen or not is_at_end(text):
-            raise self._unsure("More than the one list in this document could hold the rows.", chosen, line)
+            raise self._unsure(Message("More than the one list in this document could hold the rows."), chosen, line)
 
     def _add(self, path: str, rows: Iterator[FindRecords]) -> None:
         self._lists.append(found := _List(path))
@@ -266,7 +277,9 @@ class Survey:
             return fitting[0]
         if fitting:
             where = "" if self._layout.anonymize_key else f": {_quoted([each.path for each in fitting])}"
-            raise self._unsure(f"Several lists in this document hold the declared keys{where}.", fitting[0], line)
+            raise self._unsure(
+                Message(f"Several lists in this document hold the expected keys{where}."), fitting[0], line
+            )
         # Loading the wrapping as one row, with NULL for what it lacks, would lose the rows without a word.
         likely = [each for each in lists if not self._columns_of([each.path]) and (each.is_empty or each.columns - own)]
         if not likely:
@@ -274,19 +287,27 @@ class Survey:
         best = max(likely, key=lambda each: len(each.columns))
         lacking = listed(f"'{self._layout.columns[index].source}'" for index in sorted(self._needed - own))
         raise self._unsure(
-            f"This file is one object that lacks {lacking or 'the declared keys'}, and no list in it has every "
-            "declared key. If the object is the row, set `may_be_absent` to true for the columns that it lacks.",
+            Message(
+                f"This file is one object that lacks {lacking or 'the expected keys'}, "
+                "and no list in it has every expected key.",
+                for_operator="If the object is the row, set `may_be_absent` to true for the columns that it lacks.",
+            ),
             best,
             line,
         )
 
-    def _unsure(self, cause: str, likeliest: _List, line: int) -> Refusal:
-        remedy = "set `records` to its path" if self._layout.anonymize_key else _setting(likeliest.path)
-        return refusal(FileCode.WHICH_RECORDS, f"{cause} To load a list's rows, {remedy}.", line)
+    def _unsure(self, doubt: Message, likeliest: _List, line: int) -> Refusal:
+        remedy = _reading_at(likeliest.path, "To load a list's rows,")
+        if self._layout.anonymize_key:
+            remedy = Message(for_operator="To load a list's rows, set `records` to its path.")
+        one_list = Message(for_sender="Send the rows as one list, each with all the expected keys.")
+        return refusal(FileCode.WHICH_RECORDS, doubt.plus(one_list).plus(remedy), line)
 
 
-def _setting(path: str) -> str:
-    return f'set `records` to "{shortened(path)}"'
+def _reading_at(path: str, opening: str) -> Message:
+    """Return the operator's remedy that reads the list at this path."""
+    remedy = f'{opening} set `records` to "{shortened(path)}".'
+    return Message(for_operator=remedy, edits=setting_edit("records", path) if path == shortened(path) else ())
 
 
 def _quoted(paths: list[str]) -> str:

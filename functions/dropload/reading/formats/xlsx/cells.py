@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dropload.columns.arrays import among, booleans_of, mask_of, matches, only, present
+from dropload.core.problems import Message
 from dropload.core.scheme import ColumnType
 from dropload.reading.codes import FileCode
 from dropload.reading.formats.xlsx.grid import NO_RESULT, Grid, Kind
@@ -70,9 +71,9 @@ class Run:
             yield Fault(FileCode.BAD_CELL, rows, summary, lambda row: _about_error(shown(row)), shown, column)
         is_long = self.is_number & (np.abs(self._grid.numbers.take(self._cells)) >= 10.0**_KEPT_DIGITS)
         if kind in _EXACT and is_long.any() and len(rows := np.flatnonzero(is_long & ~_is_whole(self._written))):
-            message = (
-                "This number is too long for a spreadsheet, and its last digits are lost. "
-                "Export it again from its source with the column formatted as text."
+            message = Message(
+                "This number is too long for a spreadsheet, and its last digits are lost.",
+                "Export it again from its source with the column formatted as text.",
             )
             yield Fault(FileCode.BAD_CELL, rows, "have lost their last digits", lambda _: message, shown, column)
 
@@ -84,12 +85,16 @@ def row_texts(grid: Grid, row: int) -> list[str]:
     return [by_place.get(place, "") for place in range(max(by_place) + 1)]
 
 
-def _about_error(text: str) -> str:
+def _about_error(text: str) -> Message:
     if text == NO_RESULT:
-        return "This cell's formula has no saved result. Open the workbook in a spreadsheet and save it again."
+        return Message(
+            "This cell's formula has no saved result.", "Open the workbook in a spreadsheet and save it again."
+        )
     if not text.startswith("#"):
-        return "This number is formatted as a date, but is outside the calendar. Correct it, or its format."
-    return "This cell holds an error. Mend its formula, or list the error in `null_values` if it means no value."
+        return Message("This number is formatted as a date, but is outside the calendar.", "Correct it, or its format.")
+    return Message(
+        "This cell holds an error.", "Mend its formula.", "Or list the error in `null_values` if it means no value."
+    )
 
 
 def _numbers(grid: Grid, cells: Indices, kind: ColumnType) -> pa.Array:

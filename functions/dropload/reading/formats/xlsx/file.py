@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from dropload.columns.arrays import mask_of
 from dropload.core.errors import did_you_mean
+from dropload.core.problems import Message, setting_edit
 from dropload.core.scheme import Layout
 from dropload.reading import limits
 from dropload.reading.codes import FileCode, in_part, refusal
@@ -82,8 +83,11 @@ def candidates(book: Workbook, wanted: Sequence[str]) -> list[Sheet]:
         if fold(name) not in by_name:
             raise refusal(
                 FileCode.WHICH_SHEET,
-                f"This workbook has no sheet '{name}', only {_quoted(names)}.{did_you_mean(name, names)} "
-                "Rename the sheet, or change `sheet`.",
+                Message(
+                    f"This workbook has no sheet '{name}', only {_quoted(names)}.{did_you_mean(name, names)}",
+                    "Rename the sheet.",
+                    "Or change `sheet`.",
+                ),
             )
     exact = {sheet.name: sheet for sheet in book.sheets}
     return list(dict.fromkeys(exact.get(name, by_name[fold(name)]) for name in wanted))
@@ -120,11 +124,20 @@ def _refuse_unread_content(book: Workbook, layout: Layout, is_blank: bool) -> No
         if not sheet.visible and not layout.sheets and (top := _top(book, sheet, layout)) and (top.fits or is_blank):
             raise refusal(
                 FileCode.WHICH_SHEET,
-                f"The only sheet that could hold the rows, '{sheet.name}', is hidden. "
-                f'Show it, or set `sheet` to "{sheet.name}".',
+                Message(
+                    f"The only sheet that could hold the rows, '{sheet.name}', is hidden.",
+                    "Show it.",
+                    f'Or set `sheet` to "{sheet.name}".',
+                    setting_edit("sheet", sheet.name),
+                ),
             )
         if is_blank and layout.header and (row := next(rows_of(book, sheet), None)):
-            raise no_header(layout, ", ".join(row[1]), row[0], " `skip_rows` or `comment` passes over every row.")
+            raise no_header(
+                layout,
+                ", ".join(row[1]),
+                row[0],
+                Message(for_operator="`skip_rows` or `comment` passes over every row."),
+            )
 
 
 def _choose(tops: Sequence[_Top], layout: Layout) -> list[_Top]:
@@ -135,8 +148,11 @@ def _choose(tops: Sequence[_Top], layout: Layout) -> list[_Top]:
     if len(fitting) > 1 and not layout.sheets:
         raise refusal(
             FileCode.WHICH_SHEET,
-            f"The sheets {_listed(fitting)} could each be the one to load. Put all rows on one sheet. "
-            f'To load them all, set `sheet` to "*". To load one, set `sheet` to "{fitting[0].sheet.name}".',
+            Message(
+                f"The sheets {_listed(fitting)} could each be the one to load.",
+                "Put all rows on one sheet.",
+                f'To load them all, set `sheet` to "*". To load one, set `sheet` to "{fitting[0].sheet.name}".',
+            ),
         )
     whole = fitting[0].header
     for top in tops:
@@ -147,8 +163,13 @@ def _choose(tops: Sequence[_Top], layout: Layout) -> list[_Top]:
             named = ", ".join(f'"{each.sheet.name}"' for each in fitting)
             raise refusal(
                 FileCode.WHICH_SHEET,
-                f"The sheet '{top.sheet.name}' has most of the header but lacks {lacking}, so its rows would be lost. "
-                f"Correct its header. If it holds no rows to load, set `sheet` to [{named}].",
+                Message(
+                    f"The sheet '{top.sheet.name}' has most of the header but lacks {lacking}, so its rows would be "
+                    "lost.",
+                    "Correct its header.",
+                    f"If it holds no rows to load, set `sheet` to [{named}].",
+                    setting_edit("sheet", [candidate.sheet.name for candidate in fitting]),
+                ),
                 top.header.line,
             )
     return fitting

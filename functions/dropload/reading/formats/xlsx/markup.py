@@ -18,6 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dropload.columns.arrays import booleans_of, mask_of
+from dropload.core.problems import Message
 from dropload.reading import limits, text
 from dropload.reading.codes import FileCode, Refusal, refusal, too_many_columns
 from dropload.reading.packings.compression import Source, damage, damaged
@@ -127,7 +128,9 @@ def _larger(size: int) -> int:
 
 
 def row_too_large(line: int | None = None) -> Refusal:
-    message = f"A row of this workbook is longer than the limit of {limits.ROW_BYTES // limits.MIB} MiB. Shorten it."
+    message = Message(
+        f"A row of this workbook is longer than the limit of {limits.ROW_BYTES // limits.MIB} MiB.", "Shorten it."
+    )
     return refusal(FileCode.ROW_TOO_LONG, message, line)
 
 

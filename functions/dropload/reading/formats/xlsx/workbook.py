@@ -15,6 +15,7 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 
+from dropload.core.problems import Message
 from dropload.reading import limits
 from dropload.reading.codes import FileCode, refusal
 from dropload.reading.formats.xlsx.grid import Grid, read_grids
@@ -45,7 +46,9 @@ class Workbook:
         if not main.endswith(".xml") or main.startswith(("word/", "ppt/")):
             raise refusal(
                 FileCode.WRONG_FORMAT,
-                "This is a binary workbook (xlsb) or another kind of Office document. Save it as xlsx or CSV.",
+                Message(
+                    "This is a binary workbook (xlsb) or another kind of Office document.", "Save it as xlsx or CSV."
+                ),
             )
         related = self._related(main)
         self._parts = dict(related.values())
@@ -138,8 +141,11 @@ class Workbook:
         if self._members[part].file_size > limit:
             raise refusal(
                 FileCode.TOO_LARGE,
-                f"Unpacked, the part '{part}' of this workbook is over the spreadsheet size limit of "
-                f"{limit // limits.MIB:,} MiB. Save it as CSV, or split it.",
+                Message(
+                    f"Unpacked, the part '{part}' of this workbook is over the spreadsheet size limit of "
+                    f"{limit // limits.MIB:,} MiB.",
+                    "Save it as CSV, or split it.",
+                ),
             )
         return unzip(self._archive, self._members[part], "xlsx")
 

@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from dropload.core.errors import ConfigError, Outage, at_setting, needs_extra
+from dropload.core.problems import Message
 from dropload.core.secrets import secret
 from dropload.reading import limits
 from dropload.reading.codes import FileCode, refusal
@@ -24,22 +25,31 @@ _ARMOR = b"-----BEGIN PGP MESSAGE"
 _REFUSALS = {
     "no-key": (
         FileCode.WRONG_KEY,
-        "This file is encrypted with PGP, but not to the key or passphrase that its receiver holds. Encrypt it to the "
-        "receiver's public key, or set `pgp_key` to the private key that it was encrypted to.",
+        Message(
+            "This file is encrypted with PGP, but not to the key or passphrase that its receiver holds.",
+            "Encrypt it to the receiver's public key.",
+            "Or set `pgp_key` to the private key that it was encrypted to.",
+        ),
     ),
     "weak": (
         FileCode.DAMAGED,
-        "This PGP file has no integrity check, or uses a broken cipher, so it could have been altered. "
-        "Encrypt it again with the default settings of a current program.",
+        Message(
+            "This PGP file has no integrity check, or uses a broken cipher, so it could have been altered.",
+            "Encrypt it again with the defaults of a current program.",
+        ),
     ),
     "malformed": (
         FileCode.DAMAGED,
-        "This PGP file cannot be read: it is corrupt, or was compressed with bzip2 as it was encrypted. "
-        "Encrypt it again, with zlib, zip or no compression, and upload it whole.",
+        Message(
+            "This PGP file cannot be read: it is corrupt, or was compressed with bzip2 as it was encrypted.",
+            "Encrypt it again, with zlib, zip or no compression, and upload it whole.",
+        ),
     ),
     "altered": (
         FileCode.DAMAGED,
-        "This PGP file was altered or cut short after it was encrypted. Encrypt it again, and upload it whole.",
+        Message(
+            "This PGP file was altered or cut short after it was encrypted.", "Encrypt it again, and upload it whole."
+        ),
     ),
 }
 _CONFIG_ERRORS = {
@@ -55,8 +65,11 @@ def decrypt(source: Source, key: str | None, passphrase: str | None) -> Iterator
     if not key and not passphrase:
         raise refusal(
             FileCode.WRONG_KEY,
-            "This file is encrypted with PGP, and its receiver has set no key to open it. "
-            "Send it unencrypted, or set `pgp_key`.",
+            Message(
+                "This file is encrypted with PGP, and its receiver has set no key to open it.",
+                "Send it unencrypted.",
+                "Or set `pgp_key`.",
+            ),
         )
     with needs_extra("pgp", "Reading an encrypted file"):
         import pysequoia  # noqa: F401
@@ -100,7 +113,9 @@ def _one_message(source: Source) -> Iterator[bytes]:
     for part in parts_of(source.read):
         messages += (tail + part).count(_ARMOR)
         if messages > 1:
-            message = "This file holds several PGP messages, one after another. Send each as a file of its own."
+            message = Message(
+                "This file holds several PGP messages, one after another.", "Send each as a file of its own."
+            )
             raise refusal(FileCode.NOT_ONE_FILE, message)
         tail = part[1 - len(_ARMOR) :]
         yield part
