@@ -122,10 +122,11 @@ class BigQueryServer(Served):
             else:
                 reply = self._forward(method, target, headers, body)
             reply = self._once_done(reply)
+            is_about_tables = call.operation == "tables.get" and reply[0] == 200
+            if is_about_tables and "lastModifiedTime" in (table := json.loads(reply[2])):
+                reply = *reply[:2], json.dumps(self._rules.as_bigquery_reports(table)).encode()
         if reply[0] == 412:
             return _error(412, "failedPrecondition")
-        if call.operation == "tables.get" and reply[0] == 200 and "lastModifiedTime" in (table := json.loads(reply[2])):
-            reply = *reply[:2], json.dumps(self._rules.as_modified(table)).encode()
         return None if fault is Fault.LOST_REPLY else self._overridden(*reply)
 
     def _insert(self, call, fault, target, headers, body):

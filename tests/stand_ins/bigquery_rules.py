@@ -28,6 +28,7 @@ class Rules:
     def __init__(self, ask):
         self._ask = ask
         self._modified = {}
+        self._row_counts = {}
 
     def refusal(self, job, stopped):
         """The reason and message with which BigQuery would fail the job, if any. `stopped` maps tables to reasons."""
@@ -58,16 +59,19 @@ class Rules:
                 # local-bigquery's filters miss the rows that it stored before the change.
                 table, column = widened.groups()
                 self._query(job["jobReference"]["projectId"], f"UPDATE {table} SET {column} = {column} WHERE TRUE")
+            if "CALL " in configuration["query"]["query"]:
+                self._row_counts.clear()  # A procedure may have written to any table.
             home = configuration["query"].get("defaultDataset", {})
             for name in _WRITTEN.findall(configuration["query"]["query"]):
                 parts = name.replace("`", "").split(".")
                 written.append(_joined(*[home.get("projectId"), home.get("datasetId")][: 3 - len(parts)], *parts))
         self._modified |= dict.fromkeys(written, time.time_ns() // 10**6)
 
-    def as_modified(self, table):
-        """local-bigquery leaves the time of modification alone when rows change."""
+    def as_bigquery_reports(self, table):
+        """Correct a table's metadata. local-bigquery counts deleted rows, and does not note when rows change."""
         modified = max(int(table["lastModifiedTime"]), self._modified.get(_path(table["tableReference"]), 0))
-        return table | {"lastModifiedTime": str(modified)}
+        table = table | {"lastModifiedTime": str(modified)}
+        return table | {"numRows": self._row_count(table)}
 
     def has_row_policies(self, sql):
         listings = (self._ask("GET", f"{_joined(*table)}/rowAccessPolicies") for table in _TABLE.findall(sql))
@@ -81,11 +85,26 @@ class Rules:
                 tables[".".join(table)] = {field["name"]: _type(field) for field in found["schema"]["fields"]}
             elif not sql.startswith("DROP"):
                 return  # the job fails for that
-        parameters = {each["name"]: _parameter_type(each["parameterType"]) for each in query.get("queryParameters", ())}
+        parameters = {
+            parameter["name"]: _parameter_type(parameter["parameterType"])
+            for parameter in query.get("queryParameters", ())
+        }
         shape = re.sub(r"[0-9a-f]{12,}", "", repr((sql, sorted(tables.items()), parameters)))
         if shape not in _analyzed:
             zetasql.analyze(sql, tables, parameters)
             _analyzed.add(shape)
+
+    def _row_count(self, table):
+        """Count a table's rows once for each state of it, since a query is slow."""
+        reference, estimate = table["tableReference"], table.get("numRows", "0")
+        if estimate == "0" or reference["tableId"] == "_dropload_commits":  # Receipts are never deleted.
+            return estimate
+        state = _path(reference), table["lastModifiedTime"], estimate
+        if state not in self._row_counts:
+            sql = "SELECT COUNT(*) FROM `{projectId}`.`{datasetId}`.`{tableId}`".format(**reference)
+            found = self._query(reference["projectId"], sql)
+            self._row_counts[state] = found["rows"][0]["f"][0]["v"] if found else estimate
+        return self._row_counts[state]
 
     def _replace_schema(self, table, schema):
         """An overwritten table has the modes, descriptions and policy tags of its source, and no others."""

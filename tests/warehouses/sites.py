@@ -11,7 +11,7 @@ import pytest
 
 from dropload.buckets.folder.bucket import FolderBucket
 from dropload.columns.arrays import arrow_type
-from dropload.core.plan import Field, Plan, Table, TableSpec
+from dropload.core.plan import Field, Landed, Plan, RowCounts, Table, TableSpec
 from dropload.core.scheme import ColumnType
 from dropload.sql.names import table_sql
 from dropload.warehouses.duckdb.warehouse import DuckDBWarehouse
@@ -68,6 +68,10 @@ class Site:
 
     def load(self, plan, *files):
         return self.warehouse.commit(new_id(), plan, [self.stage(plan, rows) for rows in files])
+
+    def landed(self, before, after):
+        """The answer to a commit that took the table from one count of rows to the other."""
+        return Landed(self.warehouse.identity(self.table()), rows=RowCounts(before, after))
 
     def ledger(self):
         """All that dropload has told the warehouse of how its commits ended."""

@@ -89,7 +89,7 @@ def test_a_run_that_is_cut_off_after_any_call_is_finished_by_the_next(site, step
         except Outage:
             answer = None
         server.fault = lambda call: None
-        assert commit() == Landed(site.warehouse.identity(site.table()))
+        assert commit() == site.landed(0, 1)
         assert site.rows() == [(1,)]
         if answer:
             break
@@ -105,7 +105,7 @@ def test_a_run_that_is_cut_off_after_any_call_is_finished_by_the_next(site, step
 def test_a_job_that_fails_in_passing_is_run_again(site, steps, failure):
     site.server.fail_next(failure, "jobs.insert", name=MAIN_JOB)
     commit = committing(site, *steps)
-    assert commit() == commit() == commit.abandon() == Landed(site.warehouse.identity(site.table()))
+    assert commit() == commit() == commit.abandon() == site.landed(0, 1)
     assert site.rows() == [(1,)]
 
 
@@ -150,7 +150,7 @@ def test_a_final_fault_refuses_for_good_and_leaves_nothing(site, fault, code):
 def test_a_script_that_fails_after_its_commit_has_landed(site, reason):
     site.server.fail_next(FailedJob(reason, takes_effect=True), "jobs.insert", name=MAIN_JOB)
     commit = committing(site, INSERT)
-    assert commit() == commit.abandon() == Landed(site.warehouse.identity(site.table()))
+    assert commit() == commit.abandon() == site.landed(0, 1)
     assert site.rows() == [(1,)]
 
 

@@ -1,5 +1,6 @@
 """Where BigQuery's own ways matter: reasons in scripts, other accounts, layouts and bills, and replacing a table."""
 
+import re
 import time
 from datetime import date
 
@@ -8,10 +9,10 @@ from google.cloud import bigquery
 from msgspec.structs import replace
 
 from dropload.core.errors import Outage
-from dropload.core.plan import ABANDONED, STAGED, Landed, Value
+from dropload.core.plan import ABANDONED, STAGED, Landed, RowCounts, Value
 from dropload.core.scheme import ColumnType
 from dropload.sql.names import table_sql
-from dropload.warehouses.bigquery import api, cost
+from dropload.warehouses.bigquery import api, cost, scripts
 from dropload.warehouses.bigquery.warehouse import BigQueryWarehouse
 from dropload.warehouses.port import StillRunning
 from tests.stand_ins.bigquery import FailedJob, Fault
@@ -104,6 +105,61 @@ def test_a_column_is_added_although_the_table_changed_meanwhile(site):
     site.server.fault = describe_first
     assert isinstance(site.load(site.plan("id:INTEGER, note:STRING"), [(2, "a")]), Landed)
     assert (site.rows(), stored(site).description) == ([(1, None), (2, "a")], "Mine.")
+
+
+@BOTH_WAYS
+def test_an_append_that_is_overtaken_counts_only_its_own_rows(site, steps):
+    site.load(site.plan(), [(0,)])
+
+    def overtake(call):
+        if call.job and re.search(MAIN_JOB, call.name):
+            site.server.fault = lambda call: None
+            site.load(site.plan(), [(8,), (9,)])
+
+    site.server.fault = overtake
+    rows = committing(site, *steps)().rows
+    assert (rows.after - rows.before, len(site.rows())) == (1, 4)
+
+
+def test_counting_a_transactions_rows_takes_no_further_job(site):
+    committing(site, INSERT)()
+    site.server.calls.clear()
+    assert committing(site, INSERT)().rows == RowCounts(1, 2)
+    assert (len(jobs(site, "load")), len(jobs(site, "query"))) == (1, 1)
+
+
+@pytest.mark.parametrize("fault", [Fault.NOT_FOUND, Fault.FORBIDDEN], ids=["expired", "another account's"])
+def test_row_counts_outlive_the_result_of_their_script(site, fault):
+    commit = committing(site, INSERT)
+    commit()
+    site.server.fault = lambda call: (
+        fault if call.operation == "queries.get" and re.search(MAIN_JOB, call.name) else None
+    )
+    site.server.calls.clear()
+    assert commit() == site.landed(0, 1)
+    assert ["_dropload_commits" in job["query"] for job in jobs(site, "query")] == [True]
+
+
+@BOTH_WAYS
+def test_a_table_whose_partitions_expire_has_no_row_counts(site, steps):
+    partitioning = bigquery.TimePartitioning("DAY", "day", expiration_ms=86_400_000)
+    columns = bigquery.SchemaField("id", "INTEGER"), bigquery.SchemaField("day", "DATE")
+    make_by_hand(site, *columns, time_partitioning=partitioning)
+    assert site.load(site.plan("id:INTEGER, day:DATE", *steps), [(1, None)]).rows is None
+
+
+def test_a_transaction_of_the_last_release_is_finished_and_its_receipts_gain_columns(site):
+    identity = site.load(site.plan(), [(1,)]).identity
+    plan, commit_id = site.plan("id:INTEGER", INSERT, counts=f"SELECT 0, COUNT(*) FROM {STAGED}"), new_id()
+    job_id = f"dropload_{commit_id}_0"
+    site.warehouse.execute("CREATE TABLE _dropload_commits (job STRING, file_number INT64, rows_left INT64)")
+    receipt = f"INSERT INTO {table_sql(scripts.receipts_table(plan))} VALUES ('{job_id}', 0, 7)"
+    config = bigquery.QueryJobConfig(labels={"dropload-table": identity})
+    site.server.client().query(receipt, config, job_id, job_retry=None).result()
+    released = Landed(identity, {0: 7}, rows=None)
+    assert site.warehouse.commit(commit_id, plan, []) == released
+    assert site.load(plan, [(2,)]) == Landed(identity, {0: 1}, RowCounts(1, 2))
+    assert site.warehouse.commit(commit_id, plan, []) == released
 
 
 def test_a_new_table_is_clustered_by_what_can_be(site):
@@ -215,7 +271,7 @@ def test_a_swap_that_is_cut_off_after_any_call_shows_one_table_or_the_other(site
         if last % 2 and site.reopen().abandon(commit_id, plan) == ABANDONED:
             assert seen == site.rows() == old
         else:
-            assert site.reopen().commit(commit_id, plan, []) == Landed(site.warehouse.identity(site.table()))
+            assert site.reopen().commit(commit_id, plan, []) == site.landed(1, 1)
             assert (seen in (old, new), site.rows()) == (True, new)
         assert tables(site) == [SIDE, "t"]
         if answer:

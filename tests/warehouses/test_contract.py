@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from dropload.core.errors import Outage, QueryError
-from dropload.core.plan import ABANDONED, STAGED, Check, Landed, TableSpec
+from dropload.core.plan import ABANDONED, STAGED, Check, Landed, RowCounts, TableSpec
 from dropload.sql.names import table_sql
 from tests.warehouses.sites import ENGINES, fields, new_id
 
@@ -34,7 +34,7 @@ def test_a_commit_happens_once_and_then_needs_no_file(site, steps):
     file = site.stage(plan, [(1,)])
     answer = site.warehouse.commit(commit_id, plan, [file])
     site.bucket.delete(file)
-    assert answer == Landed(site.warehouse.identity(site.table()))
+    assert answer == site.landed(0, 1)
     assert site.reopen().commit(commit_id, plan, [file]) == answer
     assert site.reopen().abandon(commit_id, plan) == answer
     assert site.rows() == [(1,)]
@@ -46,8 +46,40 @@ def test_racing_runs_commit_once(site, steps):
     files = [site.stage(plan, [(1,)])]
     with ThreadPoolExecutor(3) as pool:
         answers = list(pool.map(lambda _: site.reopen().commit(commit_id, plan, files), range(3)))
-    assert answers == [Landed(site.warehouse.identity(site.table()))] * 3
+    assert answers == [site.landed(0, 1)] * 3
     assert site.rows() == [(1,)]
+
+
+@BOTH_WAYS
+def test_row_counts_show_what_others_did_between_commits(site, steps):
+    plan, commit_id = site.plan("id:INTEGER", *steps), new_id()
+    assert site.warehouse.row_count(site.table()) is None
+    assert site.load(plan, [(1,), (2,)], [(3,)]).rows == RowCounts(0, 3)
+    site.warehouse.execute("DELETE FROM t WHERE id = 1")
+    assert site.warehouse.commit(commit_id, plan, [site.stage(plan, [(4,)])]).rows == RowCounts(2, 3)
+    assert site.load(plan).rows == RowCounts(3, 3)
+    site.warehouse.execute("DELETE FROM t WHERE TRUE")
+    assert site.warehouse.row_count(site.table()) == 0
+    assert site.load(plan, [(5,)]).rows == RowCounts(0, 1)
+    assert site.warehouse.row_count(site.table()) == 1
+    assert site.reopen().commit(commit_id, plan, []).rows == RowCounts(2, 3)
+
+
+@pytest.mark.parametrize("counts", [None, f"SELECT 0, COUNT(*) FROM {STAGED}"], ids=["alone", "with counts of files"])
+def test_row_counts_include_what_a_commit_deletes(site, counts):
+    site.load(site.plan(), [(1,), (2,), (3,)])
+    assert site.load(site.plan("id:INTEGER", *REPLACE, counts=counts), [(4,)]).rows == RowCounts(3, 1)
+
+
+@BOTH_WAYS
+def test_appends_at_once_each_count_only_their_own_rows(site, steps):
+    plan = site.plan("id:INTEGER", *steps)
+    site.load(plan, [(0,)])
+    files = [site.stage(plan, [(size,)] * size) for size in (1, 2, 4)]
+    with ThreadPoolExecutor(3) as pool:
+        answers = list(pool.map(lambda file: site.reopen().commit(new_id(), plan, [file]), files))
+    assert [answer.rows.after - answer.rows.before for answer in answers] == [1, 2, 4]
+    assert site.warehouse.row_count(site.table()) == 8
 
 
 def test_an_abandoned_commit_never_lands(site):
@@ -120,7 +152,7 @@ def test_a_table_that_differs_refuses(site, scheme, row, says):
 
 def test_a_new_optional_column_is_added_and_columns_match_by_name(site):
     first = site.load(site.plan("a:STRING, b:STRING"), [("a1", "b1")])
-    assert site.load(site.plan("c:STRING, b:STRING!, a:STRING"), [("c2", "b2", "a2")]) == first
+    assert site.load(site.plan("c:STRING, b:STRING!, a:STRING"), [("c2", "b2", "a2")]).identity == first.identity
     assert site.rows() == [("a1", "b1", None), ("a2", "b2", "c2")]
 
 
@@ -152,7 +184,7 @@ def test_identity_changes_when_the_table_is_recreated(site):
 @BOTH_WAYS
 def test_a_commit_of_nothing_makes_the_table(site, steps, files):
     landed = site.load(site.plan("id:INTEGER", *steps), *files)
-    assert landed == Landed(site.warehouse.identity(site.table()))
+    assert landed == site.landed(0, 0)
     assert site.rows() == []
 
 

@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 from msgspec.structs import replace
 
-from dropload.core.plan import ABANDONED, STAGED, Check, Landed, Value
+from dropload.core.plan import ABANDONED, STAGED, Check, Landed, RowCounts, Value
 from dropload.core.scheme import ColumnType
 from dropload.sql.names import table_sql
 from tests.warehouses.sites import ENGINES, new_id
@@ -63,19 +63,21 @@ def test_steps_may_read_only_other_tables(site, scheme):
     steps = ("DELETE FROM {t} WHERE id = 1", f"INSERT INTO {{t}} (id) SELECT id FROM {table_sql(site.table(SIDE))}")
     assert site.load(replace(site.plan(scheme, holds(site, 5), *steps), staged=())).message == "It has 2."
     assert len(site.warehouse.columns(site.table())) == 1
-    assert site.load(replace(site.plan(scheme, holds(site, 2), *steps, holds(site, 2)), staged=())) == first
+    assert site.load(replace(site.plan(scheme, holds(site, 2), *steps, holds(site, 2)), staged=())) == replace(
+        first, rows=RowCounts(2, 2)
+    )
     assert ([row[0] for row in site.rows()], site.rows(SIDE)) == ([2, 3], [(3,)])
 
 
 def test_a_plan_of_nothing_makes_the_table(site):
-    assert site.load(replace(site.plan(), staged=())) == Landed(site.warehouse.identity(site.table()))
+    assert site.load(replace(site.plan(), staged=())) == site.landed(0, 0)
     assert site.rows() == []
 
 
 @pytest.mark.parametrize("steps", [(), ("DELETE FROM {t} WHERE id = 1", INSERT)], ids=["plain", "steps"])
 def test_integer_widens_to_numeric(site, steps):
     first = site.load(site.plan("id:INTEGER!"), [(2**63 - 1,)])
-    assert site.load(site.plan("id:NUMERIC!", *steps), [(Decimal("0.5"),)]) == first
+    assert site.load(site.plan("id:NUMERIC!", *steps), [(Decimal("0.5"),)]) == replace(first, rows=RowCounts(1, 2))
     assert site.rows() == [(Decimal("0.5"),), (Decimal(2**63 - 1),)]
     assert site.warehouse.columns(site.table()) == [("id", "NUMERIC", True)]
 
@@ -119,17 +121,17 @@ def test_a_delete_may_depend_on_a_value(site):
 
 def test_a_side_table_takes_the_place_of_the_target_once(site):
     owned = {"partition_by": "day", "exclusive": True}
-    site.load(site.plan("id:INTEGER, day:DATE, gone:STRING", **owned), [(7, None, "x")])
+    site.load(site.plan("id:INTEGER, day:DATE, gone:STRING", **owned), [(7, None, "x")] * 2)
     scheme, row = "id:STRING!, day:DATE, tags:ARRAY<STRING>", ("007", date(2024, 1, 2), ["a"])
     old_columns = Check(f"SELECT gone FROM {table_sql(site.table())} WHERE id != 7", "changed", "{}")
     plan, commit_id = swapping(site, scheme, [row], old_columns, **owned), new_id()
     with ThreadPoolExecutor(2) as pool:
         answers = list(pool.map(lambda _: site.reopen().commit(commit_id, plan, []), range(2)))
-    landed = Landed(site.warehouse.identity(site.table()))
+    landed = site.landed(2, 1)
     assert (answers, site.rows()) == ([landed] * 2, [row])
     assert site.warehouse.columns(site.table())[0] == ("id", "STRING", True)
     site.warehouse.execute(f"DROP TABLE IF EXISTS {SIDE}")
-    assert site.load(site.plan(scheme, **owned), [row]) == landed
+    assert site.load(site.plan(scheme, **owned), [row]) == replace(landed, rows=RowCounts(1, 2))
     assert site.reopen().commit(commit_id, plan, []) == site.reopen().abandon(commit_id, plan) == landed
     assert site.rows() == [row, row]
 
@@ -144,7 +146,7 @@ def test_a_swap_keeps_the_owner(site):
 
 def test_a_swap_makes_a_table_that_has_gone(site):
     landed = site.load(swapping(site, "id:STRING", [("a",)], holds(site, 0)))
-    assert (landed, site.rows()) == (Landed(site.warehouse.identity(site.table())), [("a",)])
+    assert (landed, site.rows()) == (site.landed(0, 1), [("a",)])
 
 
 @pytest.mark.parametrize(

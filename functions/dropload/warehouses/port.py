@@ -30,25 +30,25 @@ class Cost(NamedTuple):
 
 class Warehouse(Protocol):
     def identity(self, table: Table) -> str | None:
-        """None if the table does not exist; else a token that changes when it is recreated."""
+        """Return a token that changes when the table is recreated, or None if it does not exist."""
 
     def columns(self, table: Table) -> Sequence[Existing] | None:
-        """The table's columns in order, or None if it does not exist."""
+        """Return the table's columns in order, or None if it does not exist."""
 
     def row_count(self, table: Table) -> int | None:
-        """How many rows the table has, or None if it does not exist. It reads no row, and is not billed."""
+        """Return how many rows the table has, or None if it does not exist. It reads no row, and is not billed."""
 
     def revision(self, table: Table) -> str | None:
-        """A token that changes whenever anyone changes the table's rows, or None if it does not exist.
+        """Return a token that changes whenever anyone changes the table's rows, or None if it does not exist.
 
         It may also change with the table's columns or settings.
         """
 
     def changes(self, spec: TableSpec) -> list[str]:
-        """A sentence for each change that a commit would make to the existing table, or why it would be refused."""
+        """Describe each change that a commit would make to the existing table, or say why it would be refused."""
 
     def upsert_cost(self, spec: TableSpec, key: Sequence[str]) -> Cost | None:
-        """What upserts by this key are billed, or None where the bill does not grow with the table."""
+        """Return what upserts by this key are billed, or None where the bill does not grow with the table."""
 
     def commit(
         self, commit_id: str, plan: Plan, files: Sequence[ObjectVersion], *, wait: float | None = None
@@ -57,6 +57,8 @@ class Warehouse(Protocol):
 
         Every later call with the id, from any process, gives the same answer and needs no file.
         A plan whose steps read only other tables has no `staged` fields and no files.
+        The answer's row counts differ by exactly this commit's own change. While another commit runs, `before` may
+        leave out that one's rows. A commit that release 0.2.0 began has no counts.
         Raises StillRunning after `wait` seconds. Ids hold lower-case letters and digits.
         """
 
@@ -64,7 +66,7 @@ class Warehouse(Protocol):
         """Take the id so that the commit can never land (ABANDONED), or report how it had already ended."""
 
     def query(self, sql: str, parameters: Mapping[str, object] | None = None) -> list[dict[str, Any]]:
-        """The rows of one query, with `@name` parameters bound. Bare table names are in the default dataset."""
+        """Return the rows of one query, with `@name` parameters bound. Bare table names are in the default dataset."""
 
     def execute(self, script: str, parameters: Mapping[str, object] | None = None) -> None:
         """Run statements that write, with `@name` parameters bound."""
@@ -77,4 +79,4 @@ class Warehouse(Protocol):
         """
 
     def routine(self, name: str) -> tuple[str, ...] | None:
-        """The parameter names of a procedure stored in the warehouse, or None if there is no such procedure."""
+        """Return the parameter names of a stored procedure, or None if there is no such procedure."""

@@ -6,6 +6,7 @@ finished job means depends on nothing else. So every process that walks the atte
 
 from collections.abc import Iterator, Sequence
 from itertools import count
+from typing import Any
 from uuid import uuid4
 
 from google.cloud import bigquery
@@ -13,17 +14,29 @@ from msgspec.structs import replace
 
 from dropload.buckets.port import Bucket, ObjectVersion
 from dropload.core.errors import QueryError
-from dropload.core.plan import ABANDONED, Field, Landed, Plan, Refused, Table
+from dropload.core.plan import ABANDONED, Field, Landed, Plan, Refused, RowCounts, Table
 from dropload.core.scheme import ColumnType
 from dropload.warehouses.bigquery import scripts, swap
 from dropload.warehouses.bigquery.api import Api, BigQueryOutage, Fault, Job, fault_of
 from dropload.warehouses.bigquery.loads import load_config, load_job
-from dropload.warehouses.bigquery.tables import Tables, columns_of, identity_of, schema_of
+from dropload.warehouses.bigquery.tables import (
+    Tables,
+    columns_of,
+    identity_of,
+    partitions_expire,
+    row_count_of,
+    schema_of,
+)
 from dropload.warehouses.fit import Refusal, check_side_table
 
 _PAUSES = (1 / 7, 2 / 7, 4 / 7)  # before each further attempt in one call, as shares of the time for repeats
+
+# A job's labels keep what was known when it began, for whichever process reads its outcome.
 _IDENTITY = "dropload-table"
-_REHEARSED = "dropload-rehearsed"  # the job leaves a scratch table, and perhaps a new table, to tidy
+_ROWS_BEFORE = "dropload-rows-before"  # Absent where partitions expire, and from the jobs of release 0.2.0.
+_REHEARSED = "dropload-rehearsed"  # The job leaves a scratch table, and perhaps a new table, to tidy.
+
+_Rows = list[dict[str, Any]]
 
 
 class _Stopped(Exception):
@@ -92,16 +105,20 @@ class Commit:
         rehearse = not all(survey.ready for survey in surveys)
         rows = self._fill_scratch(job_id, bucket, files) if plan.staged and (plan.steps or rehearse) else 0
         if plan.steps and rehearse:
-            existing = {each.spec.table: columns_of(each.found) for each in surveys if each.found is not None}
+            existing = {survey.spec.table: columns_of(survey.found) for survey in surveys if survey.found is not None}
             self._run(f"{job_id}_rehearsal", scripts.rehearsal(plan, scratch, rows, existing))
         ready = [self._tables.make_ready(survey) for survey in surveys]
-        labels = {_IDENTITY: identity_of(ready[0])} | ({_REHEARSED: "yes"} if rehearse else {})
+        target = ready[0]
+        labels = _labels_for(target)
+        if rehearse:
+            labels[_REHEARSED] = "yes"
         if plan.steps:
-            if self._tables.find(scripts.receipts_table(plan)) is None:
-                self._tables.create(scripts.receipts_table(plan), scripts.RECEIPT_FIELDS)
-            sql = scripts.transaction(plan, scratch, rows, job_id)
+            self._tables.ensure_columns(scripts.receipts_table(plan), scripts.RECEIPT_FIELDS)
+            # BigQuery refuses even a COUNT(*) of a table that requires a partition filter.
+            count_rows = _ROWS_BEFORE in labels and not target.require_partition_filter
+            sql = scripts.transaction(plan, scratch, rows, job_id, count_rows=count_rows)
         elif files:
-            config = load_config(ready[0].schema, labels)
+            config = load_config(target.schema, labels)
             with load_job(self._api, bucket, files, plan.target.table, self._location, config) as load:
                 return self._api.start(job_id, self._location, load)
         else:
@@ -118,7 +135,9 @@ class Commit:
         # Under a new id each time, for the checks must be fresh when the copy begins.
         self._run(f"{job_id}_checks_{uuid4().hex}", scripts.checks_before_swap(plan, side, twin))
         swap.match_clustering(self._tables, plan.target, old)
-        copy = swap.copy_job(self._api, twin, old, self._location, {_IDENTITY: identity_of(old)})
+        # Filling the twin can take minutes, so the rows that the copy replaces are counted afresh.
+        labels = _labels_for(self._tables.find(plan.target.table) or old)
+        copy = swap.copy_job(self._api, twin, old, self._location, labels)
         return self._api.start(job_id, self._location, copy)
 
     def _fill_scratch(self, job_id: str, bucket: Bucket, files: Sequence[ObjectVersion]) -> int:
@@ -167,29 +186,64 @@ class Commit:
         if _REHEARSED in job.labels:
             for spec in self._specs:
                 self._tables.mark_born(spec.table)
-        counts = {file: rows for file, rows in receipt if file is not None} if plan.counts and receipt else None
-        return Landed(job.labels[_IDENTITY], counts)
+        counts = None
+        if plan.counts and receipt:
+            counts = {row["file_number"]: row["rows_left"] for row in receipt if row["file_number"] is not None}
+        return Landed(job.labels[_IDENTITY], counts, self._row_counts(job, receipt))
+
+    def _row_counts(self, job: Job, receipt: _Rows) -> RowCounts | None:
+        """Return the target's rows around a job that has landed. Only facts that never change are read."""
+        if _ROWS_BEFORE not in job.labels:
+            return None
+        before = int(job.labels[_ROWS_BEFORE])
+        if self._plan.swap_in:
+            return RowCounts(before, swap.copied_rows(job))
+        if self._plan.steps:
+            return self._counted_by_script(job, receipt)
+        loaded = job.output_rows if job.job_type == "load" else 0
+        return RowCounts(before, before + (loaded or 0))
+
+    def _counted_by_script(self, job: Job, receipt: _Rows) -> RowCounts | None:
+        """Read the counts from the receipt if it is at hand, or else from the script's result, which needs no job."""
+        try:
+            rows = receipt or self._api.rows(job)
+        except BigQueryOutage:
+            # A result lasts for a day, and only the account that began the job may read it.
+            rows = self._receipt(job.job_id)
+        if not rows or rows[0]["rows_before"] is None:
+            return None
+        return RowCounts(rows[0]["rows_before"], rows[0]["rows_after"])
 
     def _swapped(self, job: Job) -> Landed:
-        """Whether or not the copy has given the table a new creation time."""
+        """Return the answer to a swap that has landed. The copy may have given the table a new creation time."""
         self._tables.mark_born(self._plan.target.table)
         found = self._tables.find(self._plan.target.table)
-        return Landed(job.labels[_IDENTITY] if found is None or found.created > job.ended else identity_of(found))
+        identity = job.labels[_IDENTITY]
+        if found is not None and found.created <= job.ended:
+            identity = identity_of(found)
+        return Landed(identity, rows=self._row_counts(job, []))
 
     def _remove_scratch(self, job: Job) -> None:
         # The twin of a swap has no expiry, lest the copy pass it on, so its removal must not fail unnoticed.
         remove = self._tables.delete if self._plan.swap_in else self._tables.discard
         remove(self._scratch(job.job_id))
 
-    def _receipt(self, job_id: str) -> list[tuple[int | None, int]]:
+    def _receipt(self, job_id: str) -> _Rows:
+        """Return the rows of the job's receipt. There are none unless its transaction was committed."""
         if self._tables.find(scripts.receipts_table(self._plan)) is None:
             return []
         try:
-            rows = self._api.rows(self._api.run(scripts.receipt_query(self._plan, job_id), self._location))
+            return self._api.rows(self._api.run(scripts.receipt_query(self._plan, job_id), self._location))
         except QueryError as error:
             raise BigQueryOutage(Fault("invalidQuery", f"The table _dropload_commits is unusable: {error}")) from None
-        return [(row["file_number"], row["rows_left"]) for row in rows]
 
     def _scratch(self, job_id: str) -> Table:
-        """Its prefix is reserved, so no wildcard over dated tables takes it in."""
+        """Name the job's scratch table. Its prefix is reserved, so no wildcard over dated tables takes it in."""
         return replace(self._plan.target.table, name=job_id.replace("dropload_", "_dropload_scratch_", 1))
+
+
+def _labels_for(target: bigquery.Table) -> dict[str, str]:
+    labels = {_IDENTITY: identity_of(target)}
+    if not partitions_expire(target):
+        labels[_ROWS_BEFORE] = str(row_count_of(target))
+    return labels

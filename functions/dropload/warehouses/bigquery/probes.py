@@ -1,4 +1,4 @@
-"""For `dropload doctor`: each permission and each behaviour of BigQuery that loads rest on, tried on scratch tables."""
+"""`dropload doctor` tries, on scratch tables, each permission and behaviour of BigQuery that loads depend on."""
 
 import secrets
 from collections.abc import Callable, Sequence
@@ -12,10 +12,23 @@ from msgspec.structs import replace
 
 from dropload.buckets.port import STATE, ObjectVersion
 from dropload.core.errors import Outage, QueryError
-from dropload.core.plan import ABANDONED, STAGED, Check, Field, Landed, Plan, Refused, Table, TableSpec, Value
+from dropload.core.plan import (
+    ABANDONED,
+    STAGED,
+    Check,
+    Field,
+    Landed,
+    Plan,
+    Refused,
+    RowCounts,
+    Table,
+    TableSpec,
+    Value,
+)
 from dropload.core.scheme import ColumnType
 from dropload.sql.names import table_sql
 from dropload.warehouses.bigquery.api import JOB_READER, Api, BigQueryOutage
+from dropload.warehouses.bigquery.tables import identity_of, partitions_expire
 from dropload.warehouses.bigquery.warehouse import BigQueryWarehouse
 
 _WAIT_SECONDS = 300.0
@@ -25,6 +38,7 @@ _FIELDS = (
     Field("day", ColumnType.DATE),
     Field("tags", ColumnType.STRING_ARRAY),
 )
+_WIDER_FIELDS = (*_FIELDS, Field("doc", ColumnType.JSON))
 
 
 class Failure(NamedTuple):
@@ -37,7 +51,7 @@ class _Unexpected(Exception):
 
 
 def probe(warehouse: BigQueryWarehouse, project: str, dataset: str) -> list[Failure]:
-    """What fails in this dataset. Each trial builds on the last, so they stop at the first failure."""
+    """Return what fails in this dataset. Each trial builds on the last, so they stop at the first failure."""
     trials = _Trials(warehouse, Table(project, dataset, f"_dropload_doctor_{secrets.token_hex(4)}"))
     editor = f"roles/bigquery.dataEditor on the dataset {project}:{dataset}"
     checks: list[tuple[str, Callable[[], None], str]] = [
@@ -51,6 +65,7 @@ def probe(warehouse: BigQueryWarehouse, project: str, dataset: str) -> list[Fail
         ),
         ("a failed check takes its transaction back", trials.refuse, editor),
         ("a transaction replaces rows, and keeps descriptions and partitioning", trials.replace_rows, editor),
+        ("a transaction reports the table's row counts", trials.count_rows, editor),
     ]
     try:
         for check, trial, needs in checks:
@@ -67,7 +82,7 @@ def probe(warehouse: BigQueryWarehouse, project: str, dataset: str) -> list[Fail
 
 
 def advice_on_other_jobs(api: Api) -> str | None:
-    """None if this account may read the jobs of others. No such job can be made here, so it asks for their list."""
+    """Return advice unless this account may list other accounts' jobs, which stands in for reading one."""
 
     def list_jobs(**options: Any) -> list[object]:
         return list(api.client.list_jobs(api.project, max_results=1, all_users=True, **options))
@@ -108,7 +123,7 @@ class _Trials:
             pq.write_table(pa.Table.from_pylist([_ROW]), sink)
         commit_id = secrets.token_hex(12)
         answers = [self._commit(self._plan, self._staged(), commit_id) for _ in range(2)]
-        _expect("one load, asked for twice", answers, [Landed(str(self._warehouse.identity(self._table)))] * 2)
+        _expect("one load, asked for twice", answers, [self._landed(RowCounts(0, 1))] * 2)
         _expect("the table's rows", self._rows(), [_ROW])
 
     def refuse(self) -> None:
@@ -120,7 +135,7 @@ class _Trials:
     def replace_rows(self) -> None:
         plan = replace(
             self._plan,
-            target=replace(self._plan.target, fields=(*_FIELDS, Field("doc", ColumnType.JSON))),
+            target=replace(self._plan.target, fields=_WIDER_FIELDS),
             values=(Value("day", ColumnType.DATE, f"SELECT MIN(day) FROM {STAGED}"),),
             steps=(
                 f"DELETE FROM {self._name} WHERE day = @day",
@@ -129,12 +144,18 @@ class _Trials:
             ),
             counts=f"SELECT 0, COUNT(*) FROM {STAGED}",
         )
-        landed = Landed(str(self._warehouse.identity(self._table)), {0: 1})
+        landed = self._landed(RowCounts(1, 1), counts={0: 1})
         _expect("the answer", self._commit(plan, self._staged()), landed)
         _expect("the table's rows", self._rows(), [_ROW | {"id": 2, "doc": [67.174118]}])
         table = self._warehouse.tables.find(self._table)
         kept = table and (table.schema[0].description, table.time_partitioning and table.time_partitioning.field)
         _expect("the description and the partitioning", kept, (_FIELDS[0].description, "day"))
+
+    def count_rows(self) -> None:
+        target = replace(self._plan.target, fields=_WIDER_FIELDS)
+        plan = Plan(target=target, staged=(), steps=(f"DELETE FROM {self._name} WHERE TRUE",))
+        _expect("the answer", self._commit(plan, []), self._landed(RowCounts(1, 0)))
+        _expect("the table's row count", self._warehouse.row_count(self._table), 0)
 
     def clear(self) -> None:
         self._warehouse.tables.discard(self._table)
@@ -144,6 +165,13 @@ class _Trials:
 
     def _commit(self, plan: Plan, files: Sequence[ObjectVersion], commit_id: str = "") -> Landed | Refused:
         return self._warehouse.commit(commit_id or secrets.token_hex(12), plan, files, wait=_WAIT_SECONDS)
+
+    def _landed(self, rows: RowCounts, counts: dict[int, int] | None = None) -> Landed:
+        """Return the answer to expect. A dataset may give new tables partitions that expire, and so no row counts."""
+        table = self._warehouse.tables.find(self._table)
+        if table is None:
+            raise _Unexpected("BigQuery did not behave as dropload needs: the table is missing after a load.")
+        return Landed(identity_of(table), counts, None if partitions_expire(table) else rows)
 
     def _staged(self) -> list[ObjectVersion]:
         return [file] if (file := self._warehouse.bucket.find(self._file_name)) else []

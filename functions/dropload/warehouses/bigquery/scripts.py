@@ -18,10 +18,14 @@ RECEIPT_FIELDS = (
     Field("job", ColumnType.STRING, description="A dropload job whose transaction was committed."),
     Field("file_number", ColumnType.INTEGER),
     Field("rows_left", ColumnType.INTEGER),
+    Field("rows_before", ColumnType.INTEGER, description="The target's rows when the transaction began."),
+    Field("rows_after", ColumnType.INTEGER, description="The target's rows when the transaction ended."),
 )
 _Names = Mapping[tuple[str, str], str]  # (dataset, table) -> the SQL to put in its place
 _STAGED_KEY = ("", STAGED)
 _VARIABLE = "_dropload_value_"
+_ROWS_BEFORE = "_dropload_rows_before"
+_ROWS_AFTER = "_dropload_rows_after"
 _NOTE = re.compile(r"SELECT 1 -- dropload (refused|failed) ([0-9a-f]+)")
 _CHECK_FAILED = re.compile(r"dropload-check-(\d+)<(.*)>end", re.DOTALL)
 _SCRATCH_SHORT = re.compile(r"dropload-scratch-holds-\d+")
@@ -32,11 +36,12 @@ def receipts_table(plan: Plan) -> Table:
 
 
 def receipt_query(plan: Plan, job_id: str) -> str:
-    return f"SELECT file_number, rows_left FROM {table_sql(receipts_table(plan))} WHERE job = '{job_id}'"
+    """Select every column, since a table that an earlier release made may not have the row counts yet."""
+    return f"SELECT * FROM {table_sql(receipts_table(plan))} WHERE job = '{job_id}'"
 
 
 def note(outcome: Refused | Fault) -> str:
-    """A job that does nothing. It takes an id, and its text tells every later reader why."""
+    """Return SQL that does nothing. Its job takes an id, and its text tells every later reader why."""
     kind = "refused" if isinstance(outcome, Refused) else "failed"
     return f"SELECT 1 -- dropload {kind} {msgspec.json.encode(outcome).hex()}"
 
@@ -48,19 +53,32 @@ def read_note(sql: str) -> Refused | Fault | None:
     return msgspec.json.decode(text, type=Refused) if noted[1] == "refused" else msgspec.json.decode(text, type=Fault)
 
 
-def transaction(plan: Plan, scratch: Table, rows: int, job_id: str) -> str:
+def transaction(plan: Plan, scratch: Table, rows: int, job_id: str, *, count_rows: bool = True) -> str:
+    """Return the script that runs the plan's steps and writes a receipt. Its result is the target's row counts.
+
+    A transaction sees no other writer's rows, so the counts differ by exactly its own change. A COUNT(*) with no
+    filter reads no column, and so no bytes are billed for it.
+    """
     names = {_STAGED_KEY: table_sql(scratch)}
-    receipt = f"SELECT '{job_id}', CAST(NULL AS INT64), CAST(NULL AS INT64)"
-    if plan.counts:
-        receipt += f" UNION ALL SELECT '{job_id}', counts.* FROM ({_renamed(plan.counts, names)}) AS counts"
-    record = f"INSERT INTO {table_sql(receipts_table(plan))} (job, file_number, rows_left) {receipt}"
     steps = [_step(number, step, names) for number, step in enumerate(plan.steps)]
-    opening = _opening(plan, scratch, rows, names)
-    return ";\n".join([*_variables(plan), "BEGIN TRANSACTION", *opening, *steps, record, "COMMIT TRANSACTION"])
+    if count_rows:
+        count = f"(SELECT COUNT(*) FROM {table_sql(plan.target.table)})"
+        steps = [f"SET {_ROWS_BEFORE} = {count}", *steps, f"SET {_ROWS_AFTER} = {count}"]
+    statements = [
+        f"DECLARE {_ROWS_BEFORE}, {_ROWS_AFTER} INT64",
+        *_variables(plan),
+        "BEGIN TRANSACTION",
+        *_opening(plan, scratch, rows, names),
+        *steps,
+        _write_receipt(plan, job_id, names),
+        "COMMIT TRANSACTION",
+        f"SELECT {_ROWS_BEFORE} AS rows_before, {_ROWS_AFTER} AS rows_after",
+    ]
+    return ";\n".join(statements)
 
 
 def rehearsal(plan: Plan, scratch: Table, rows: int, existing: Mapping[Table, Sequence[Existing]]) -> str:
-    """The same steps, with an empty temporary table in the place of each table that they write.
+    """Return a script of the same steps, with an empty temporary table in the place of each table that they write.
 
     Until the first write, the tables that exist are read as they will be once altered. After it, no check on them
     can be rehearsed.
@@ -92,11 +110,11 @@ def fill_twin(spec: TableSpec, side: Table, twin: Table) -> str:
 
 def checks_before_swap(plan: Plan, side: Table, twin: Table) -> str:
     checks = [_step(number, step, {}) for number, step in enumerate(plan.steps)]
-    return ";\n".join([_holds(twin, f"(SELECT COUNT(*) FROM {table_sql(side)})"), *checks])
+    return ";\n".join([_require_rows(twin, f"(SELECT COUNT(*) FROM {table_sql(side)})"), *checks])
 
 
 def judge(plan: Plan, fault: Fault) -> Refused | Fault:
-    """A failed job's answer: a refusal, or the fault that a later attempt may get past."""
+    """Return what a failed job means: a refusal, or a fault that a later attempt may get past."""
     checks = {str(number): step for number, step in enumerate(plan.steps) if isinstance(step, Check)}
     if (failed := _CHECK_FAILED.search(fault.message)) and (check := checks.get(failed[1])):
         return check.refusal(failed[2])
@@ -105,13 +123,25 @@ def judge(plan: Plan, fault: Fault) -> Refused | Fault:
     if "too many partitions" in fault.message.lower() and not fault.passing:
         return Refused(
             WarehouseCode.TOO_MANY_DAYS.value,
-            f"The rows fall on too many days of '{plan.target.partition_by}': BigQuery writes 4,000 in one load and "
-            "keeps 10,000 in a table. Split the file by date, or set 'partition_by' to another column.",
+            cause=f"The rows fall on too many days of '{plan.target.partition_by}': BigQuery writes 4,000 in one load "
+            "and keeps 10,000 in a table.",
+            for_sender="Split the file by date.",
+            for_operator="If the table needs that many days, set 'partition_by' to another column.",
         )
     if plan.swap_in and fault.final:
         why = "" if plan.private else f": {fault.message.rstrip('.')}"
         return differs(plan.target, f"BigQuery cannot replace it all at once{why}.").answer
     return rejected(plan, fault.message) if fault.final else fault
+
+
+def _write_receipt(plan: Plan, job_id: str, names: _Names) -> str:
+    """Return the INSERT of one row for the job, and one more for each file that the plan counts."""
+    every_row = f"'{job_id}', {_ROWS_BEFORE}, {_ROWS_AFTER}"
+    rows = f"SELECT {every_row}, CAST(NULL AS INT64), CAST(NULL AS INT64)"
+    if plan.counts:
+        rows += f" UNION ALL SELECT {every_row}, counts.* FROM ({_renamed(plan.counts, names)}) AS counts"
+    columns = "job, rows_before, rows_after, file_number, rows_left"
+    return f"INSERT INTO {table_sql(receipts_table(plan))} ({columns}) {rows}"
 
 
 def _variables(plan: Plan) -> list[str]:
@@ -120,13 +150,13 @@ def _variables(plan: Plan) -> list[str]:
 
 def _opening(plan: Plan, scratch: Table, rows: int, names: _Names) -> Iterator[str]:
     if plan.staged:
-        yield _holds(scratch, str(rows))
+        yield _require_rows(scratch, str(rows))
     for value in plan.values:
         yield f"SET {_VARIABLE}{value.name} = ({_renamed(value.sql, names)})"
 
 
-def _holds(scratch: Table, rows: str) -> str:
-    """A scratch table that expired and was made anew is empty, and must not pass for a file with no rows."""
+def _require_rows(scratch: Table, rows: str) -> str:
+    """Return a check of the row count, so that an expired scratch table cannot pass for an empty file."""
     count = f"(SELECT COUNT(*) FROM {table_sql(scratch)})"
     return _raise_if(f"{count} != {rows}", f"'dropload-scratch-holds-', CAST({count} AS STRING)")
 
@@ -142,7 +172,7 @@ def _step(number: int, step: str | Check, names: _Names) -> str:
 
 
 def _condition(sql: str) -> str | None:
-    """The name of the value in `DELETE ... WHERE @name AND ...`."""
+    """Return the name of the value in `DELETE ... WHERE @name AND ...`."""
     from sqlglot import exp
 
     from dropload.sql.syntax import parse_one
@@ -159,10 +189,11 @@ def _as_altered(spec: TableSpec, columns: Sequence[Existing]) -> str:
     types = {column.name.lower(): column.type for column in columns}
     items = []
     for field in spec.fields:
-        name, was = name_sql(field.name), types.get(field.name.lower())
-        items.append(
-            name if was == field.type else f"CAST({name if was else 'NULL'} AS {type_sql(field.type)}) AS {name}"
-        )
+        name, old_type = name_sql(field.name), types.get(field.name.lower())
+        if old_type == field.type:
+            items.append(name)
+        else:
+            items.append(f"CAST({name if old_type else 'NULL'} AS {type_sql(field.type)}) AS {name}")
     return f"(SELECT {', '.join(items)} FROM {table_sql(spec.table)})"
 
 
@@ -171,7 +202,7 @@ def _raise_if(condition: str, parts: str) -> str:
 
 
 def _renamed(sql: str, names: _Names) -> str:
-    """Works on the parsed statement, so that a name inside a user's text stays as it is."""
+    """Rename tables and parameters in the parsed statement, so that a name inside a user's text stays as it is."""
     from sqlglot import exp
 
     from dropload.sql.syntax import parse_one, render

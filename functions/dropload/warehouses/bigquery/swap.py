@@ -11,7 +11,7 @@ from google.cloud import bigquery
 from dropload.core.plan import Field, Table, TableSpec
 from dropload.core.scheme import ColumnType
 from dropload.sql.names import table_sql
-from dropload.warehouses.bigquery.api import REQUEST_SECONDS, Api, BigQueryOutage, Start
+from dropload.warehouses.bigquery.api import REQUEST_SECONDS, Api, BigQueryOutage, Job, Start
 from dropload.warehouses.bigquery.tables import Tables, clusterable, columns_of, reference, schema_of
 from dropload.warehouses.codes import WarehouseCode
 from dropload.warehouses.fit import Refusal, differs
@@ -44,8 +44,9 @@ def make_twin(api: Api, tables: Tables, spec: TableSpec, old: bigquery.Table, tw
             raise
         raise Refusal(
             WarehouseCode.TABLE_DIFFERS,
-            f"Rebuilding {spec.table.name} would lose its policy tags, as this account may not set them. Run the "
-            "command as one with roles/bigquery.dataOwner on the dataset and roles/datacatalog.viewer on the taxonomy.",
+            cause=f"Rebuilding {spec.table.name} would lose its policy tags, as this account may not set them.",
+            for_operator="Run the command as an account with roles/bigquery.dataOwner on the dataset and "
+            "roles/datacatalog.viewer on the taxonomy.",
         ) from None
 
 
@@ -66,6 +67,11 @@ def copy_job(api: Api, twin: Table, old: bigquery.Table, location: str, labels: 
     return lambda job_id: api.client.copy_table(reference(twin), old.reference, job_id, **options)
 
 
+def copied_rows(job: Job) -> int:
+    """Return how many rows a finished copy job wrote. Google's client has no property for this statistic."""
+    return int(job._properties["statistics"].get("copy", {}).get("copiedRows", 0))
+
+
 def _clustering(spec: TableSpec, old: bigquery.Table) -> list[str] | None:
     return clusterable(spec.fields, old.clustering_fields or ())
 
@@ -74,9 +80,9 @@ def _column(field: Field, old: bigquery.Table) -> bigquery.SchemaField:
     [new] = (column.to_api_repr() for column in schema_of([field]))
     for column, existing in zip(old.schema, columns_of(old), strict=True):
         if column.name.lower() == field.name.lower():
-            was = column.to_api_repr()
-            kept = was.keys() - {"name", "mode"} if existing.type == field.type else _KEPT_THROUGH_A_CHANGE_OF_TYPE
-            new |= {name: was[name] for name in kept if was.get(name)}
+            settings = column.to_api_repr()
+            kept = settings.keys() - {"name", "mode"} if existing.type == field.type else _KEPT_THROUGH_A_CHANGE_OF_TYPE
+            new |= {name: settings[name] for name in kept if settings.get(name)}
     return bigquery.SchemaField.from_api_repr(new)
 
 
@@ -94,11 +100,15 @@ def _check_partition_column(spec: TableSpec, old: bigquery.Table) -> None:
 
 
 def _check_row_policies(api: Api, spec: TableSpec, location: str) -> None:
-    """Overwriting a table removes them. A query's statistics show them, where listing them needs another role."""
+    """Refuse a table that has row access policies, since overwriting it would remove them.
+
+    They are found in a query's statistics, because listing them needs another role.
+    """
     job = api.run(f"SELECT COUNT(*) FROM {table_sql(spec.table)}", location)
     if job._properties.get("statistics", {}).get("rowLevelSecurityStatistics", {}).get("rowLevelSecurityApplied"):
         raise Refusal(
             WarehouseCode.TABLE_DIFFERS,
-            f"Rebuilding {spec.table.name} would remove its row access policies, and show every row to every reader. "
-            "Remove the policies yourself, run the command again, and put them back.",
+            cause=f"Rebuilding {spec.table.name} would remove its row access policies, and show every row to every "
+            "reader.",
+            for_operator="Remove the policies yourself, run the command again, and put them back.",
         )

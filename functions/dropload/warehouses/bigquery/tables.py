@@ -1,4 +1,4 @@
-"""BigQuery's datasets and tables as a plan needs them."""
+"""Finding, creating and altering BigQuery's datasets and tables."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
@@ -20,6 +20,7 @@ from dropload.warehouses.port import Existing
 SCRATCH_LIFE = timedelta(days=2)
 _NOT_CLUSTERABLE = (ColumnType.FLOAT, ColumnType.JSON, ColumnType.STRING_ARRAY)
 _MOST_CLUSTERING_COLUMNS = 4
+_MOST_CHANGES = 5  # How often one call tries to alter a table that others keep changing.
 _OWNER = "dropload-owner"
 # DDL cannot share a load's transaction. Until its first load lands, a table bears this label and counts as absent.
 _UNBORN = "dropload-awaits-first-load"
@@ -54,7 +55,7 @@ def schema_of(fields: Iterable[Field]) -> list[bigquery.SchemaField]:
 
 
 def clusterable(fields: Iterable[Field | Existing], names: Sequence[str]) -> list[str] | None:
-    """Those of the named columns that BigQuery can cluster by."""
+    """Return those of the named columns that BigQuery can cluster by."""
     suitable = {field.name.lower() for field in fields if field.type not in _NOT_CLUSTERABLE}
     return [name for name in dict.fromkeys(names) if name.lower() in suitable][:_MOST_CLUSTERING_COLUMNS] or None
 
@@ -68,9 +69,17 @@ def identity_of(table: bigquery.Table) -> str:
 
 
 def revision_of(table: bigquery.Table) -> str:
-    """Streamed rows move no modification time until they leave their buffer."""
-    streamed = table.streaming_buffer.estimated_rows if table.streaming_buffer else 0
-    return f"{table.modified.timestamp() * 1000:.0f}-{table.num_rows}-{streamed}"
+    """Include streamed rows, which do not move the modification time until they leave their buffer."""
+    return f"{table.modified.timestamp() * 1000:.0f}-{table.num_rows}-{_streamed_rows(table)}"
+
+
+def row_count_of(table: bigquery.Table) -> int:
+    """Return the count in the table's metadata. Rows that others are streaming in can only be estimated."""
+    return (table.num_rows or 0) + _streamed_rows(table)
+
+
+def partitions_expire(table: bigquery.Table) -> bool:
+    return bool(table.time_partitioning and table.time_partitioning.expiration_ms)
 
 
 def columns_of(table: bigquery.Table) -> list[Existing]:
@@ -94,7 +103,7 @@ class Tables:
         return self._api.call_unless("notFound", self._client.get_dataset, self._home)
 
     def location(self, table: Table) -> str:
-        """Of the table's dataset. One that is missing is made beside the warehouse's own."""
+        """Return the location of the table's dataset. Create a missing dataset where the warehouse's own is."""
         wanted = bigquery.Dataset(bigquery.DatasetReference(table.project, table.dataset))
         found = self._api.call_unless("notFound", self._client.get_dataset, wanted.reference)
         if found is None:
@@ -108,7 +117,7 @@ class Tables:
         return str(found.location)
 
     def create_scratch_dataset(self, name: str) -> bool:
-        """Beside the warehouse's own, with tables that expire. False if this account may not make datasets."""
+        """Create a dataset whose tables expire. Return False if this account may not create datasets."""
         new = bigquery.Dataset(bigquery.DatasetReference(self._home.project, name))
         new.location = self.location(Table(self._home.project, self._home.dataset_id, ""))
         new.default_table_expiration_ms = SCRATCH_LIFE // timedelta(milliseconds=1)
@@ -119,7 +128,7 @@ class Tables:
         self._api.call(self._client.delete_dataset, dataset, delete_contents=True, not_found_ok=True)
 
     def survey(self, spec: TableSpec, *, any_columns: bool = False) -> Survey:
-        """Raises Refusal if the table cannot be made to fit."""
+        """Compare the table with the spec. Raise Refusal if it cannot be made to fit."""
         found = self.find(spec.table)
         if found is None:
             return Survey(spec, None, Comparison())
@@ -137,7 +146,7 @@ class Tables:
 
     def make_ready(self, survey: Survey) -> bigquery.Table:
         """Create or alter the table. Another run may be doing the same, so each change is followed by a look."""
-        for _ in range(5):
+        for _ in range(_MOST_CHANGES):
             spec, found, changes = survey.spec, survey.found, survey.changes
             if found is None:
                 labels = {_OWNER: _label(spec.owner), _UNBORN: "yes"}
@@ -145,12 +154,24 @@ class Tables:
             elif changes.widened:
                 self._widen(spec, changes.widened)
             elif changes.added:
-                found.schema = [*found.schema, *schema_of(changes.added)]
-                self._api.call_unless("conditionNotMet", self._client.update_table, found, ["schema"])
+                self._add_columns(found, changes.added)
             else:
                 return found
             survey = self.survey(spec)
         raise Outage(f"The BigQuery table {survey.spec.table.name} keeps changing.")
+
+    def ensure_columns(self, table: Table, fields: Sequence[Field]) -> None:
+        """Create one of dropload's own tables, or add the columns that it lacked in an earlier release."""
+        for _ in range(_MOST_CHANGES):
+            found = self.find(table)
+            if found is None:
+                self.create(table, fields)
+                return
+            names = {column.name for column in found.schema}
+            missing = [field for field in fields if field.name not in names]
+            if not missing or self._add_columns(found, missing):
+                return
+        raise Outage(f"The BigQuery table {table.name} keeps changing.")
 
     def mark_born(self, table: Table) -> None:
         found = self.find(table)
@@ -190,6 +211,11 @@ class Tables:
         with suppress(BigQueryOutage):  # it expires by itself
             self.delete(scratch)
 
+    def _add_columns(self, found: bigquery.Table, fields: Sequence[Field]) -> bool:
+        """Add the columns. Return False if the table has changed since it was read."""
+        found.schema = [*found.schema, *schema_of(fields)]
+        return self._api.call_unless("conditionNotMet", self._client.update_table, found, ["schema"]) is not None
+
     def _widen(self, spec: TableSpec, fields: Sequence[Field]) -> None:
         changes = ", ".join(f"ALTER COLUMN {name_sql(field.name)} SET DATA TYPE NUMERIC" for field in fields)
         try:
@@ -200,12 +226,16 @@ class Tables:
                 raise needs_rebuilding(spec, how) from None
 
 
+def _streamed_rows(table: bigquery.Table) -> int:
+    return (table.streaming_buffer.estimated_rows or 0) if table.streaming_buffer else 0
+
+
 def _described(field: Field) -> dict[str, Any]:
     return {"description": field.description} if field.description else {}
 
 
 def _label(owner: str) -> str:
-    """A label holds neither capitals nor more than 63 characters."""
+    """Hash the owner's name, since a label holds neither capitals nor more than 63 characters."""
     return hashlib.sha256(owner.encode()).hexdigest()[:32]
 
 

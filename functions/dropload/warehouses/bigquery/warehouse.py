@@ -12,7 +12,7 @@ from dropload.core.plan import Landed, Plan, Refused, Table, TableSpec
 from dropload.warehouses.bigquery.api import Api, Job, bound
 from dropload.warehouses.bigquery.commit import Commit
 from dropload.warehouses.bigquery.cost import upsert_cost
-from dropload.warehouses.bigquery.tables import Tables, columns_of, identity_of, is_unborn, revision_of
+from dropload.warehouses.bigquery.tables import Tables, columns_of, identity_of, is_unborn, revision_of, row_count_of
 from dropload.warehouses.fit import Refusal
 from dropload.warehouses.port import Cost, Existing
 
@@ -38,7 +38,7 @@ class BigQueryWarehouse:
 
     def row_count(self, table: Table) -> int | None:
         found = self._find(table)
-        return None if found is None else found.num_rows or 0
+        return None if found is None else row_count_of(found)
 
     def revision(self, table: Table) -> str | None:
         found = self._find(table)
