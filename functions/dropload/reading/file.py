@@ -17,7 +17,7 @@ from dropload.reading.formats import OpenSeekable
 from dropload.reading.formats.csv.file import csv_table
 from dropload.reading.opening import Content, Unpacker
 from dropload.reading.table import Table
-from dropload.reading.tally import OnRows, read_tables
+from dropload.reading.tally import OnRows, Rereading, read_tables
 from dropload.reading.text import Text
 from dropload.reading.verdict import Verdict
 
@@ -30,6 +30,7 @@ def read_file(
     now: datetime,
     on_rows: OnRows,
     open_seekable: OpenSeekable | None = None,
+    rereading: Rereading | None = None,
 ) -> Verdict:
     """Hands `on_rows` the good rows and their lines, in order, on this thread. What it or a stream raises passes.
 
@@ -46,7 +47,7 @@ def read_file(
 
     contents = unpacker.contents(shielded(stream), name, open_seekable and open_shielded)
     with unshielding(), closing(contents):
-        verdict = read_tables(lambda _: tables_in(contents, layout), layout, now, on_rows, name)
+        verdict = read_tables(lambda _: tables_in(contents, layout), layout, now, on_rows, name, rereading)
         try:
             unpacker.check_integrity()
         except Refusal as altered:

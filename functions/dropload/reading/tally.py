@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
@@ -31,17 +32,27 @@ _ENOUGH_BAD_ROWS = 100_000  # reading on in a failed file would tell its sender 
 _LINE_BITS = 40  # a row's place in a file is its part's number, then its line
 
 
+@dataclass(frozen=True)
+class Rereading:
+    """What reading a file again from the archive needs beyond its layout."""
+
+    is_edited: bool  # Rows were erased from it, so its totals and its count of rows no longer add up.
+    # Called before `on_rows` for each block, with its part, the lines of all its rows and the indices of the bad ones.
+    on_block: Callable[[str, np.ndarray, np.ndarray], None]
+
+
 def read_tables(
     open_tables: Callable[[ExitStack], Iterable[Table]],
     layout: Layout,
     now: datetime,
     on_rows: OnRows,
     path: str | None,
+    rereading: Rereading | None = None,
 ) -> Verdict:
     """Reads a file's parts in turn, as one table. Pulled rows have no `path`, and no footer or totals either."""
     with ExitStack() as stack:
         try:
-            tally = _Tally(Checker(layout, now, path or ""), on_rows, stack, has_footers=path is not None)
+            tally = _Tally(Checker(layout, now, path or ""), on_rows, stack, rereading, has_footers=path is not None)
         except Refusal as refused:
             return Verdict(ok=False, problems=list(refused.problems))
         try:
@@ -57,7 +68,10 @@ def read_tables(
 
 
 class _Tally:
-    def __init__(self, checker: Checker, on_rows: OnRows, stack: ExitStack, *, has_footers: bool) -> None:
+    def __init__(
+        self, checker: Checker, on_rows: OnRows, stack: ExitStack, rereading: Rereading | None, *, has_footers: bool
+    ) -> None:
+        self._rereading = rereading
         self.fatal: list[Problem] = []  # what fails the file, whatever `max_bad_rows` says
         self._checker, self._on_rows, self._has_footers = checker, on_rows, has_footers
         self._layout = layout = checker.layout
@@ -84,7 +98,7 @@ class _Tally:
         self._parts.append(table.part)
         self._note(table.notes)
         self._add_extra(table.extra)
-        footer = Footer(self._checker, table.titles)
+        footer = Footer(self._checker, table.titles, is_edited=bool(self._rereading and self._rereading.is_edited))
         flags = [Flags()] * len(self._layout.columns)
         absent: frozenset[int] | None = None
         with closing(in_order(self._checker.check, table.blocks)) as blocks:
@@ -148,6 +162,8 @@ class _Tally:
 
     def _add(self, checked: Checked, table: Table) -> None:
         block, part = checked.block, len(self._parts) - 1
+        if self._rereading:
+            self._rereading.on_block(table.part, block.lines, checked.bad)
         self._add_extra(block.extra)
         self._rows += checked.good.num_rows
         self._bad_rows += len(checked.bad)

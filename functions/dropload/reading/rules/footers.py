@@ -95,7 +95,8 @@ class _Row:
 class Footer:
     """Holds one table's last blocks back, until it is known which of their rows are data."""
 
-    def __init__(self, checker: Checker, titles: Sequence[str]) -> None:
+    def __init__(self, checker: Checker, titles: Sequence[str], *, is_edited: bool = False) -> None:
+        self._is_edited = is_edited  # Rows were erased from the file after it had passed these checks.
         self.notes: list[str] = []
         self.originals: list[Any] = []  # of the declared footer, which a file of set-aside rows needs too
         self._checker, self._layout = checker, checker.layout
@@ -136,9 +137,11 @@ class Footer:
         last = list(islice(upwards, _LOOKED_AT))
         refused, total = None, []
         try:
-            self._check_footer(footer)
+            if not self._is_edited:
+                self._check_footer(footer)
             total = self._total_among(last) if self._layout.footer_rows != 0 else []
-            self._check_count(footer + total)
+            if not self._is_edited:
+                self._check_count(footer + total)
         except Refusal as error:
             refused = error
         if footer:
@@ -191,12 +194,20 @@ class Footer:
             if not is_last:
                 if above.rows > 1 and self._adds_up(row, above, labelled):
                     raise self._rows_after_total(last[: at + 1])
-            elif self._adds_up(row, above, labelled):
+            elif self._adds_up(row, above, labelled) or self._is_outdated_total(row, above, labelled):
                 beside = (*last[max(at - 1, 0) : at], *last[at + 1 : at + 2])
                 return [row, *(each for each in beside if is_rule(each.filled))]
             elif labelled and not (self._declared and sum(map(row.holds, above.others)) > 1):
                 raise self._wrong_total(row, [*below, *takewhile(lambda each: is_total_label(each.label), last[at:])])
         return []
+
+    def _is_outdated_total(self, row: _Row, above: Sums, labelled: bool) -> bool:
+        """Say whether the last row of an edited file is plainly a total, although it no longer adds up."""
+        if not self._is_edited:
+            return False
+        if labelled:
+            return not (self._declared and sum(map(row.holds, above.others)) > 1)
+        return above.rows > 0 and self._is_bare(row) and len(above.always_filled) == len(above.others)
 
     def _is_bare(self, row: _Row) -> bool:
         """Whether the scheme has columns that are not numbers, and the row has an empty cell for each."""
