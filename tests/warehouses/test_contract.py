@@ -180,6 +180,14 @@ def test_identity_changes_when_the_table_is_recreated(site):
     assert len(set(seen) - {None}) == 3
 
 
+def test_an_emptied_table_keeps_its_identity_and_its_owner(site):
+    plan = site.plan(exclusive=True)
+    identity = site.load(plan, [(1,)]).identity
+    site.warehouse.execute("DELETE FROM t WHERE TRUE")
+    assert site.warehouse.identity(site.table()) == identity
+    assert site.load(plan, [(2,)]) == Landed(identity, rows=RowCounts(0, 1))
+
+
 @pytest.mark.parametrize("files", [[], [[]]], ids=["no file", "no row"])
 @BOTH_WAYS
 def test_a_commit_of_nothing_makes_the_table(site, steps, files):

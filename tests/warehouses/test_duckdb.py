@@ -14,7 +14,7 @@ import pytest
 
 from dropload.buckets.folder.bucket import FolderBucket
 from dropload.core.errors import Outage, QueryError
-from dropload.core.plan import Landed
+from dropload.core.plan import Landed, RowCounts
 from dropload.warehouses.duckdb import file as duckdb_file
 from dropload.warehouses.port import StillRunning
 from tests.warehouses.sites import new_id, open_site
@@ -164,7 +164,7 @@ def test_a_name_that_differs_only_by_case_is_refused(site):
 @pytest.mark.parametrize(
     ("by_hand", "same"),
     [
-        ("DELETE FROM t", False),
+        ("DELETE FROM t", True),
         ("CREATE OR REPLACE TABLE t AS FROM t", False),
         ("DELETE FROM t WHERE id = 1", True),
         ("COMMENT ON TABLE t IS 'mine'", True),
@@ -174,8 +174,34 @@ def test_identity_follows_changes_by_hand(site, tmp_path, by_hand, same):
     before = site.load(site.plan(), [(1,), (2,)]).identity
     with duckdb.connect(tmp_path / "warehouse.duckdb") as db:
         db.execute(by_hand)
-    assert (site.warehouse.identity(site.table()) == before) is same
-    assert (site.load(site.plan(), [(3,)]).identity == before) is same
+    after = site.warehouse.identity(site.table())
+    assert (after == before) is same
+    # A recreated table may hold someone else's rows, so it is no longer the integration's own.
+    assert isinstance(site.load(site.plan(exclusive=True), [(3,)]), Landed) is same
+    assert site.load(site.plan(), [(3,)]).identity == after
+
+
+def test_each_recreation_gives_a_new_identity_of_bounded_length(site):
+    identities = []
+    for _ in range(4):
+        identities.append(site.load(site.plan(), [(1,)]).identity)
+        site.warehouse.execute("CREATE OR REPLACE TABLE t AS SELECT * FROM t")
+    assert (len(set(identities)), len(identities[-1])) == (4, len(identities[1]))
+
+
+def test_the_records_of_the_last_release_keep_their_meaning(site, tmp_path):
+    with duckdb.connect(tmp_path / "warehouse.duckdb") as db:
+        db.execute("""
+            CREATE TABLE t AS SELECT 1::BIGINT AS id; COMMENT ON TABLE t IS 'Loaded by dropload: t';
+            CREATE SCHEMA _dropload;
+            CREATE TABLE _dropload.tables (dataset TEXT, name TEXT, owner TEXT, identity TEXT, had_rows BOOLEAN);
+            CREATE TABLE _dropload.commits (id TEXT, landed BOOLEAN, answer TEXT, made TIMESTAMPTZ);
+            INSERT INTO _dropload.tables VALUES ('main', 't', 't', 'abc', true);
+            INSERT INTO _dropload.commits VALUES ('old', true, '{"identity":"abc","counts":null}', now());
+        """)
+    assert site.warehouse.commit("old", site.plan(), []) == Landed("abc", rows=None)
+    assert site.load(site.plan(exclusive=True), [(2,)]) == Landed("abc", rows=RowCounts(1, 2))
+    assert site.load(site.plan(name="new"), [(1,)]).identity == site.warehouse.identity(site.table("new"))
 
 
 @pytest.mark.parametrize("sql", ["COPY t TO '{}'", "SELECT * FROM read_text('{}')", "SELECT 1 AS a, 2 AS a"])

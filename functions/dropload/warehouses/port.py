@@ -30,7 +30,10 @@ class Cost(NamedTuple):
 
 class Warehouse(Protocol):
     def identity(self, table: Table) -> str | None:
-        """Return a token that changes when the table is recreated, or None if it does not exist."""
+        """Return a token that changes when the table is recreated, or None if it does not exist.
+
+        No change of rows alters it. A table that was made by hand may get its lasting token from its first commit.
+        """
 
     def columns(self, table: Table) -> Sequence[Existing] | None:
         """Return the table's columns in order, or None if it does not exist."""
@@ -74,7 +77,7 @@ class Warehouse(Protocol):
     def purge_deleted(self) -> None:
         """Remove every deleted or overwritten value from the warehouse's own storage. No table changes.
 
-        DuckDB rewrites its whole file, and a refused commit then keeps its code but not its cause, which may quote
+        DuckDB rewrites its whole file, and a refused commit then keeps its code but not its words, which may quote
         a cell. BigQuery does nothing, since its old versions expire by themselves.
         """
 

@@ -63,7 +63,7 @@ class DatabaseFile:
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        """A read-only connection; to an empty database where the file does not exist."""
+        """Lend a read-only connection. Where the file does not exist, the database is empty."""
         path = self.path
         with _faults(path), ExitStack() as held:
             exists = path.exists()
@@ -112,7 +112,7 @@ class DatabaseFile:
 
 @contextmanager
 def _turn(path: Path, wait: float | None) -> Iterator[None]:
-    """Queues dropload's own threads and processes. The system frees the lock of a killed one."""
+    """Queue dropload's own threads and processes. The system frees the lock of a killed one."""
     seconds = _QUEUE_SECONDS if wait is None else max(wait, 0)
     try:
         turn = FileLock(f"{path}.lock").acquire(seconds, _POLL_SECONDS)
@@ -123,7 +123,7 @@ def _turn(path: Path, wait: float | None) -> Iterator[None]:
 
 
 def _create(db: Connection, path: Path) -> None:
-    """By renaming, because a kill must not leave half a header under the real name."""
+    """Create the file by renaming, because a kill must not leave half a header under the real name."""
     fresh = Path(f"{path}.new")
     fresh.unlink(missing_ok=True)
     Path(f"{path}.wal").unlink(missing_ok=True)

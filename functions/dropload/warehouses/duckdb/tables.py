@@ -1,5 +1,6 @@
-"""DuckDB's tables as a plan needs them, and what dropload records about each."""
+"""Finding, creating and altering DuckDB's tables, and what dropload records about them."""
 
+import hashlib
 import secrets
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -19,11 +20,10 @@ _OUR_TYPES = {theirs: ours for ours, theirs in DUCKDB_TYPES.items()}
 RECORDS = """
 CREATE SCHEMA IF NOT EXISTS _dropload;
 CREATE TABLE IF NOT EXISTS _dropload.commits (id VARCHAR, landed BOOLEAN, answer VARCHAR, made TIMESTAMPTZ);
-CREATE TABLE IF NOT EXISTS _dropload.tables (
-    dataset VARCHAR, name VARCHAR, owner VARCHAR, identity VARCHAR, had_rows BOOLEAN
-);
+CREATE TABLE IF NOT EXISTS _dropload.tables (dataset VARCHAR, name VARCHAR, owner VARCHAR, identity VARCHAR);
 """
 _RECORDS_TABLE = Table("", "_dropload", "tables")
+_RECREATED = "changed-since-"
 
 
 class _Found(NamedTuple):
@@ -32,8 +32,10 @@ class _Found(NamedTuple):
     comment: str | None
 
 
-class Standing(NamedTuple):
-    owner: str | None
+class TableRecord(NamedTuple):
+    """What `_dropload.tables` says of one table."""
+
+    owner: str | None  # The integration that created it, if one did.
     identity: str
 
 
@@ -44,12 +46,8 @@ def path_of(table: Table) -> str:
 def identity(db: Connection, table: Table) -> str | None:
     if (found := _find_as_spelt(db, table)) is None:
         return None
-    recorded = _recorded(db, table) if _find(db, _RECORDS_TABLE) else None
-    if recorded is None:
-        return "made-by-hand"
-    standing, had_rows = recorded
-    intact = found.comment is not None and (not had_rows or _has_rows(db, table))
-    return standing.identity if intact else f"changed-since-{standing.identity}"
+    record = _current_record(db, found)
+    return record.identity if record else "made-by-hand"
 
 
 def columns(db: Connection, table: Table) -> list[Existing] | None:
@@ -64,34 +62,31 @@ def row_count(db: Connection, table: Table) -> int | None:
 
 
 def revision(db: Connection, table: Table) -> str | None:
-    """A checksum of the rows, since DuckDB records no time of change."""
+    """Return a checksum of the rows, since DuckDB records no time of change."""
     if _find_as_spelt(db, table) is None:
         return None
     [(rows, total)] = db.execute(f"SELECT count(*), sum(hash(hash(*COLUMNS(*)))) FROM {path_of(table)}").fetchall()
     return f"{rows}-{total or 0:x}"
 
 
-def prepare(db: Connection, spec: TableSpec, *, alter: bool = True) -> Standing:
+def prepare(db: Connection, spec: TableSpec, *, alter: bool = True) -> TableRecord:
     """Create the table, or else add and widen its columns if `alter` is set. Raises Refusal."""
-    table = spec.table
-    fresh = secrets.token_hex(8)
-    found = _find(db, table)
+    new_identity = secrets.token_hex(8)
+    found = _find(db, spec.table)
     if found is None:
         _create(db, spec)
         _comment(db, spec)
-        return Standing(spec.owner, fresh)
-    recorded = _admit(db, spec, found)
-    standing = recorded[0] if recorded else Standing(None, fresh)
+        return TableRecord(spec.owner, new_identity)
+    record = _admit(db, spec, found)
     if alter:
         _alter(db, spec)
     if found.comment is None:
         _comment(db, spec)
-    emptied = (not recorded or recorded[1]) and not _has_rows(db, table)
-    return Standing(standing.owner, fresh) if emptied else standing
+    return record or TableRecord(None, new_identity)
 
 
 def changes(db: Connection, spec: TableSpec) -> list[str]:
-    """What `prepare` would do to an existing table. Raises Refusal."""
+    """Describe what `prepare` would do to an existing table. Raises Refusal."""
     if (found := _find(db, spec.table)) is None:
         return []
     _admit(db, spec, found)
@@ -103,26 +98,25 @@ def swap(db: Connection, spec: TableSpec, side: Table) -> None:
     table = spec.table
     check_side_table(spec, columns(db, side))
     old = _find(db, table)
-    described = db.execute(f"SELECT lower(column_name), comment FROM duckdb_columns() WHERE {_names(table)}")
+    described = db.execute(f"SELECT lower(column_name), comment FROM duckdb_columns() WHERE {_catalogue_filter(table)}")
     descriptions = dict(described.fetchall())
     db.execute(f"DROP TABLE {path_of(table)}; ALTER TABLE {path_of(side)} RENAME TO {quoted(table.name)}")
-    db.execute(f"DELETE FROM _dropload.tables WHERE {_is(side)}")
+    db.execute(f"DELETE FROM _dropload.tables WHERE {_record_filter(side)}")
     _comment(db, spec, old.comment if old else None)
     for field in spec.fields:
         _describe(db, table, field.name, descriptions.get(field.name.lower()))
 
 
-def record(db: Connection, table: Table, standing: Standing) -> None:
-    now = standing, _has_rows(db, table)
-    if now != _recorded(db, table):
-        db.execute(f"DELETE FROM _dropload.tables WHERE {_is(table)}")
-        owner = literal(standing.owner) if standing.owner else "NULL"
-        names = f"{literal(table.dataset.lower())}, {literal(table.name)}"
-        db.execute(f"INSERT INTO _dropload.tables VALUES ({names}, {owner}, {literal(standing.identity)}, {now[1]})")
+def save_record(db: Connection, table: Table, record: TableRecord) -> None:
+    if record != _stored_record(db, table):
+        db.execute(f"DELETE FROM _dropload.tables WHERE {_record_filter(table)}")
+        owner = literal(record.owner) if record.owner else "NULL"
+        values = f"{literal(table.dataset.lower())}, {literal(table.name)}, {owner}, {literal(record.identity)}"
+        db.execute(f"INSERT INTO _dropload.tables (dataset, name, owner, identity) VALUES ({values})")
 
 
 def column_types(db: Connection, path: Sequence[str]) -> dict[str, str]:
-    """DuckDB's type for each column of the table or view with this name, which may have its dataset before it."""
+    """Return DuckDB's type for each column of a table or view. Its path may begin with a dataset."""
     return {name: kind for name, kind, *_ in db.execute(f"DESCRIBE {'.'.join(map(quoted, path))}").fetchall()}
 
 
@@ -134,18 +128,18 @@ def names_in(db: Connection, dataset: str) -> list[str]:
     return [name for (name,) in rows]
 
 
-def _admit(db: Connection, spec: TableSpec, found: _Found) -> tuple[Standing, bool] | None:
-    """What is recorded of a table that the spec may write to. Raises Refusal for any other table."""
+def _admit(db: Connection, spec: TableSpec, found: _Found) -> TableRecord | None:
+    """Return the record of a table that the spec may write to. Raise Refusal for any other table."""
     table = spec.table
     if found.table.name != table.name:
         raise Refusal(
             WarehouseCode.TABLE_NAME_CASE,
-            f"The table {found.table.name} exists, and DuckDB cannot tell {table.name} from it. "
-            f"Spell the name {found.table.name}, or choose another.",
+            cause=f"The table {found.table.name} exists, and DuckDB cannot tell {table.name} from it.",
+            for_operator=f"Spell the table's name {found.table.name}, or choose another.",
         )
-    recorded = _recorded(db, table) if found.comment is not None and _find(db, _RECORDS_TABLE) else None
-    check_owner(spec, recorded[0].owner if recorded else None)
-    return recorded
+    record = _current_record(db, found)
+    check_owner(spec, record.owner if record else None)
+    return record
 
 
 def _columns(db: Connection, table: Table) -> list[Existing]:
@@ -156,12 +150,14 @@ def _columns(db: Connection, table: Table) -> list[Existing]:
 
 
 def _find(db: Connection, table: Table) -> _Found | None:
-    row = db.execute(f"SELECT schema_name, table_name, comment FROM duckdb_tables() WHERE {_names(table)}").fetchone()
+    row = db.execute(
+        f"SELECT schema_name, table_name, comment FROM duckdb_tables() WHERE {_catalogue_filter(table)}"
+    ).fetchone()
     return _Found(Table("", row[0], row[1]), row[2]) if row else None
 
 
-def _names(table: Table) -> str:
-    """The condition that picks the table from DuckDB's own catalogue."""
+def _catalogue_filter(table: Table) -> str:
+    """Return the condition that picks the table from DuckDB's own catalogue."""
     return (
         f"database_name = '{CATALOG}' AND lower(schema_name) = {literal(table.dataset.lower())} "
         f"AND lower(table_name) = {literal(table.name.lower())}"
@@ -173,17 +169,25 @@ def _find_as_spelt(db: Connection, table: Table) -> _Found | None:
     return found if found and found.table.name == table.name else None
 
 
-def _recorded(db: Connection, table: Table) -> tuple[Standing, bool] | None:
-    row = db.execute(f"SELECT owner, identity, had_rows FROM _dropload.tables WHERE {_is(table)}").fetchone()
-    return (Standing(row[0], row[1]), row[2]) if row else None
+def _current_record(db: Connection, found: _Found) -> TableRecord | None:
+    """Return the table's owner and identity as they are now, or None if dropload has never written to it."""
+    stored = _stored_record(db, found.table) if _find(db, _RECORDS_TABLE) else None
+    if stored is None or found.comment is not None:
+        return stored
+    # Someone has recreated the table. It may now hold their own rows, so no integration owns it.
+    previous = stored.identity
+    if previous.startswith(_RECREATED):  # Keep the identity short, however often that happens.
+        previous = hashlib.sha256(previous.encode()).hexdigest()[:16]
+    return TableRecord(None, f"{_RECREATED}{previous}")
 
 
-def _is(table: Table) -> str:
+def _stored_record(db: Connection, table: Table) -> TableRecord | None:
+    row = db.execute(f"SELECT owner, identity FROM _dropload.tables WHERE {_record_filter(table)}").fetchone()
+    return TableRecord(*row) if row else None
+
+
+def _record_filter(table: Table) -> str:
     return f"dataset = {literal(table.dataset.lower())} AND name = {literal(table.name)}"
-
-
-def _has_rows(db: Connection, table: Table) -> bool:
-    return bool(db.execute(f"SELECT 1 FROM {path_of(table)} LIMIT 1").fetchall())
 
 
 def _create(db: Connection, spec: TableSpec) -> None:
@@ -199,7 +203,8 @@ def _create(db: Connection, spec: TableSpec) -> None:
 def _definition(field: Field) -> str:
     # As in BigQuery, where a list column has no such mode.
     required = field.required and field.type is not ColumnType.STRING_ARRAY
-    return f"{quoted(field.name)} {DUCKDB_TYPES[field.type]}{' NOT NULL' * required}"
+    definition = f"{quoted(field.name)} {DUCKDB_TYPES[field.type]}"
+    return f"{definition} NOT NULL" if required else definition
 
 
 def _alter(db: Connection, spec: TableSpec) -> None:

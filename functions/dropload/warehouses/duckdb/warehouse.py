@@ -72,7 +72,7 @@ class DuckDBWarehouse:
     def query(self, sql: str, parameters: Mapping[str, object] | None = None) -> list[dict[str, Any]]:
         with self._reading() as db, _users_sql(db):
             statements = list(_translate(db, sql, parameters))
-            kinds = [each.type for statement in statements for each in db.extract_statements(statement)]
+            kinds = [parsed.type for statement in statements for parsed in db.extract_statements(statement)]
             if kinds != [duckdb.StatementType.SELECT]:
                 raise QueryError("A query is one SELECT statement. It cannot change the warehouse.")
             return in_limited_memory(db, lambda: _rows(db.sql(statements[0])))
@@ -87,7 +87,7 @@ class DuckDBWarehouse:
             return
         with self._writing() as db:
             self._file.remove_spilled_rows()
-            _erase_causes_of_refusals(db)
+            _erase_words_of_refusals(db)
             rewrite_file(db, self._file.path)
 
     def routine(self, name: str) -> tuple[str, ...] | None:
@@ -143,21 +143,22 @@ def _finish(db: Connection, commit_id: str, answer: Landed | Refused) -> Landed 
     return answer
 
 
-def _erase_causes_of_refusals(db: Connection) -> None:
+def _erase_words_of_refusals(db: Connection) -> None:
     """Remove the only text in the ledger that can quote a cell. Each commit stays refused, under the same code."""
     db.execute(tables.RECORDS)
     refusals = db.execute("SELECT id, answer FROM _dropload.commits WHERE NOT landed").fetchall()
     for commit_id, answer in refusals:
         refused = msgspec.json.decode(answer, type=Refused)
-        if refused.code != ABANDONED.code and refused.cause != _ERASED_CAUSE:
-            erased = msgspec.json.encode(msgspec.structs.replace(refused, cause=_ERASED_CAUSE)).decode()
-            db.execute("UPDATE _dropload.commits SET answer = ? WHERE id = ?", [erased, commit_id])
+        erased = Refused(refused.code, _ERASED_CAUSE, for_operator="Run `dropload retry` to see the reason again.")
+        if refused not in (ABANDONED, erased):
+            encoded = msgspec.json.encode(erased).decode()
+            db.execute("UPDATE _dropload.commits SET answer = ? WHERE id = ?", [encoded, commit_id])
 
 
 def _apply(db: Connection, plan: Plan, paths: Sequence[str]) -> Landed | Refused:
     try:
         specs = (plan.target, *plan.others)
-        standings = {spec.table: tables.prepare(db, spec, alter=plan.swap_in is None) for spec in specs}
+        records = {spec.table: tables.prepare(db, spec, alter=plan.swap_in is None) for spec in specs}
         rows_before = tables.row_count(db, plan.target.table) or 0
         if plan.staged:
             _stage(db, plan, paths)
@@ -166,10 +167,10 @@ def _apply(db: Connection, plan: Plan, paths: Sequence[str]) -> Landed | Refused
         counts = _run_steps(db, plan)
         if plan.swap_in:
             tables.swap(db, plan.target, plan.swap_in)
-        for table, standing in standings.items():
-            tables.record(db, table, standing)
+        for table, record in records.items():
+            tables.save_record(db, table, record)
         rows = RowCounts(rows_before, tables.row_count(db, plan.target.table) or 0)
-        return Landed(standings[plan.target.table].identity, counts, rows)
+        return Landed(records[plan.target.table].identity, counts, rows)
     except Refusal as refusal:
         return refusal.answer
     except QueryError as error:
@@ -235,12 +236,12 @@ def _users_sql(db: Connection) -> Iterator[None]:
 
 
 def _reason(error: duckdb.Error) -> str:
-    """Without the excerpt of translated SQL, which the user never wrote."""
+    """Return DuckDB's message without its excerpt of the translated SQL, which the user never wrote."""
     return " ".join(own_words(str(error).partition("\n\nLINE ")[0]).split())
 
 
 def _rows(result: duckdb.DuckDBPyRelation) -> list[dict[str, Any]]:
-    """With the Python types that BigQuery's client gives."""
+    """Return the rows with the Python types that BigQuery's client gives."""
     names = result.columns
     if repeated := {name for name in names if names.count(name) > 1}:
         raise QueryError(f"Two columns are named {min(repeated)}. Rename one with AS.")
@@ -253,9 +254,9 @@ def _rows(result: duckdb.DuckDBPyRelation) -> list[dict[str, Any]]:
 
 
 def _python(value: Any, kind: Any) -> Any:
-    """With JSON parsed at any depth, and an empty list for a NULL one."""
+    """Parse JSON at any depth, and turn a NULL list into an empty one."""
     if kind.id == "list":
-        return [_python(each, kind.children[0][1]) for each in value or ()]
+        return [_python(item, kind.children[0][1]) for item in value or ()]
     if value is not None and kind.id == "struct":
         return {name: _python(value[name], member) for name, member in kind.children}
     return json.loads(value) if value is not None and str(kind) == "JSON" else value
