@@ -16,6 +16,7 @@ from dropload.core.clock import Clock, real_clock
 from dropload.core.errors import ConfigError, Outage, at_setting, needs_extra
 from dropload.core.secrets import secret
 from dropload.pipeline.context import Deployment
+from dropload.state.migrations import MigratingBucket
 from dropload.warehouses.port import Warehouse
 
 
@@ -60,10 +61,11 @@ def checked_config(written: Any, folder: ConfigFolder) -> Config:
 def deployment_for(config: Config, clock: Clock = real_clock) -> Deployment:
     bucket = open_bucket(config.bucket)
     lock_folder = local_state_folder() if "://" in config.bucket else Path(config.bucket) / STATE / "locks"
+    warehouse = _warehouse(config, bucket)
     return Deployment(
         config=config,
-        bucket=bucket,
-        warehouse=_warehouse(config, bucket),
+        bucket=MigratingBucket(bucket, warehouse, config),
+        warehouse=warehouse,
         mailer=open_mailer(config),
         alerter=open_alerter(config),
         clock=clock,
@@ -132,7 +134,7 @@ def open_mailer(config: Config) -> Mailer:
 
 
 def open_alerter(config: Config) -> Alerter | None:
-    if not (config.alerts or any(each.alerts for each in config.integrations.values())):
+    if not (config.alerts or any(integration.alerts for integration in config.integrations.values())):
         return None
     from dropload.alerts.apprise.alerter import AppriseAlerter
 

@@ -4,7 +4,7 @@ import gzip
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from google.cloud import storage
 
@@ -22,7 +22,7 @@ _UPLOAD_PARTS = "gcloud/tmp/parallel_composite_uploads/"
 
 
 def check_gcs(bucket: Bucket, scratch: Bucket) -> Iterator[Finding]:
-    assert isinstance(bucket, GcsBucket)
+    bucket = cast(GcsBucket, bucket)  # The wiring wraps it, and passes its own methods through.
     remedy = (
         "This account lacks storage.buckets.get, which BigQuery needs to load from the bucket. "
         "Grant it roles/storage.legacyBucketReader on the bucket."

@@ -10,7 +10,6 @@ from dropload.pipeline.archive import archive
 from dropload.pipeline.commit import commit_batch, released_on_outage
 from dropload.pipeline.context import Context
 from dropload.pipeline.finalize import finalize, record
-from dropload.pipeline.imported import import_history
 from dropload.pipeline.prepare import prepare_batches
 from dropload.pipeline.pull.attempt import prepare_piece, pull_attempt
 from dropload.pipeline.stage.drops import Stager
@@ -42,8 +41,6 @@ def load_table(context: Context, work: TableWork) -> None:
 
 def finish_earlier_work(context: Context, lease: TableLease, work: TableWork) -> None:
     """Take over the batches that earlier runs left, and finish them."""
-    if import_history(context, work.integrations, lease.document.last_known()):
-        lease.update(Journal.note_imported)
     if batch_ids := work.batches_to_adopt(lease.document.last_known()):
         lease.update(Journal.adopt_batches, lease.token, batch_ids)
     # One at a time, so that another crash is blamed on the right one.

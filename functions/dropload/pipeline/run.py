@@ -36,6 +36,7 @@ from dropload.state.documents import DAMAGED, DamagedState
 from dropload.state.drops import Drop
 from dropload.state.journal import Journal, journal_name, read_journals
 from dropload.state.leases import LeaseLost
+from dropload.state.migrations import migrate_tables
 
 
 def run_pass(
@@ -53,6 +54,8 @@ def run_pass(
     with logged_stage("list"):
         journals = read_journals(bucket, damaged)
         _refuse_changed_keys(deployment, journals)
+        if migrate_tables(bucket):
+            journals = read_journals(bucket, damaged)
         arrivals = list_drops(bucket, config, journals, now)
     listed = [drop for drop in arrivals.drops if _will_load(config, journals, drop)]
     selection = select(config, request, listed)

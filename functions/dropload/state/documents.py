@@ -16,7 +16,7 @@ from dropload.buckets.port import STATE, Bucket, PreconditionFailed
 from dropload.core.errors import ConfigError, Outage
 from dropload.core.logs import log
 
-FORMAT = 2  # Format 1 lacks only fields that have defaults. Its readers would take an undo for a load.
+FORMAT = 3  # `migrations/` brings earlier formats up to this one.
 DAMAGED = f"{STATE}damaged/"  # what a rebuilt document held, kept for an operator to look at
 _SWAP_TRIES = 60
 # The documents that are safe to delete. A damaged one reads as if it were absent, and its next change replaces it.
@@ -41,6 +41,10 @@ class Conflict(Exception):
 class DamagedState(ConfigError):
     """A document that cannot be rebuilt is unreadable. Whatever needs it waits, however long, and never fails."""
 
+    @classmethod
+    def at(cls, place: str, error: Exception) -> "DamagedState":
+        return cls(f"{place} is damaged ({error}). Restore it from an earlier version or a backup.")
+
 
 class _Envelope(msgspec.Struct):
     format: int = field(name="format")
@@ -64,7 +68,7 @@ class Document(Generic[T]):
         return self._decode(found)
 
     def last_known(self) -> T:
-        """The value that this object last read or wrote, which another run may have changed since."""
+        """Return the value that this object last read or wrote, which another run may have changed since."""
         return self._decode(self._known) if self._known else self.read()
 
     def update(self, transition: Callable[Concatenate[T, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -89,7 +93,7 @@ class Document(Generic[T]):
     def create(self, value: T) -> None:
         """Store the value unless the document exists."""
         try:
-            self._bucket.put(self._name, _wrap(msgspec.json.encode(value)), replacing=None)
+            self._bucket.put(self._name, wrap(msgspec.json.encode(value)), replacing=None)
         except PreconditionFailed:
             return
 
@@ -107,7 +111,7 @@ class Document(Generic[T]):
             self._keep_damaged(*found)
         elif after == before:
             return answer, False
-        content, self._known = _wrap(after), None
+        content, self._known = wrap(after), None
         self._known = content, self._bucket.put(self._name, content, replacing=found[1] if found else None)
         return answer, True
 
@@ -124,9 +128,9 @@ class Document(Generic[T]):
                 )
             return msgspec.json.decode(envelope.data, type=self._kind)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            if not self._name.removeprefix(STATE).startswith(_REBUILDABLE):
+                raise DamagedState.at(place, error) from None
             cause = f"{place} is damaged ({error})."
-        if not self._name.removeprefix(STATE).startswith(_REBUILDABLE):
-            raise DamagedState(f"{cause} Restore it from an earlier version or a backup.")
         if found != self._damaged:
             log(logging.WARNING, f"{cause} It is passed over.", event="damaged-state")
         self._damaged = found
@@ -139,11 +143,12 @@ class Document(Generic[T]):
 
 
 def paths_under(bucket: Bucket, folder: str) -> Iterator[str]:
-    """The paths of the documents in a folder of the state, in name order."""
+    """Yield the paths of the documents in a folder of the state, in name order."""
     for stored in bucket.under(f"{STATE}{folder}/"):
         if stored.name.endswith(".json"):
             yield stored.name.removeprefix(STATE).removesuffix(".json")
 
 
-def _wrap(data: bytes) -> bytes:
+def wrap(data: bytes) -> bytes:
+    """Return the stored form of a document's JSON, in today's format."""
     return msgspec.json.encode(_Envelope(FORMAT, msgspec.Raw(data), secrets.token_hex(8)))

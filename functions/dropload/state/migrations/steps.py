@@ -1,0 +1,100 @@
+"""The migrations in their order, and how their result is stored."""
+
+import secrets
+from contextlib import suppress
+
+import msgspec
+from msgspec.structs import replace
+
+from dropload.buckets.port import Bucket, PreconditionFailed
+from dropload.core.errors import Outage
+from dropload.state.batches import Batch
+from dropload.state.deliveries import Delivery
+from dropload.state.delivery_log import DeliveryLog
+from dropload.state.documents import FORMAT, wrap
+from dropload.state.migrations import to_2_logs_from_history, to_3_memory, to_3_row_counts, to_3_settings
+from dropload.state.migrations.stored import (
+    OldState,
+    Site,
+    head_path,
+    journal_path,
+    memory_path,
+    old_envelope,
+    read_state,
+)
+
+_TRIES = 20
+
+
+def migrated(site: Site, name: str, found: tuple[bytes, str] | None) -> OldState:
+    """Work out the migration of the journal that was `found`, and of its logs. Nothing is written."""
+    state = read_state(site, name, found)
+    if state.format < 2:
+        to_2_logs_from_history.migrate(site, state)
+    # Every log that was read is older than format 3, even under a newer journal: it may come from a backup.
+    to_3_settings.migrate(site, state)
+    to_3_memory.migrate(site, state)
+    to_3_row_counts.migrate(site, state)
+    state.logs = {table_name: log for table_name, log in state.logs.items() if log.deliveries}
+    return state
+
+
+def store_migration(site: Site, name: str) -> None:
+    """Migrate a journal and its logs in the bucket. Any number of runs may do so at once, or be killed in it."""
+    for _ in range(_TRIES):
+        with suppress(PreconditionFailed):
+            return _store(site, name)
+    raise Outage(f"Too many runs are writing {journal_path(name)} at once.")
+
+
+def _store(site: Site, name: str) -> None:
+    bucket, path = site.bucket, journal_path(name)
+    found = bucket.get(path)
+    envelope = old_envelope(found)
+    if found and envelope and not envelope.migrating_from:
+        # From this write on, an earlier release stops with its message to upgrade, so nothing changes under us.
+        fence = replace(envelope, format=FORMAT, migrating_from=envelope.format, write_id=secrets.token_hex(8))
+        content = msgspec.json.encode(fence)
+        found = content, bucket.put(path, content, replacing=found[1])
+    state = migrated(site, name, found)
+    if envelope and bucket.get(path) != found:
+        raise PreconditionFailed  # Another run has finished first, and may have loaded files since.
+    for table_name, log in state.logs.items():
+        head = log.migrated_head()
+        bucket.put(head_path(name, table_name), wrap(msgspec.json.encode(head)), replacing=log.version)
+        assert head.table
+        DeliveryLog(bucket, name, table_name).add(head.table, [], {})  # This seals the full pages.
+    # A damaged log is migrated once it has been restored, and needs the memory then.
+    if not state.damaged and (memory := bucket.find(memory_path(name))):
+        bucket.delete(memory)
+    if found and envelope:
+        for batch in state.journal.batches:
+            _rewrite_replay_records(bucket, state, batch)
+        bucket.put(path, wrap(msgspec.json.encode(state.journal)), replacing=found[1])
+
+
+def _rewrite_replay_records(bucket: Bucket, state: OldState, batch: Batch) -> None:
+    """Make the records of an unfinished undo or reload follow the versions that the migration has just logged."""
+    if not (batch.replay and batch.plan and (found := bucket.get(batch.replay.records.name))):
+        return
+    table_name = batch.plan.target.table.name
+    log = DeliveryLog(bucket, state.name, table_name)
+    logged = {} if table_name in state.damaged else {delivery.id: delivery for delivery in log.newest_first()}
+    records = []
+    for record in msgspec.json.decode(found[0], type=list[Delivery]):
+        known = logged.get(record.id, record)
+        records.append(
+            known.changed(
+                strategy=record.strategy,
+                files=record.files,
+                basis=to_3_settings.rehashed(record.basis, batch.replay.settings) if not record.undone else known.basis,
+                traits=record.traits,
+                tagged=record.tagged,
+                superseded=record.superseded,
+                undone=record.undone,
+                lost=None,
+            )
+        )
+    with bucket.create(f"{batch.replay.records.name}.{secrets.token_hex(4)}") as rewritten:
+        rewritten.write(msgspec.json.encode(records))
+    batch.replay = replace(batch.replay, records=rewritten.stored)
