@@ -181,7 +181,8 @@ class _Cutter:
             verdict = read_batches(
                 batches(), layout, now=context.clock(), on_rows=hashing if self._pull.rereads else on_rows
             )
-            checksum.update(msgspec.json.encode(verdict.problems))
+            faults = [(problem.line, problem.column, problem.value, problem.code) for problem in verdict.problems]
+            checksum.update(msgspec.json.encode(faults))
             return verdict
 
         with logged_stage("read", source=self._name):
