@@ -148,6 +148,14 @@ def test_a_table_whose_partitions_expire_has_no_row_counts(site, steps):
     assert site.load(site.plan("id:INTEGER, day:DATE", *steps), [(1, None)]).rows is None
 
 
+def test_a_transaction_does_not_count_a_table_that_requires_a_partition_filter(site):
+    columns = bigquery.SchemaField("id", "INTEGER"), bigquery.SchemaField("day", "DATE")
+    partitioning = bigquery.TimePartitioning("DAY", "day")
+    make_by_hand(site, *columns, time_partitioning=partitioning, require_partition_filter=True)
+    assert site.load(site.plan("id:INTEGER, day:DATE", INSERT), [(1, None)]).rows is None
+    assert site.warehouse.row_count(site.table()) == 1
+
+
 def test_a_transaction_of_the_last_release_is_finished_and_its_receipts_gain_columns(site):
     identity = site.load(site.plan(), [(1,)]).identity
     plan, commit_id = site.plan("id:INTEGER", INSERT, counts=f"SELECT 0, COUNT(*) FROM {STAGED}"), new_id()
