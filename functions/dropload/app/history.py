@@ -4,35 +4,33 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
-from typing import NamedTuple
 from unicodedata import normalize
 
 from msgspec import structs
 
-from dropload.config.model import Strategy
-from dropload.core.names import path_of
-from dropload.core.results import FileResult, JobResult, Status
+from dropload.app.missing_rows import Logs
+from dropload.core.results import Decision, FileResult, JobResult, Status
 from dropload.core.text import one_line
 from dropload.pipeline.context import Deployment
 from dropload.pipeline.imported import drops_in
-from dropload.state.deliveries import Delivery
 from dropload.state.delivery_log import DeliveryLog, delivery_logs
+from dropload.state.documents import DamagedState
+from dropload.state.effect import Effect, Fate, fates
 from dropload.state.history import Record, newest_first
-from dropload.state.journal import journal_name
+from dropload.state.holdings import with_loss
+from dropload.state.journal import journal_name, journal_of
 
 
 class DeliveryState(StrEnum):
-    STANDS = "stands"
+    """The values of `delivery_state` in `history --json`."""
+
+    STANDS = "stands"  # Also if a later delivery has replaced it.
     UNDONE = "undone"
-    LOST = "lost"  # its table was found gone
+    LOST = "lost"  # Its table was found gone.
 
 
-class Fate(NamedTuple):
-    """What has become of a delivery."""
-
-    state: DeliveryState
-    delivery: Delivery | None = None  # None for a load that predates its table's log
-    replaced_by: Delivery | None = None  # under `replace` or `replace_file`
+_STATES = {Effect.UNDONE: DeliveryState.UNDONE, Effect.LOST: DeliveryState.LOST}
+_NO_TRY = (Status.UNDONE, Status.RELOADED, Status.DISMISSED)
 
 
 @dataclass(frozen=True)
@@ -42,12 +40,16 @@ class Entry:
     at: datetime
     result: FileResult | JobResult
     record: str | None = None  # the id of its history record, unless that has expired
-    fate: Fate | None = None
-    next_try: "Entry | None" = None  # of a file that failed: the next of its name
+    fate: Fate | None = None  # None also for a load that predates its table's log.
+    next_try: "Entry | None" = None  # For a file that failed, the next of its name.
+    decision: Decision | None = None
 
     @property
     def state(self) -> DeliveryState | None:
-        return self.fate.state if self.fate else None
+        if self.fate:
+            return _STATES.get(self.fate.effect, DeliveryState.STANDS)
+        is_delivery = isinstance(self.result, FileResult) and self.result.delivery and self.result.table
+        return DeliveryState.STANDS if is_delivery else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +75,7 @@ class Search:
 def history(
     deployment: Deployment, names: Sequence[str], search: Search, records: Iterable[Record] | None = None
 ) -> Iterator[Entry]:
-    """Newest first, read as it is consumed. Deliveries whose history has expired come last.
+    """Yield the entries, newest first, reading them as they are consumed. Deliveries whose history has expired come last.
 
     `records` are those of the names, newest first, from a caller that keeps them.
     """
@@ -88,37 +90,39 @@ def history(
 
 
 def linked_entries(deployment: Deployment, records: Iterable[Record]) -> Iterator[Entry]:
-    """The entries of records that come newest first, each failed file with its next try."""
+    """Yield the entries of records that come newest first, and link each failed file to its next try."""
     next_tries: dict[str, Entry] = {}
     for record in records:
         for entry in reversed(entries_of(deployment, record)):
             result, next_try = entry.result, None
-            if isinstance(result, FileResult) and result.status not in (Status.UNDONE, Status.RELOADED):
+            if isinstance(result, FileResult) and result.status not in _NO_TRY:
                 next_try = next_tries.get(result.file) if result.status is Status.FAILED else None
                 next_tries[result.file] = replace(entry, result=structs.replace(result, errors=()))
             yield replace(entry, next_try=next_try) if next_try else entry
 
 
 def entries_of(deployment: Deployment, record: Record) -> list[Entry]:
-    """In order, each delivered file with its delivery's id."""
+    """Return a record's entries in order, each delivered file with its delivery's id."""
     drops = drops_in(record, deployment.config.integrations.get(record.name))
     known = {(each.file, each.moved_to): each for files in drops for each in files}
     results: list[FileResult | JobResult] = [
         each if each.delivery else known.get((each.file, each.moved_to), each) for each in record.files
     ]
-    return [Entry(record.at, each, record.id) for each in ([record.job] if record.job else results)]
+    return [
+        Entry(record.at, result, record.id, decision=record.decision)
+        for result in ([record.job] if record.job else results)
+    ]
 
 
 class Deliveries:
     """Looks deliveries up, reading no more of a log than it must."""
 
     def __init__(self, deployment: Deployment) -> None:
-        self._bucket = deployment.bucket
-        self._journals = {name: journal_name(each) for name, each in deployment.config.integrations.items()}
-        self._journals_by_table = {
-            each.table.name: journal_name(each) for each in deployment.config.integrations.values()
-        }
-        self._open: dict[tuple[str, str], tuple[Iterator[tuple[Delivery, Fate]], dict[str, Fate]]] = {}
+        self._bucket, self._logs = deployment.bucket, Logs(deployment)
+        integrations = deployment.config.integrations.values()
+        self._journals = {integration.name: journal_name(integration) for integration in integrations}
+        self._journals_by_table = {integration.table.name: journal_name(integration) for integration in integrations}
+        self._open: dict[tuple[str, str], tuple[Iterator[Fate], dict[str, Fate]]] = {}
 
     def with_fate(self, entry: Entry) -> Entry:
         return replace(
@@ -134,18 +138,18 @@ class Deliveries:
             return None
         key = journal, result.table
         if key not in self._open:
-            self._open[key] = _fates(DeliveryLog(self._bucket, *key)), {}
+            self._open[key] = self._fates_in(self._logs.of(*key)), {}
         unread, known = self._open[key]
         while result.delivery not in known and (found := next(unread, None)):
-            known[found[0].id] = found[1]
-        # A load that predates the log has not been undone.
-        return known.get(result.delivery, Fate(DeliveryState.STANDS))
+            known[found.delivery.id] = found
+        return known.get(result.delivery)
 
     def entries(self, names: Sequence[str]) -> Iterator[tuple[str, Entry]]:
-        """Each file of each delivery, with the delivery's id."""
+        """Yield each file of each delivery, with the delivery's id."""
         for journal in {self._journals[name] for name in names if name in self._journals}:
             for log in delivery_logs(self._bucket, journal):
-                for delivery, fate in (each for each in _fates(log) if each[0].integration in names):
+                for fate in (fate for fate in self._fates_in(log) if fate.delivery.integration in names):
+                    delivery = fate.delivery
                     for file in delivery.files:
                         result = FileResult(
                             integration=delivery.integration,
@@ -158,29 +162,13 @@ class Deliveries:
                         )
                         yield delivery.id, Entry(delivery.loaded, result, None, fate)
 
-
-def _fates(log: DeliveryLog) -> Iterator[tuple[Delivery, Fate]]:
-    """Newest first."""
-    whole_table: Delivery | None = None
-    by_path: dict[tuple[str, str], Delivery] = {}
-    for delivery in log.newest_first():
-        if delivery.undone or delivery.lost:
-            yield delivery, Fate(DeliveryState.UNDONE if delivery.undone else DeliveryState.LOST, delivery)
-            continue
-        path, replaces_file = (
-            (delivery.integration, path_of(delivery.name)),
-            delivery.strategy is Strategy.REPLACE_FILE,
-        )
-        yield (
-            delivery,
-            Fate(DeliveryState.STANDS, delivery, (by_path.get(path) if replaces_file else None) or whole_table),
-        )
-        if delivery.superseded or delivery.late:
-            continue
-        if replaces_file:
-            by_path[path] = delivery
-        elif delivery.strategy is Strategy.REPLACE:
-            whole_table = delivery
+    def _fates_in(self, log: DeliveryLog) -> Iterator[Fate]:
+        """Count the deliveries as lost also if their table has gone since its last commit, as `status` does."""
+        try:
+            loss = self._logs.unrecorded_loss(log, journal_of(self._bucket, log.journal).read())
+        except DamagedState:
+            loss = None
+        return fates(with_loss(log, loss))
 
 
 def _folded(name: str) -> str:

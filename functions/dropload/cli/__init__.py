@@ -19,6 +19,7 @@ COMMANDS = {
     "status": ("status", "Show how each integration and job stands."),
     "history": ("history", "Show past loads and jobs."),
     "retry": ("run", "Try the files in Failed/ again."),
+    "dismiss": ("run", "Say that a problem needs no more attention."),
     "undo": ("undo", "Take a loaded file out of its table."),
     "reload": ("undo", "Read the archive again under today's config."),
     "reset": ("run", "Let a load_once integration load again."),

@@ -21,6 +21,7 @@ from dropload.core.text import inert, one_line
 
 _SHOWN = 50
 _COLUMNS = ("time", "name", "file", "status", "rows", "delivery", "moved to", "first error")
+_DECISION_COLUMNS = ("actor", "reason", "accepted")
 
 
 def period_options(only: str) -> Callable[[F], F]:
@@ -34,7 +35,7 @@ def period_options(only: str) -> Callable[[F], F]:
 
 
 def period_in(zone: ZoneInfo, since: str | None, until: str | None) -> tuple[datetime | None, datetime | None]:
-    """The first moment of the period, and the first after it. A day counts whole."""
+    """Return the first moment of the period, and the first after it. A day counts whole."""
 
     def span(text: str) -> tuple[datetime, datetime]:
         try:
@@ -90,14 +91,15 @@ def history(
         print_json([_for_programs(entry) for entry in entries])
     elif as_csv:
         _print_csv(entries)
-    elif rows := list(map(_cells, entries)):
-        print_table(_COLUMNS, rows)
+    elif shown := list(entries):
+        _print_text(shown)
     else:
         say("Nothing matches." if is_filtered else "Nothing has been loaded yet.")
 
 
 def _for_programs(entry: Entry) -> dict[str, Any]:
     result = entry.result
+    decision = public_fields(entry.decision) if entry.decision else {"actor": None, "reason": None, "accepted": ()}
     if isinstance(result, JobResult):
         return {
             "at": iso(entry.at),
@@ -105,7 +107,7 @@ def _for_programs(entry: Entry) -> dict[str, Any]:
             **public_fields(result),
             "delivery": None,
         }
-    return {"at": iso(entry.at), **public_fields(result), "delivery_state": entry.state}
+    return {"at": iso(entry.at), **public_fields(result), "delivery_state": entry.state, **decision}
 
 
 def _cells(entry: Entry) -> tuple[object, ...]:
@@ -119,8 +121,21 @@ def _cells(entry: Entry) -> tuple[object, ...]:
     return at, result.integration, result.file, status, result.rows, result.delivery, result.moved_to, error
 
 
+def _decision_cells(entry: Entry) -> tuple[object, ...]:
+    decision = entry.decision
+    return (decision.actor, decision.reason, " ".join(decision.accepted)) if decision else (None, None, None)
+
+
+def _print_text(entries: list[Entry]) -> None:
+    if any(entry.decision for entry in entries):
+        print_table((*_COLUMNS, *_DECISION_COLUMNS), [(*_cells(entry), *_decision_cells(entry)) for entry in entries])
+    else:
+        print_table(_COLUMNS, list(map(_cells, entries)))
+
+
 def _print_csv(entries: Iterable[Entry]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(name.replace(" ", "_") for name in _COLUMNS)
+    writer.writerow(name.replace(" ", "_") for name in (*_COLUMNS, *_DECISION_COLUMNS))
     for entry in entries:
-        writer.writerow(inert(one_line(cell)) if isinstance(cell, str) else cell for cell in _cells(entry))
+        cells = (*_cells(entry), *_decision_cells(entry))
+        writer.writerow(inert(one_line(cell)) if isinstance(cell, str) else cell for cell in cells)

@@ -1,4 +1,4 @@
-"""The commands that load: `run`, `watch` and `retry`, and `reset`, which lets an integration load again."""
+"""The commands that load (`run`, `watch`, `retry`) and those that clear a problem (`dismiss`, `reset`)."""
 
 import json
 import os
@@ -8,18 +8,18 @@ from dataclasses import replace
 
 import click
 
+from dropload.app import dismiss as dismissing
 from dropload.app.run import keeping_figures, run_once
 from dropload.app.wiring import deploy, deploy_without_mail
 from dropload.app.wrong_config import deploy_or_tell
-from dropload.cli.options import common_options, json_option
+from dropload.cli.options import actor, common_options, json_option, reason_option
 from dropload.cli.output import plain, progress_bars, say
 from dropload.cli.reports import for_programs, show, show_and_exit
 from dropload.core.clock import Clock, iso
 from dropload.core.errors import ConfigError, Outage
-from dropload.core.results import Report, Status
+from dropload.core.results import Decision, Report, Status
 from dropload.pipeline.context import task_limits
 from dropload.pipeline.retry import retry_failed
-from dropload.state.journal import Journal, journal_name, journal_of
 
 
 @click.command()
@@ -75,12 +75,12 @@ def _one_pass(config_path: str, clock: Clock) -> Report:
 
 
 def _news(report: Report, previous: Report) -> Report:
-    """What is still waiting or still down was said once already."""
-    waiting = {each for each in previous.files if each.status is Status.WAITING}
+    """Leave out the waits and outages that the previous pass has already reported."""
+    waiting = {file for file in previous.files if file.status is Status.WAITING}
     return Report(
-        files=[each for each in report.files if each not in waiting],
+        files=[file for file in report.files if file not in waiting],
         jobs=report.jobs,
-        outages=[each for each in report.outages if each not in previous.outages],
+        outages=[outage for outage in report.outages if outage not in previous.outages],
     )
 
 
@@ -91,17 +91,37 @@ def _news(report: Report, previous: Report) -> Report:
     is_flag=True,
     help="Load files older than the last commit. Where NAME is one file, also load it whatever the guards say.",
 )
+@reason_option
 @common_options
 @json_option
-def retry(name: str | None, force: bool, config_path: str, clock: Clock, as_json: bool) -> None:
+def retry(name: str | None, force: bool, reason: str | None, config_path: str, clock: Clock, as_json: bool) -> None:
     """Try the files in Failed/ again, and drop their reports.
 
     NAME is an integration, or a file by its dropped or archived name. A file keeps its first place in the order.
+    A file that was dismissed, or whose place a later one has taken, is tried only by its own name.
     """
-    deployment = deploy(config_path, clock)
+    deployment, decision = deploy(config_path, clock), Decision(actor=actor(), reason=reason)
     with progress_bars() as advance:
-        report = retry_failed(keeping_figures(replace(deployment, on_progress=advance)), name, force=force)
+        deployment = keeping_figures(replace(deployment, on_progress=advance))
+        report = retry_failed(deployment, name, force=force, decision=decision)
     show_and_exit(report, as_json, if_empty="There is nothing in Failed/ to try again.")
+
+
+@click.command()
+@click.argument("name")
+@reason_option
+@common_options
+@json_option
+def dismiss(name: str, reason: str | None, config_path: str, clock: Clock, as_json: bool) -> None:
+    """Say that a failed file or set-aside rows need no more attention. No file is deleted.
+
+    NAME is a file by its dropped or archived name. An integration's name dismisses all its failed files, its set-aside
+    rows, and the loads that it lost when its table was dropped or emptied.
+    """
+    dismissed = dismissing.dismiss(
+        deploy_without_mail(config_path, clock), name, Decision(actor=actor(), reason=reason)
+    )
+    show_and_exit(Report(files=dismissed), as_json, if_empty="There is nothing left to dismiss.")
 
 
 @click.command()
@@ -110,7 +130,5 @@ def retry(name: str | None, force: bool, config_path: str, clock: Clock, as_json
 @common_options
 def reset(name: str, anonymize_key: bool, config_path: str, clock: Clock) -> None:
     """Let a `load_once` integration load again, and clear a Failed status. No table or file is touched."""
-    deployment = deploy_without_mail(config_path, clock)
-    journal = journal_of(deployment.bucket, journal_name(deployment.config.integration(name)))
-    journal.update(Journal.reset, name, anonymize_key=anonymize_key)
+    dismissing.reset(deploy_without_mail(config_path, clock), name, anonymize_key=anonymize_key)
     say(f"'{name}' is reset. The next run loads what is there.")

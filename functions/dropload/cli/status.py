@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dropload.app.status import TROUBLED, Statuses, read_statuses
+from dropload.app.status import read_statuses
+from dropload.app.status_types import TROUBLED, Statuses, StatusProblem
 from dropload.app.wiring import deploy_without_mail
 from dropload.cli.options import common_options, json_option
 from dropload.cli.output import print_json, print_table, say
@@ -43,16 +44,23 @@ def _by_name(statuses: Statuses) -> dict[str, dict[str, object]]:
     unmatched = defaultdict(list)
     for stray in statuses.unmatched:
         unmatched[stray.nearest_integration].append(stray.file)
-    by_name = {name: {**public_fields(it), "unmatched": unmatched[name]} for name, it in statuses.integrations.items()}
+    by_name = {
+        name: {**public_fields(standing), **_problem_fields(standing.problems), "unmatched": unmatched[name]}
+        for name, standing in statuses.integrations.items()
+    }
     if jobs := statuses.jobs:
-        for name, each in jobs.integrations.items():
-            by_name[name] |= {"schedule": each.schedule, "due": each.due, "next_times": each.next_times}
-        for name, each in jobs.after_loads.items():
-            by_name[name]["after_load"] = public_fields(each)
+        for name, job in jobs.integrations.items():
+            by_name[name] |= {"schedule": job.schedule, "due": job.due, "next_times": job.next_times}
+        for name, job in jobs.after_loads.items():
+            by_name[name]["after_load"] = public_fields(job)
         problems = statuses.job_problems()
-        for name, each in jobs.jobs.items():
-            by_name[name] = public_fields(each) | {"problems": problems[name]}
+        for name, job in jobs.jobs.items():
+            by_name[name] = public_fields(job) | _problem_fields(problems[name])
     return by_name
+
+
+def _problem_fields(problems: Sequence[StatusProblem]) -> dict[str, object]:
+    return {"problems": [problem.text for problem in problems], "problem_kinds": [problem.kind for problem in problems]}
 
 
 def _show_count(statuses: Statuses) -> None:
@@ -77,7 +85,7 @@ def _show_integrations(statuses: Statuses) -> None:
     _show_problems({name: each.problems for name, each in statuses.integrations.items()})
 
 
-def _show_jobs(jobs: "JobStatuses", problems: Mapping[str, Sequence[str]]) -> None:
+def _show_jobs(jobs: "JobStatuses", problems: Mapping[str, Sequence[StatusProblem]]) -> None:
     named = jobs.by_job_name()
     if not named:
         return
@@ -95,18 +103,17 @@ def _show_jobs(jobs: "JobStatuses", problems: Mapping[str, Sequence[str]]) -> No
     _show_problems(problems)
 
 
-def _noting(word: str, problems: Sequence[str]) -> str:
-    """The status, with the number of its problems unless it already says that something is wrong."""
+def _noting(word: str, problems: Sequence[StatusProblem]) -> str:
+    """Return the status, with the number of its problems unless it already says that something is wrong."""
     return f"{word}, {counted(len(problems), 'problem')}" if problems and word not in TROUBLED else word
 
 
-def _show_problems(by_name: Mapping[str, Sequence[str]]) -> None:
+def _show_problems(by_name: Mapping[str, Sequence[StatusProblem]]) -> None:
     if any(by_name.values()):
         say()
     for name, problems in by_name.items():
         for problem in problems:
-            line = name + problem.removeprefix("It") if problem.startswith("It ") else f"{name}: {problem}"
-            say(one_line(line), colour="yellow")
+            say(one_line(f"{name}: {problem.text}"), colour="yellow")
 
 
 def _show_files(statuses: Statuses) -> None:
@@ -116,7 +123,7 @@ def _show_files(statuses: Statuses) -> None:
     strays = [(each.file, iso(each.uploaded), each.nearest_pattern) for each in statuses.unmatched]
     _show_some(f"No integration takes {counted(len(strays), 'file')}:", ("file", "uploaded", "nearest pattern"), strays)
     for problem in statuses.problems:
-        say(f"\n{one_line(problem)}", colour="yellow")
+        say(f"\n{one_line(problem.text)}", colour="yellow")
 
 
 def _show_some(title: str, headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

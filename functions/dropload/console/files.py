@@ -8,7 +8,8 @@ from flask import Blueprint, render_template, request
 
 from dropload.app.features import shown_integrations
 from dropload.app.history import Entry, Search, history
-from dropload.app.status import Statuses, read_statuses
+from dropload.app.status import read_statuses
+from dropload.app.status_types import Statuses
 from dropload.console.arguments import requested_days, requested_page
 from dropload.console.site import current_site
 from dropload.console.traces import traces_of

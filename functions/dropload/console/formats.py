@@ -15,7 +15,7 @@ from dropload.metrics.figures import Member, Number
 NOTHING = "–"
 _TONES = {
     "good": ("loaded", "reloaded", "Data Received", "Completed", "ok"),
-    "bad": ("failed", "lost", "Failed", "Held Up"),
+    "bad": ("failed", "lost", "Failed", "Held Up", "Rows Lost"),
     "warn": ("waiting", "unmatched", "duplicate", "Overdue"),
 }
 _SPANS = (("day", timedelta(days=1)), ("hour", timedelta(hours=1)), ("minute", timedelta(minutes=1)))

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from datetime import date, timedelta
 from itertools import islice, takewhile
 from pathlib import Path
@@ -17,7 +18,10 @@ from dropload.console.site import Site, current_site
 from dropload.console.traces import status_now, traces_of
 from dropload.core.results import FileResult, Status
 from dropload.jobs.settings import after_load_name
+from dropload.state.documents import DamagedState
+from dropload.state.effect import Effect
 from dropload.state.history import Record, read_record
+from dropload.state.holdings import has_loaded
 
 DAYS_CHARTED = 30
 _LOADS_ON_A_PAGE = 25
@@ -31,12 +35,12 @@ pages = Blueprint("loads", __name__)
 @pages.get("/")
 def integrations() -> str:
     site = current_site()
-    config, statuses = site.deployment.config, read_statuses(site.deployment)
+    config, statuses, deliveries = site.deployment.config, read_statuses(site.deployment), Deliveries(site.deployment)
     return render_template(
         "integrations.html",
         integrations=shown_integrations(config),
         statuses=statuses,
-        charts={name: _rows_per_day(site, name) for name in statuses.integrations},
+        charts={name: _rows_per_day(site, name, deliveries) for name in statuses.integrations},
         next_runs=statuses.jobs.integrations if statuses.jobs else {},
         missing_bucket=None if "://" in config.bucket or Path(config.bucket).is_dir() else config.bucket,
         days=DAYS_CHARTED,
@@ -60,7 +64,7 @@ def integration(name: str) -> str:
         "integration.html",
         integration=shown_integrations(deployment.config)[name],
         status=statuses.integrations[name],
-        chart=_rows_per_day(site, name),
+        chart=_rows_per_day(site, name, deliveries),
         next_run=statuses.jobs.integrations.get(name) if statuses.jobs else None,
         after_load=statuses.jobs.after_loads.get(name) if statuses.jobs else None,
         after_load_name=after_load_name(name),
@@ -97,7 +101,7 @@ def load(name: str, record_id: str) -> str:
     )
 
 
-def _rows_per_day(site: Site, name: str) -> Chart:
+def _rows_per_day(site: Site, name: str, deliveries: Deliveries) -> Chart:
     deployment = site.deployment
     zone = deployment.config.timezone
     today = deployment.clock().astimezone(zone).date()
@@ -107,6 +111,21 @@ def _rows_per_day(site: Site, name: str) -> Chart:
         return record.at.astimezone(zone).date()
 
     rows: Counter[date] = Counter()
-    for record in takewhile(lambda each: day_of(each) >= days[0], site.records([name])):
-        rows[day_of(record)] += sum(each.rows for each in record.files if each.status is Status.LOADED)
+    for record in takewhile(lambda record: day_of(record) >= days[0], site.records([name])):
+        files = (entry.result for entry in entries_of(deployment, record) if isinstance(entry.result, FileResult))
+        # A delivery whose log is damaged cannot be counted, and the status says why.
+        with suppress(DamagedState):
+            rows[day_of(record)] += sum(_rows_that_count(file, deliveries) for file in files)
     return chart_by_day(days, today, [rows[day] for day in days])
+
+
+def _rows_that_count(file: FileResult, deliveries: Deliveries) -> int:
+    """Return the rows that the log now has for a loaded file: none once it is undone or lost."""
+    if file.status not in (Status.LOADED, Status.SUPERSEDED):
+        return 0
+    fate = deliveries.fate_of(file)
+    if not fate:
+        return file.rows  # Pulled rows are in no log.
+    if fate.effect is Effect.LOST or not has_loaded(fate):
+        return 0
+    return sum(part.rows for part in fate.delivery.files if part.name == file.file)

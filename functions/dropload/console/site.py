@@ -124,6 +124,10 @@ class _Yielding:
         with self._turns.take():
             return self._warehouse.identity(table)
 
+    def row_count(self, table: Table) -> int | None:
+        with self._turns.take():
+            return self._warehouse.row_count(table)
+
     def revision(self, table: Table) -> str | None:
         with self._turns.take():
             return self._warehouse.revision(table)

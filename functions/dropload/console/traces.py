@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dropload.alerts.advice import next_step
-from dropload.app.history import DeliveryState, Entry, Fate
+from dropload.app.history import DeliveryState, Entry
 from dropload.buckets.port import ObjectVersion
 from dropload.config.model import Integration
 from dropload.core.parallel import in_parallel
 from dropload.core.results import MOST_ERRORS, FileResult, Status
 from dropload.core.text import naming_file
 from dropload.pipeline.context import Deployment
+from dropload.state.effect import Effect, Fate
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +44,7 @@ class Trace:
             return True
         if self.stored and self.stored.uploaded <= later.at:
             return False  # It never left Failed/.
-        if later.fate and later.fate.delivery:
+        if later.fate:
             return later.fate.delivery.uploaded <= self.entry.at
         # An archived name starts with the day of the upload, in whichever folder it lies.
         return _day_in(later.result.moved_to or "") == _day_in(self.file.moved_to)
@@ -106,14 +107,12 @@ def traces_of(deployment: Deployment, entries: Sequence[Entry]) -> list[Trace]:
 
 
 def status_now(file: FileResult, fate: Fate | None) -> str:
-    """A delivery's status may have changed since its load."""
+    """Return the file's status today, which an undo, a loss or a later delivery may have changed."""
     if not fate or file.status is Status.UNDONE:
         return file.status
-    if fate.state is not DeliveryState.STANDS:
-        return fate.state
-    if not fate.delivery:
-        return file.status
-    return Status.SUPERSEDED if fate.replaced_by or fate.delivery.superseded else Status.LOADED
+    if fate.effect in (Effect.UNDONE, Effect.LOST):
+        return fate.effect
+    return Status.SUPERSEDED if fate.effect is Effect.REPLACED else Status.LOADED
 
 
 def _day_in(archived: str) -> str:

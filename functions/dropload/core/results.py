@@ -21,6 +21,7 @@ class Status(StrEnum):
     VALID = "valid"
     UNDONE = "undone"
     RELOADED = "reloaded"
+    DISMISSED = "dismissed"
 
 
 class Wait(StrEnum):
@@ -96,7 +97,7 @@ class Report(Struct, kw_only=True):
 
     @property
     def ok(self) -> bool:
-        return not (self.outages or any(each.is_fault for each in self.files) or any(job.error for job in self.jobs))
+        return not (self.outages or any(file.is_fault for file in self.files) or any(job.error for job in self.jobs))
 
     def add(self, other: "Report") -> None:
         self.files += other.files
@@ -112,11 +113,11 @@ class Report(Struct, kw_only=True):
 
 
 def public_fields(value: Struct) -> dict[str, object]:
-    """A struct's values under their wire names, which are the keys of all `--json` output."""
+    """Return a struct's values under their wire names, which are the keys of all `--json` output."""
     return dict(zip(value.__struct_encode_fields__, astuple(value), strict=True))
 
 
 def abridged(results: Sequence[FileResult], errors_in_all: int) -> tuple[FileResult, ...]:
-    """The results with few enough errors to store; each file keeps at least its first."""
-    each = max(1, errors_in_all // max(1, sum(bool(result.errors) for result in results)))
-    return tuple(replace(result, errors=result.errors[:each]) for result in results)
+    """Cut the results' errors down to few enough to store. Each file keeps at least its first."""
+    per_file = max(1, errors_in_all // max(1, sum(bool(result.errors) for result in results)))
+    return tuple(replace(result, errors=result.errors[:per_file]) for result in results)

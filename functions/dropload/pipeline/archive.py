@@ -35,12 +35,12 @@ _REPORT_ROWS = 10_000
 _LONGEST_BASE = 200
 _LONGEST_FOLDER = 450
 _WATCHED_FOR = timedelta(days=1)
-UNMOVED = "It could not be moved to the archive yet. Each run tries again, and none reads it again."
+_UNMOVED = "It could not be moved to the archive yet. Each run tries again, and none reads it again."
 _CONTROL = re.compile(r"[\x00-\x1f\x7f\\]")
 
 
 def archive(context: Context, lease: TableLease, batch: Batch, outcome: Outcome) -> list[list[FileResult]]:
-    """What became of the files of each of the batch's drops. A file that cannot be moved holds up no other."""
+    """Archive the batch and return each drop's results. A file that cannot be moved holds up no other."""
     counts = outcome.landed.counts if outcome.landed else None
     marked = {staged.drop.id for staged in batch.unmoved}
     with logged_stage("archive", integration=batch.integration, batch=batch.id):
@@ -57,13 +57,13 @@ def archive(context: Context, lease: TableLease, batch: Batch, outcome: Outcome)
         if stuck:
             # Journalled first, so that whoever repeats this records the same, and the records are mended later.
             lease.update(Journal.mark_unmoved, batch.id, stuck, attempts)
-        return [moved.get(it.drop.id) or _left_in_place(context.bucket, it, counts) for it in outcome.drops]
+        return [moved.get(staged.drop.id) or _left_in_place(context.bucket, staged, counts) for staged in outcome.drops]
 
 
 def try_to_archive(
     bucket: Bucket, drops: Sequence[StagedDrop], counts: Mapping[int, int] | None
 ) -> list[list[FileResult] | Outage]:
-    """For each drop its files, or the fault that it has met twice."""
+    """Archive each drop, retrying once. Return its results, or the Outage."""
 
     def attempt(staged: StagedDrop) -> list[FileResult] | Outage:
         with suppress(Outage):
@@ -106,9 +106,9 @@ def _archive_drop(bucket: Bucket, staged: StagedDrop, counts: Mapping[int, int] 
             integration=drop.integration,
             uploaded=drop.uploaded,
             dated=drop.dated,
-            parts=[(each.file, each.moved_to) for each in results if each.moved_to],
+            parts=[(result.file, result.moved_to) for result in results if result.moved_to],
             companions=[(name, moved_to) for name, moved_to in companions if moved_to],
-            reports=[each.report for each in results if each.report],
+            reports=[result.report for result in results if result.report],
         )
         record_failure(bucket, drop, failure)
     elif drop.retry:
@@ -137,7 +137,7 @@ def _archive_part(
     moved_to = _move(bucket, drop, part, result, folder) if move else None
     notes = [*result.notes, *filter(None, [staged.note])]
     if part.stored and not move:
-        notes.append(UNMOVED)
+        notes.append(_UNMOVED)
     elif part.stored and not moved_to:
         notes.append("The file was overwritten or deleted before it could be archived.")
     outcome = FileResult(
@@ -187,15 +187,15 @@ def error_report(problems: Sequence[Problem]) -> bytes:
 
 
 def report_pieces(problems: Callable[[], Iterable[Problem]]) -> Iterator[bytes]:
-    """An error report, a few rows at a time."""
+    """Yield an error report, a few rows at a time."""
     # Excel reads UTF-8 only after a BOM, which trips other readers, so it is there only when it is needed.
-    if not all(f"{each.column}{each.value}{each.message}".isascii() for each in problems()):
+    if not all(f"{problem.column}{problem.value}{problem.message}".isascii() for problem in problems()):
         yield codecs.BOM_UTF8
     yield b"line,column,value,code,message\r\n"
     cell = lru_cache(_REPORT_ROWS)(inert)
     rows = (
-        (each.line, cell(each.column or ""), inert(each.value or ""), each.code, cell(each.message))
-        for each in problems()
+        (problem.line, cell(problem.column or ""), inert(problem.value or ""), problem.code, cell(problem.message))
+        for problem in problems()
     )
     while some := list(islice(rows, _REPORT_ROWS)):
         text = io.StringIO()
@@ -204,7 +204,7 @@ def report_pieces(problems: Callable[[], Iterable[Problem]]) -> Iterator[bytes]:
 
 
 def archive_names(root: str, name: str, dated: datetime) -> Iterator[str]:
-    """The names to try, in the order that every run tries them. None leads out of the archive."""
+    """Yield the names to try, in the order that every run tries them. None leads out of the archive."""
     *folders, base = (_CONTROL.sub("_", piece) for piece in name.split("/"))
     folder = "".join(f"{'_' if piece in ('', '.', '..') else piece}/" for piece in folders)
     if len(folder.encode()) > _LONGEST_FOLDER:
@@ -224,7 +224,7 @@ def names_beside(archived: str, suffix: str) -> Iterator[str]:
 
 
 def move_to_free_name(bucket: Bucket, stored: ObjectVersion, names: Iterable[str]) -> str | None:
-    """The name that the file now has. None if it is neither where it was nor already under one of the names."""
+    """Move the file and return its new name, or None if it is gone and under none of the names."""
     for name in names:
         try:
             return bucket.move(stored, name).name
@@ -252,7 +252,8 @@ def report_grown_files(deployment: Deployment, journals: Mapping[str, Journal]) 
     bucket, now = deployment.bucket, deployment.clock()
     for name, journal in journals.items():
         done, notices = [], []
-        for owner, archived in ((owner, it) for owner, each in journal.progress.items() for it in each.just_archived):
+        watched = [(owner, file) for owner, progress in journal.progress.items() for file in progress.just_archived]
+        for owner, archived in watched:
             stored, integration = bucket.find(archived.name), deployment.config.integrations.get(owner)
             if stored and stored.size > archived.size and integration:
                 text = (

@@ -10,11 +10,13 @@ from dropload.core.logs import logged_stage
 from dropload.core.results import FileResult, Report, Status, abridged
 from dropload.pipeline.commit import Outcome
 from dropload.pipeline.context import Context
+from dropload.pipeline.mended import note_mended_failures
 from dropload.pipeline.notify.batches import batch_notices, note_columns
 from dropload.pipeline.record import record_deliveries, record_pull, record_replay, with_delivery_ids
 from dropload.pipeline.table_work import TableWork
 from dropload.state.batches import Batch, StagedDrop
 from dropload.state.history import Record, record_id, write_record
+from dropload.state.holdings import LastLoad, last_load_of
 from dropload.state.journal import Journal
 from dropload.state.progress import Archived
 from dropload.state.table_lease import TableLease
@@ -24,13 +26,15 @@ _ERRORS_IN_HISTORY = 2000
 
 @dataclass(frozen=True)
 class Recorded:
-    """A batch of which all is done but to take it out of the journal."""
+    """A finished batch that only has to be taken out of the journal."""
 
     batch: Batch
     outcome: Outcome
     results: list[FileResult]
     notices: list[Notice]
     watched: list[Archived]
+    last_loads: dict[str, LastLoad]  # By integration, as the log now has them.
+    no_longer_failed: set[str]  # Names under which nothing is in Failed/ any more.
 
 
 def record(
@@ -42,8 +46,8 @@ def record(
     files: Sequence[list[FileResult]],
 ) -> Recorded:
     """Write the batch's history and deliveries."""
-    files = [with_delivery_ids(batch, staged, each) for staged, each in zip(outcome.drops, files, strict=True)]
-    results, now = [result for each in files for result in each], context.clock()
+    files = [with_delivery_ids(batch, staged, parts) for staged, parts in zip(outcome.drops, files, strict=True)]
+    results, now = [result for parts in files for result in parts], context.clock()
     integration = context.config.integrations.get(batch.integration)
     with logged_stage("record", integration=batch.integration, batch=batch.id):
         kept = abridged(results, _ERRORS_IN_HISTORY)
@@ -59,32 +63,43 @@ def record(
         )
         notices = batch_notices(context.config, lease, batch, outcome.drops, files)
         found_gone = _add_to_log(context, work, batch, outcome, files)
+        last_loads = _last_loads(context, work, batch) if outcome.landed else {}
+        journal = lease.document.last_known()
+        namesakes = [
+            (staged, parts)
+            for staged, parts in zip(outcome.drops, files, strict=True)
+            if staged.drop.files and parts[0].delivery and journal.has_failed(staged.drop.name)
+        ]
+        no_longer_failed = note_mended_failures(context, lease, namesakes) if namesakes else set()
     if found_gone and integration and batch.strategy is not Strategy.REPLACE:
         notices += _table_was_gone(integration, batch)
     watched = [] if context.bucket.dates_uploads else _archived(outcome.drops, files, now)
-    return Recorded(batch, outcome, results, notices, watched)
+    return Recorded(batch, outcome, results, notices, watched, last_loads, no_longer_failed)
 
 
 def finalize(context: Context, lease: TableLease, recorded: Sequence[Recorded]) -> None:
     """Close the recorded batches, in the swap that queues their email."""
     integrations, now = context.config.integrations, context.clock()
+    still_failed = {result.file for done in recorded for result in done.results if result.status is Status.FAILED}
 
     def close(journal: Journal) -> list[Recorded]:
         closed = []
-        for each in recorded:
-            integration = integrations.get(each.batch.integration)
-            if journal.close_batch(lease.token, each.batch, integration, each.results, each.notices, now, each.watched):
-                closed.append(each)
+        for done in recorded:
+            integration = integrations.get(done.batch.integration)
+            if journal.close_batch(lease.token, done.batch, integration, done.results, done.notices, now, done.watched):
+                closed.append(done)
+                journal.note_last_loads(done.last_loads, may_go_back=done.batch.replay is not None)
+                journal.forget_failed(done.no_longer_failed - still_failed)
                 if integration:
-                    note_columns(journal, integration, each.outcome.drops)
+                    note_columns(journal, integration, done.outcome.drops)
         return closed
 
     with logged_stage("finalize", table=lease.name, batches=len(recorded)):
         # Not fenced by the lease: whoever gets here first may close a batch, and reports it.
-        for each in lease.document.update(close):
-            loads = each.outcome.landed and not each.batch.replay
+        for done in lease.document.update(close):
+            loads = done.outcome.landed and not done.batch.replay
             context.report.add(
-                Report(files=each.results, windows={each.batch.integration: each.batch.span} if loads else {})
+                Report(files=done.results, windows={done.batch.integration: done.batch.span} if loads else {})
             )
 
 
@@ -104,13 +119,24 @@ def _add_to_log(
     return False
 
 
+def _last_loads(context: Context, work: TableWork, batch: Batch) -> dict[str, LastLoad]:
+    """Ask the log for the last load of each file integration that this commit may have changed."""
+    assert batch.plan
+    log = context.deliveries_to(work.name, batch.plan.target.table.name)
+    return {
+        integration.name: last_load_of(context.bucket, integration, log, is_latest=not batch.replay)
+        for integration in work.integrations
+        if integration.file_name and (batch.replay or integration.name == batch.integration)
+    }
+
+
 def _table_was_gone(integration: Integration, batch: Batch) -> list[Notice]:
     assert batch.plan
     name = batch.plan.target.table.name
     text = (
         f"The table {name} was found dropped or emptied, so the files that were loaded before are "
         f"missing from it. New files load as usual. `dropload reload {integration.name}` restores the others from the "
-        "archive, and `--dry-run` shows what it would do."
+        f"archive, and `--dry-run` shows what it would do. To do without them, run `dropload dismiss {integration.name}`."
     )
     return notice_to_owners(integration, f"{batch.id}-gone", f"the table {name} was found gone", text, brief=text)
 

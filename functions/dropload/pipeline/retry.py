@@ -2,80 +2,84 @@
 
 from collections.abc import Sequence
 
-from dropload.buckets.port import FAILED, Bucket
+from msgspec.structs import replace
+
 from dropload.config.matching import takers
 from dropload.config.model import Config
 from dropload.core.errors import ConfigError, did_you_mean
-from dropload.core.parallel import in_parallel
-from dropload.core.results import Report
+from dropload.core.results import Decision, Report
 from dropload.pipeline.context import Deployment
+from dropload.pipeline.failed import FailedDrop, FailedFolder, read_failed
 from dropload.pipeline.run import run_pass
 from dropload.pipeline.selection import Request
 from dropload.state.drops import Drop, Part, Retry
-from dropload.state.failures import failure_ids, forget_failure, read_failure
+from dropload.state.failures import forget_failure
+
+FORCED = "force"  # The history shows this as accepted, since a forced file is not held against the guards at all.
 
 
-def retry_failed(deployment: Deployment, name: str | None = None, *, force: bool = False) -> Report:
-    """A paused integration's files are tried only when they are asked for by name.
+def retry_failed(
+    deployment: Deployment, name: str | None = None, *, force: bool = False, decision: Decision | None = None
+) -> Report:
+    """Load the failed drops again: all of them, those of the named integration, or the named file.
 
+    A paused integration's files are tried only when they are asked for, and a dismissed file only by its own name.
     `force` lets older files overwrite newer rows. For one named file it also lifts the guards.
     """
-    integrations = deployment.config.integrations
-    drops = failed_drops(
-        deployment.bucket, deployment.config, force=force, unguarded=force and name not in (None, *integrations)
-    )
+    integrations, folder = deployment.config.integrations, read_failed(deployment)
+    for record in folder.stale_records:
+        forget_failure(deployment.bucket, record)
+    if decision and force:
+        decision = replace(decision, accepted=(FORCED,))
+    names_file = name is not None and name not in integrations
+    retry = Retry("", (), force, unguarded=force and names_file, decision=decision)
+    candidates = [
+        (failed, drop) for failed in folder.drops if (drop := _as_drop(deployment.config, folder, failed, retry))
+    ]
     if name is None:
-        return _load_again(deployment, [drop for drop in drops if integrations[drop.integration].enabled])
-    chosen = [drop for drop in drops if name in _names_of(drop)]
-    if force and name not in integrations and len(chosen) > 1:
-        listed = "".join(f"\n  {drop.files[0].name}" for drop in chosen)
-        raise ConfigError(f"Several files in Failed/ were dropped as '{name}'. Name the one to force:{listed}")
-    if not chosen and name not in integrations:
-        known = [*integrations, *(drop.name for drop in drops)]
-        raise ConfigError(f"'{name}' is neither an integration nor a file in Failed/.{did_you_mean(name, known)}")
-    return _load_again(deployment, chosen)
-
-
-def _load_again(deployment: Deployment, drops: list[Drop]) -> Report:
+        drops = [
+            drop for failed, drop in candidates if integrations[drop.integration].enabled and not failed.is_dismissed
+        ]
+    elif name in integrations:
+        drops = [drop for failed, drop in candidates if drop.integration == name and not failed.is_dismissed]
+    else:
+        drops = _drops_named(name, candidates, deployment.config, only_one=force)
+    drops.sort(key=lambda drop: drop.place)
     return run_pass(deployment, request=Request(only=(), retried=drops, pulls=False))
 
 
-def failed_drops(bucket: Bucket, config: Config, *, force: bool, unguarded: bool = False) -> list[Drop]:
-    """The drops still in Failed/, as they are now (they may have been mended in place) and matched afresh."""
-    drops = in_parallel(lambda record: _failed_drop(bucket, config, record, force, unguarded), failure_ids(bucket))
-    # A name in Failed/ that was cleared by hand and used again has two records; the later one is right.
-    latest = {drop.files[0].name: drop for drop in sorted(filter(None, drops), key=lambda drop: drop.place)}
-    return sorted(latest.values(), key=lambda drop: drop.place)
+def _drops_named(
+    name: str, candidates: Sequence[tuple[FailedDrop, Drop]], config: Config, *, only_one: bool
+) -> list[Drop]:
+    named = [(failed, drop) for failed, drop in candidates if failed.is_named(name)]
+    if not named:
+        known = [*config.integrations, *(drop.name for _, drop in candidates)]
+        raise ConfigError(f"'{name}' is neither an integration nor a file in Failed/.{did_you_mean(name, known)}")
+    # Many feeds use one name every day, and asking for today's file must not bring back those that were dismissed.
+    drops = [drop for failed, drop in named if not failed.is_dismissed] or [drop for _, drop in named]
+    if only_one and len(drops) > 1:
+        listed = "".join(f"\n  {drop.files[0].name}" for drop in drops)
+        raise ConfigError(f"Several files in Failed/ were dropped as '{name}'. Name the one to force:{listed}")
+    return drops
 
 
-def _failed_drop(bucket: Bucket, config: Config, record: str, force: bool, unguarded: bool) -> Drop | None:
-    def found(names: Sequence[tuple[str, str]]) -> tuple[Part, ...]:
-        return tuple(Part(name, stored) for name, archived in names if (stored := bucket.find(archived)))
+def _as_drop(config: Config, folder: FailedFolder, failed: FailedDrop, retry: Retry) -> Drop | None:
+    """Take the files as they are now, since they may have been mended in place, and match them afresh."""
 
-    failure = read_failure(bucket, record)
-    parts = found(failure.parts)
-    if not parts:
-        forget_failure(bucket, record)
-        return None
-    matching = [each.name for each in takers(config.integrations.values(), parts[0].name)]
-    if not matching or len(parts) < len(failure.parts):
-        return None  # what is left of a drop must not pass for the whole
+    def parts_of(names: Sequence[tuple[str, str]]) -> tuple[Part, ...]:
+        return tuple(Part(name, folder.stored[archived]) for name, archived in names if archived in folder.stored)
+
+    failure = failed.failure
+    matching = [integration.name for integration in takers(config.integrations.values(), failure.name)]
+    if not matching or len(failed.files) < len(failure.parts):
+        return None  # What is left of a drop must not pass for the whole.
+    reports = tuple(folder.stored[report] for report in failure.reports if report in folder.stored)
     return Drop(
         integration=matching[0],
         rivals=tuple(matching[1:]),
-        parts=parts,
-        companions=found(failure.companions),
+        parts=parts_of(failure.parts),
+        companions=parts_of(failure.companions),
         uploaded=failure.uploaded,
         dated=failure.dated,
-        retry=Retry(record, tuple(filter(None, map(bucket.find, failure.reports))), force, unguarded),
+        retry=replace(retry, record=failed.record, reports=reports),
     )
-
-
-def _names_of(drop: Drop) -> set[str]:
-    archived = {stored.name for stored in drop.files}
-    return {
-        drop.integration,
-        *(part.name for part in drop.parts),
-        *archived,
-        *(each.removeprefix(FAILED) for each in archived),
-    }

@@ -8,7 +8,7 @@ from dropload.alerts.notice import Notice, notice_to_operators, notice_to_owners
 from dropload.core.errors import Outage
 from dropload.core.results import FileResult, Status
 from dropload.core.text import counted, one_line
-from dropload.pipeline.archive import UNMOVED, try_to_archive
+from dropload.pipeline.archive import try_to_archive
 from dropload.pipeline.context import Context
 from dropload.state.attempts import PERSISTENT, after_outage
 from dropload.state.batches import Batch, StagedDrop
@@ -47,16 +47,15 @@ def finish_moves(context: Context, lease: TableLease, batch: Batch) -> None:
 
 
 def _note_moves(record: Record, moved: Sequence[tuple[StagedDrop, list[FileResult]]]) -> None:
+    """Give the history record the new places of its files, and the notes that now apply to them."""
     files = list(record.files)
     for staged, results in moved:
         for result in results:
-            for place, each in enumerate(files):
-                if (each.file, each.delivery or staged.delivery) == (
-                    result.file,
-                    staged.delivery,
-                ) and UNMOVED in each.notes:
-                    notes = tuple(note for note in each.notes if note != UNMOVED)
-                    files[place] = replace(each, moved_to=result.moved_to, notes=notes)
+            if result.moved_to and any(file.moved_to == result.moved_to for file in files):
+                continue  # An earlier try has noted it.
+            for position, file in enumerate(files):
+                if file.file == result.file and file.delivery in (None, staged.delivery) and not file.moved_to:
+                    files[position] = replace(file, moved_to=result.moved_to, notes=result.notes)
                     break
     record.files = tuple(files)
 
@@ -66,9 +65,11 @@ def _mend_delivery(context: Context, journal: str, staged: StagedDrop, results: 
         return
     context.forget_deliveries()
     log = context.deliveries_to(journal, staged.table.name)
-    delivery = next((each for each in log.newest_first() if each.id == staged.delivery), None)
+    delivery = next((logged for logged in log.newest_first() if logged.id == staged.delivery), None)
     if delivery:
-        files = tuple(replace(it, archived=result.moved_to) for it, result in zip(delivery.files, results, strict=True))
+        files = tuple(
+            replace(file, archived=result.moved_to) for file, result in zip(delivery.files, results, strict=True)
+        )
         if files != delivery.files:
             log.add(staged.table, [delivery.changed(files=files)], {})
 

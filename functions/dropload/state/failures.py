@@ -1,4 +1,4 @@
-"""What `retry` needs to know of each drop in `Failed/`: its first name and its place in the order."""
+"""The record of each drop in `Failed/`: its first name, its place in the order, and whether it has been dealt with."""
 
 from datetime import UTC, datetime
 
@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from dropload.buckets.port import Bucket
 from dropload.state.documents import Document, paths_under
-from dropload.state.drops import Drop, digest
+from dropload.state.drops import Drop, Place, digest
 
 _NEVER = datetime.min.replace(tzinfo=UTC)
 
@@ -21,9 +21,24 @@ class Failure(Struct, kw_only=True):
     parts: list[tuple[str, str]] = field(name="parts", default_factory=list)  # the name as dropped, and in Failed/
     companions: list[tuple[str, str]] = field(name="companions", default_factory=list)
     reports: list[str] = field(name="reports", default_factory=list)
+    dismissed: bool = field(name="dismissed", default=False)
+    reset: bool = field(name="reset", default=False)  # It is no problem any more, but a plain `retry` still takes it.
+    # The deliveries that were its mended copy, each with its table. They count for as long as they are not undone.
+    mended_by: dict[str, str] = field(name="mended_by", default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.parts[0][0]
+
+    @property
+    def place(self) -> Place:
+        """Return its place in the order of drops. `dated` is never in the future, though an upload time may be."""
+        return min(self.uploaded, self.dated), self.name
 
 
 def record_failure(bucket: Bucket, drop: Drop, failure: Failure) -> None:
+    """Store the record. A retry that fails again overwrites its own, which opens it again if it was dismissed."""
+
     def overwrite(stored: Failure) -> None:
         for name, value in asdict(failure).items():
             setattr(stored, name, value)
@@ -32,6 +47,24 @@ def record_failure(bucket: Bucket, drop: Drop, failure: Failure) -> None:
         _document(bucket, drop.retry.record).update(overwrite)
     else:
         _document(bucket, digest(drop.id, *(archived for _, archived in failure.parts))).create(failure)
+
+
+def note_dismissed(bucket: Bucket, record: str) -> None:
+    def dismiss(failure: Failure) -> None:
+        failure.dismissed = True
+
+    _document(bucket, record).update(dismiss)
+
+
+def note_reset(bucket: Bucket, record: str) -> None:
+    def reset(failure: Failure) -> None:
+        failure.reset = True
+
+    _document(bucket, record).update(reset)
+
+
+def note_mended(bucket: Bucket, record: str, delivery: str, table: str) -> None:
+    _document(bucket, record).update(lambda failure: failure.mended_by.update({delivery: table}))
 
 
 def forget_failure(bucket: Bucket, record: str) -> None:

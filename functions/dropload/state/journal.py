@@ -15,17 +15,20 @@ from msgspec.structs import replace
 from dropload.alerts.notice import Notice
 from dropload.buckets.port import Bucket
 from dropload.config.model import Integration, Strategy
+from dropload.core.names import path_of
 from dropload.core.parallel import in_parallel
 from dropload.core.plan import Table
 from dropload.core.results import FileResult, Status, Window
 from dropload.state.attempts import KILLED_ON_A_FILE, Attempts
-from dropload.state.batches import Batch, Position, StagedDrop
+from dropload.state.batches import Batch, Position, Replay, StagedDrop
 from dropload.state.documents import Conflict, DamagedState, Document, paths_under
-from dropload.state.drops import Drop
+from dropload.state.drops import Drop, digest
+from dropload.state.holdings import LastLoad
 from dropload.state.leases import LeaseLost
 from dropload.state.progress import Archived, Progress
 
 _MOST_WATCHED = 50
+_MOST_FAILED_NAMES = 200
 
 
 class BatchesChanged(Conflict):
@@ -65,6 +68,8 @@ class Journal(Struct, kw_only=True, omit_defaults=True):
     progress: dict[str, Progress] = field(name="progress", default_factory=dict)
     anonymize_key_print: str | None = field(name="anonymize_key_print", default=None)
     has_deliveries: bool = field(name="has_deliveries", default=False)  # earlier loads need no importing
+    # Hashes of the names that have lately failed. Only a delivery under one of them is compared with Failed/.
+    failed_names: list[str] = field(name="failed_names", default_factory=list)
     # The tables that a replay has made, by the token of its lease.
     side_tables: dict[str, list[Table]] = field(name="side_tables", default_factory=dict)
 
@@ -210,30 +215,67 @@ class Journal(Struct, kw_only=True, omit_defaults=True):
         progress.admitted = [drop_id for drop_id in progress.admitted if drop_id not in closed]
         loaded = [result for result in results if result.status is Status.LOADED]
         if batch.replay:
-            if batch.replay.key_print and results[0].status is batch.replay.status:
-                self.anonymize_key_print = batch.replay.key_print
+            if results[0].status is batch.replay.status:
+                self._record_replay(batch.replay)
             return True
-        if any(result.status is Status.FAILED for result in results):
+        failed = [result for result in results if result.status is Status.FAILED]
+        if batch.drops[0].drop.files:
+            for result in failed:
+                self.note_failed(result.file)
+        elif failed:
             progress.failed_in = token
-        elif progress.failed_in != token and (loaded or batch.drops[0].drop.retry):
+        elif loaded and progress.failed_in != token:
             progress.failed_in = None
         progress.just_archived = [*progress.just_archived, *archived][-_MOST_WATCHED:]
         if loaded:
             self._record_load(batch, integration, loaded, now)
         return True
 
+    def note_last_loads(self, last_loads: Mapping[str, LastLoad], *, may_go_back: bool) -> None:
+        """Copy in what the logs say. Only a replay may move it back, since two appends can close in either order."""
+        for name, last in last_loads.items():
+            progress = self.progress_of(name)
+            is_stale = progress.last_load and last.at and last.at < progress.last_load
+            if may_go_back or not is_stale:
+                progress.take_last_load(last)
+
+    def _record_replay(self, replay: Replay) -> None:
+        self.anonymize_key_print = replay.key_print or self.anonymize_key_print
+        if replay.status is Status.RELOADED:
+            # The lost deliveries are back, so it is news if they are lost again.
+            for progress in self.progress.values():
+                progress.loss_dismissed = {}
+
     def _record_load(
         self, batch: Batch, integration: Integration | None, loaded: Sequence[FileResult], now: datetime
     ) -> None:
         progress = self.progress_of(batch.integration)
-        progress.record_load(loaded, now, replaces_all=batch.strategy is Strategy.REPLACE)
-        progress.last_table = loaded[-1].table
+        if not batch.drops[0].drop.files:
+            progress.record_pull(loaded, now, replaces_all=batch.strategy is Strategy.REPLACE)
+        progress.record_set_aside(loaded)
         progress.completed = bool(integration and integration.load_once and (progress.completed or batch.completes))
         if batch.cursor is not None:
             progress.cursor, progress.cursor_updated = batch.cursor, now
         if integration and integration.after_load:
-            follow_up = FollowUp(id=batch.id, integration=batch.integration, rows=progress.last_rows, window=batch.span)
-            self.follow_ups.append(follow_up)
+            rows = sum(result.rows for result in loaded)
+            self.follow_ups.append(FollowUp(id=batch.id, integration=batch.integration, rows=rows, window=batch.span))
+
+    # Failures
+
+    def note_failed(self, name: str) -> None:
+        self.forget_failed([name])
+        self.failed_names = [*self.failed_names, _name_key(name)][-_MOST_FAILED_NAMES:]
+
+    def has_failed(self, name: str) -> bool:
+        """Say whether a file of this name may be in Failed/. That includes one whose batch is still open."""
+        failing = (
+            staged.drop.name for batch in self.batches for staged in batch.drops if staged.status is Status.FAILED
+        )
+        return _name_key(name) in self.failed_names or path_of(name) in map(path_of, failing)
+
+    def forget_failed(self, names: Collection[str]) -> None:
+        keys = set(map(_name_key, names))
+        self.failed_names = [key for key in self.failed_names if key not in keys]
 
     # Pulls
 
@@ -295,11 +337,22 @@ class Journal(Struct, kw_only=True, omit_defaults=True):
 
     # Operators
 
+    def dismiss_set_aside(self, name: str, file: str) -> None:
+        self.progress_of(name).forget_set_aside([file])
+
+    def dismiss_loss(self, name: str, table: str, last_number: int) -> None:
+        self.progress_of(name).loss_dismissed[table] = last_number
+
     def reset(self, name: str, *, anonymize_key: bool) -> None:
         progress = self.progress_of(name)
-        progress.completed, progress.admitted, progress.failed_in, progress.set_aside = False, [], None, {}
+        progress.completed, progress.admitted, progress.failed_in = False, [], None
+        progress.forget_set_aside(list(progress.set_aside))
         if anonymize_key:
             self.anonymize_key_print = None
+
+
+def _name_key(name: str) -> str:
+    return digest(path_of(name))[:8]
 
 
 def journal_name(integration: Integration) -> str:

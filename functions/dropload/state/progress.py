@@ -10,6 +10,7 @@ from dropload.core.results import FileResult
 from dropload.state.attempts import Attempts
 from dropload.state.batches import Bookmark, Position
 from dropload.state.drops import Drop
+from dropload.state.holdings import LastLoad
 
 _SET_ASIDE_KEPT = 20
 
@@ -23,10 +24,21 @@ class Archived(Struct, frozen=True):
     at: datetime = field(name="at")
 
 
-class Progress(Struct, kw_only=True, omit_defaults=True):
-    """What one integration has loaded so far."""
+class Origin(Struct, frozen=True):
+    """The delivery that set some rows aside."""
 
-    # The lease under which a file failed, until a file loads under a later one.
+    delivery: str = field(name="delivery")
+    table: str = field(name="table")
+
+
+class Progress(Struct, kw_only=True, omit_defaults=True):
+    """What one integration has loaded so far.
+
+    For files, the last load is a copy of what `holdings.last_load_of` finds in the log, which an idle run then need
+    not read. A source has no deliveries, so for it this is the only record.
+    """
+
+    # The lease under which a pull failed, until one succeeds under a later lease.
     failed_in: str | None = field(name="failed_in", default=None)
     last_file: str | None = field(name="last_file", default=None)
     last_load: datetime | None = field(name="last_load", default=None)
@@ -35,6 +47,9 @@ class Progress(Struct, kw_only=True, omit_defaults=True):
     empty_since: datetime | None = field(name="empty_since", default=None)
     # How many rows recent loads set aside, by the name of the file that holds or lists them.
     set_aside: dict[str, int] = field(name="set_aside", default_factory=dict)
+    set_aside_by: dict[str, Origin] = field(name="set_aside_by", default_factory=dict)  # By the same names.
+    # For each table, the number of the last lost delivery that an operator has chosen to do without.
+    loss_dismissed: dict[str, int] = field(name="loss_dismissed", default_factory=dict)
     watched_since: datetime | None = field(name="watched_since", default=None)
     overdue_notified: bool = field(name="overdue_told", default=False)
     completed: bool = field(name="completed", default=False)  # under load_once
@@ -52,16 +67,35 @@ class Progress(Struct, kw_only=True, omit_defaults=True):
         return Bookmark.of(self.cursor)
 
     def admits(self, integration: Integration, drop: Drop) -> bool:
-        """Whether `load_once` lets the drop load."""
+        """Say whether `load_once` lets the drop load."""
         return not (integration.load_once and self.completed) or drop.id in self.admitted or bool(drop.retry)
 
-    def record_load(self, loaded: Sequence[FileResult], now: datetime, *, replaces_all: bool) -> None:
-        if any(result.rows or result.rows_left_out for result in loaded):
-            self.empty_since, self.overdue_notified = None, False
-        else:
-            self.empty_since = self.empty_since or self.last_load or self.watched_since or now
-        self.last_load, self.last_file = now, loaded[-1].file
-        self.last_rows = sum(result.rows for result in loaded)
-        earlier = [] if replaces_all else self.set_aside.items()
-        new = [(name, each.bad_rows) for each in loaded if each.bad_rows and (name := each.rejects or each.report)]
-        self.set_aside = dict([*earlier, *new][-_SET_ASIDE_KEPT:])
+    def take_last_load(self, last: LastLoad) -> None:
+        """Copy in the last load. If it has brought rows since, the next silence is told afresh."""
+        rows_came_before = self.empty_since or self.last_load
+        self.last_load, self.last_file, self.last_rows = last.at, last.file, last.rows
+        self.last_table, self.empty_since = last.table or self.last_table, last.empty_since
+        if last.at and not last.empty_since:
+            has_new_rows = rows_came_before is None or last.at >= rows_came_before
+            self.overdue_notified = self.overdue_notified and not has_new_rows
+
+    def record_pull(self, loaded: Sequence[FileResult], now: datetime, *, replaces_all: bool) -> None:
+        has_rows = any(result.rows or result.rows_left_out for result in loaded)
+        empty_since = None if has_rows else self.empty_since or self.last_load or self.watched_since or now
+        rows, last = sum(result.rows for result in loaded), loaded[-1]
+        self.take_last_load(LastLoad(at=now, file=last.file, rows=rows, table=last.table, empty_since=empty_since))
+        if replaces_all:
+            self.set_aside = {}
+
+    def record_set_aside(self, loaded: Sequence[FileResult]) -> None:
+        for result in loaded:
+            if result.bad_rows and (name := result.rejects or result.report):
+                self.set_aside[name] = result.bad_rows
+                if result.delivery and result.table:
+                    self.set_aside_by[name] = Origin(result.delivery, result.table)
+        self.forget_set_aside(list(self.set_aside)[:-_SET_ASIDE_KEPT])
+
+    def forget_set_aside(self, names: Sequence[str]) -> None:
+        for name in names:
+            self.set_aside.pop(name, None)
+            self.set_aside_by.pop(name, None)

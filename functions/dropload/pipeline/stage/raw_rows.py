@@ -1,0 +1,87 @@
+"""Hashes of a file's rows as they were written, so that a file whose values cannot be typed can still be compared."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dropload.buckets.port import Bucket, ObjectVersion
+from dropload.columns.arrays import text_bytes
+from dropload.columns.typed import as_text
+from dropload.core.scheme import Layout
+from dropload.reading.codes import Refusal
+from dropload.reading.file import tables_in
+from dropload.reading.opening import Unpacker
+from dropload.reading.repeats import hashes_of
+from dropload.reading.table import Block
+
+_BYTES_KEPT_WHOLE = 2**20
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+def sampling_step(size: int) -> int:
+    """Return the N for which keeping one row in N of a file this large takes little memory."""
+    return 1 + size // _BYTES_KEPT_WHOLE
+
+
+class RawRows:
+    """Counts all the rows of some files, good and bad, and keeps the hashes that are a multiple of `step`."""
+
+    def __init__(self, layout: Layout, step: int) -> None:
+        self.count = 0
+        self._sample: Counter[int] = Counter()
+        self._layout, self._step = replace(layout, extra_columns="ignore"), np.uint64(step)
+
+    def add_file(self, bucket: Bucket, name: str, stored: ObjectVersion, on_block: Callable[[], None]) -> bool:
+        """Return False if the file cannot be read to its end, so that its rows cannot even be counted."""
+        layouts = [self._layout]
+        if self._layout.header:
+            # A file whose header is wrong is read by the positions of its columns instead.
+            layouts.append(replace(self._layout, header=False, skip_rows=self._layout.skip_rows + 1))
+        for layout in layouts:
+            try:
+                count, sample = self._read(bucket, name, stored, layout, on_block)
+            except Refusal:
+                continue
+            self.count += count
+            self._sample += sample
+            return True
+        return False
+
+    def holds_most_of(self, other: "RawRows") -> bool:
+        shared = self._sample & other._sample
+        del shared[0]  # Rows in which no cell could be read say nothing about each other.
+        return 2 * shared.total() > other._sample.total()
+
+    def _read(
+        self, bucket: Bucket, name: str, stored: ObjectVersion, layout: Layout, on_block: Callable[[], None]
+    ) -> tuple[int, Counter[int]]:
+        count, sample = 0, Counter[int]()
+        unpacker = Unpacker(layout.format, layout.pgp_key, layout.pgp_passphrase)
+        with (
+            bucket.open(stored) as stream,
+            closing(unpacker.contents(stream, name, partial(bucket.open_seekable, stored))) as contents,
+        ):
+            for table in tables_in(contents, layout):
+                for build_block in table.blocks:
+                    on_block()
+                    hashes = _row_hashes(build_block())
+                    count += len(hashes)
+                    sample.update(hashes[hashes % self._step == 0].tolist())
+        return count, sample
+
+
+def _row_hashes(block: Block) -> NDArray[np.uint64]:
+    """Sum the hashes of each row's filled cells, so that the order of the columns does not count."""
+    total = np.zeros(len(block.lines), np.uint64)
+    for cells in (cells for column in block.columns for cells in column if len(cells.values)):
+        texts = as_text(cells.values).fill_null("")
+        hashes = (hashes_of(texts) + _ODD) * _ODD
+        hashes ^= hashes >> np.uint64(32)
+        hashes *= np.diff(text_bytes(texts)[1]) > 0
+        total[slice(None) if cells.rows is None else cells.rows] += hashes
+    return total
