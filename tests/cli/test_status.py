@@ -12,7 +12,8 @@ def test_a_failed_file_is_a_problem_until_it_has_left_failed_and_problems_come_f
     world.load("id\n1\n", "t_wednesday.csv")
     statuses = world.json("status")
     assert (list(statuses), statuses["t"]["failed_files"]) == (["t", "a"], [failed])
-    assert all(text in world.cli("status").stdout for text in ("To look at: 1 integration", "Data Received, 1 problem"))
+    assert all(text in world.cli("status").stdout for text in ("To look at: 1 integration", "t: 1 file in Failed/"))
+    assert (statuses["t"]["status"], statuses["t"]["problem_kinds"]) == ("Failed", ["failed-files"])
     world.configure(feed("renamed", file_name="t*.csv"))
     assert world.json("status")["renamed"]["failed_files"] == [failed]
     world.configure(feed("a"))
@@ -20,6 +21,7 @@ def test_a_failed_file_is_a_problem_until_it_has_left_failed_and_problems_come_f
     world.configure(feed("t"))
     world.delete(failed)
     assert (world.json("status")["t"]["problems"], "To look at" in world.cli("status").stdout) == ([], False)
+    assert world.json("status")["t"]["status"] == "Data Received"
 
 
 def test_a_fault_holds_up_every_integration_that_must_follow_it(world):

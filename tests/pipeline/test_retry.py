@@ -35,7 +35,8 @@ def overtaken(world):
 
 def test_under_replace_an_older_file_is_superseded(overtaken):
     world = overtaken(insert_strategy="replace")
-    assert world.json("retry", "--force")["files"][0]["status"] == "superseded"
+    assert world.json("retry", "--force")["files"] == []
+    assert world.json("retry", world.files("Failed/")[0], "--force")["files"][0]["status"] == "superseded"
     assert world.rows() == [(1, "new")]
 
 

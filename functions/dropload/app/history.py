@@ -12,7 +12,6 @@ from dropload.app.missing_rows import Logs
 from dropload.core.results import Decision, FileResult, JobResult, Status
 from dropload.core.text import one_line
 from dropload.pipeline.context import Deployment
-from dropload.pipeline.imported import drops_in
 from dropload.state.delivery_log import DeliveryLog, delivery_logs
 from dropload.state.documents import DamagedState
 from dropload.state.effect import Effect, Fate, fates
@@ -75,12 +74,12 @@ class Search:
 def history(
     deployment: Deployment, names: Sequence[str], search: Search, records: Iterable[Record] | None = None
 ) -> Iterator[Entry]:
-    """Yield the entries, newest first, reading them as they are consumed. Deliveries whose history has expired come last.
+    """Yield the entries, newest first, reading them as they are consumed.
 
-    `records` are those of the names, newest first, from a caller that keeps them.
+    Deliveries whose history has expired come last. `records` come newest first, from a caller that keeps them.
     """
     deliveries, seen = Deliveries(deployment), set()
-    for entry in linked_entries(deployment, newest_first(deployment.bucket, names) if records is None else records):
+    for entry in linked_entries(newest_first(deployment.bucket, names) if records is None else records):
         if isinstance(entry.result, FileResult) and entry.result.status is not Status.UNDONE:
             seen.add(entry.result.delivery)
         if search.takes(entry):
@@ -89,11 +88,11 @@ def history(
     yield from sorted((entry for _, entry in expired), key=lambda entry: entry.at, reverse=True)
 
 
-def linked_entries(deployment: Deployment, records: Iterable[Record]) -> Iterator[Entry]:
+def linked_entries(records: Iterable[Record]) -> Iterator[Entry]:
     """Yield the entries of records that come newest first, and link each failed file to its next try."""
     next_tries: dict[str, Entry] = {}
     for record in records:
-        for entry in reversed(entries_of(deployment, record)):
+        for entry in reversed(entries_of(record)):
             result, next_try = entry.result, None
             if isinstance(result, FileResult) and result.status not in _NO_TRY:
                 next_try = next_tries.get(result.file) if result.status is Status.FAILED else None
@@ -101,17 +100,9 @@ def linked_entries(deployment: Deployment, records: Iterable[Record]) -> Iterato
             yield replace(entry, next_try=next_try) if next_try else entry
 
 
-def entries_of(deployment: Deployment, record: Record) -> list[Entry]:
-    """Return a record's entries in order, each delivered file with its delivery's id."""
-    drops = drops_in(record, deployment.config.integrations.get(record.name))
-    known = {(each.file, each.moved_to): each for files in drops for each in files}
-    results: list[FileResult | JobResult] = [
-        each if each.delivery else known.get((each.file, each.moved_to), each) for each in record.files
-    ]
-    return [
-        Entry(record.at, result, record.id, decision=record.decision)
-        for result in ([record.job] if record.job else results)
-    ]
+def entries_of(record: Record) -> list[Entry]:
+    results: Sequence[FileResult | JobResult] = [record.job] if record.job else record.files
+    return [Entry(record.at, result, record.id, decision=record.decision) for result in results]
 
 
 class Deliveries:

@@ -1,4 +1,4 @@
-"""The status of each integration and job, read from the journals, the delivery logs and the bucket. Nothing here writes."""
+"""The status of each integration and job, read from the state and the bucket. Nothing here writes."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence

@@ -10,7 +10,7 @@ from pathlib import Path
 from flask import Blueprint, abort, render_template, request
 
 from dropload.app.features import shown_integrations
-from dropload.app.history import Deliveries, entries_of, linked_entries
+from dropload.app.history import Deliveries, linked_entries
 from dropload.app.status import read_statuses
 from dropload.console.arguments import requested_page
 from dropload.console.charts import Chart, chart_by_day
@@ -57,8 +57,7 @@ def integration(name: str) -> str:
     records = list(islice((each for each in site.records([name], after) if each.files), _LOADS_ON_A_PAGE + 1))
 
     def statuses_in(record: Record) -> list[str]:
-        files = (each.result for each in entries_of(deployment, record) if isinstance(each.result, FileResult))
-        return list(dict.fromkeys(status_now(file, deliveries.fate_of(file)) for file in files))
+        return list(dict.fromkeys(status_now(file, deliveries.fate_of(file)) for file in record.files))
 
     return render_template(
         "integration.html",
@@ -86,7 +85,7 @@ def load(name: str, record_id: str) -> str:
     # Only later loads can tell what became of a file that failed.
     has_failures = any(each.status is Status.FAILED for each in record.files)
     later = takewhile(lambda each: each.id < record_id, site.records([name] if has_failures else []))
-    entries = [each for each in linked_entries(deployment, [*later, record]) if each.record == record.id][::-1]
+    entries = [each for each in linked_entries([*later, record]) if each.record == record.id][::-1]
     entries.sort(key=lambda each: not (isinstance(each.result, FileResult) and each.result.errors))
     deliveries = Deliveries(deployment)
     entries = list(map(deliveries.with_fate, entries))
@@ -112,10 +111,9 @@ def _rows_per_day(site: Site, name: str, deliveries: Deliveries) -> Chart:
 
     rows: Counter[date] = Counter()
     for record in takewhile(lambda record: day_of(record) >= days[0], site.records([name])):
-        files = (entry.result for entry in entries_of(deployment, record) if isinstance(entry.result, FileResult))
         # A delivery whose log is damaged cannot be counted, and the status says why.
         with suppress(DamagedState):
-            rows[day_of(record)] += sum(_rows_that_count(file, deliveries) for file in files)
+            rows[day_of(record)] += sum(_rows_that_count(file, deliveries) for file in record.files)
     return chart_by_day(days, today, [rows[day] for day in days])
 
 

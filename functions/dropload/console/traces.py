@@ -11,7 +11,6 @@ from dropload.buckets.port import ObjectVersion
 from dropload.config.model import Integration
 from dropload.core.parallel import in_parallel
 from dropload.core.results import MOST_ERRORS, FileResult, Status
-from dropload.core.text import naming_file
 from dropload.pipeline.context import Deployment
 from dropload.state.effect import Effect, Fate
 
@@ -81,9 +80,6 @@ class Trace:
         columns = self.integration.layout.columns if self.integration else ()
         found = next((each for each in columns if each.name == column), None)
         return " or ".join((found.source, *found.other_sources)) if found else column or ""
-
-    def worded(self, message: str) -> str:
-        return naming_file(message, self.file.moved_to)
 
 
 def traces_of(deployment: Deployment, entries: Sequence[Entry]) -> list[Trace]:

@@ -91,8 +91,6 @@ def read_failed(deployment: Deployment) -> FailedFolder:
 
 def _successor(failure: Failure, integration: Integration, log: DeliveryLog) -> Delivery | None:
     """Find a later delivery that replaced the whole table (which may be one day's) or the failed file's path."""
-    if integration.strategy not in (Strategy.REPLACE, Strategy.REPLACE_FILE):
-        return None  # Under the other strategies its rows are wanted beside those of later files.
     try:
         for delivery, effect, _ in fates(log.newest_first()):
             if delivery.loaded < min(failure.uploaded, failure.dated):

@@ -136,7 +136,8 @@ def _table_was_gone(integration: Integration, batch: Batch) -> list[Notice]:
     text = (
         f"The table {name} was found dropped or emptied, so the files that were loaded before are "
         f"missing from it. New files load as usual. `dropload reload {integration.name}` restores the others from the "
-        f"archive, and `--dry-run` shows what it would do. To do without them, run `dropload dismiss {integration.name}`."
+        f"archive, and `--dry-run` shows what it would do. "
+        f"To do without them, run `dropload dismiss {integration.name}`."
     )
     return notice_to_owners(integration, f"{batch.id}-gone", f"the table {name} was found gone", text, brief=text)
 
