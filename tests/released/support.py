@@ -1,4 +1,4 @@
-"""Deployments as the released version left them, for today's code to carry on with.
+"""Deployments as a release left them, for today's code to carry on with.
 
 The tests beside this file know the product only through it, so that moving a module changes none of them.
 """
@@ -7,6 +7,7 @@ import base64
 import json
 import sqlite3
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache
 from pathlib import Path
@@ -16,6 +17,9 @@ from unittest.mock import patch
 import duckdb
 
 from dropload.app import wiring
+from dropload.app.run import run_once
+from dropload.state.delivery_log import delivery_logs
+from dropload.state.migrations import MigratingBucket
 from tests.fakes.bucket import MemoryBucket, MemoryObject, Snapshot
 from tests.support.faults import Faults
 from tests.support.world import World
@@ -79,6 +83,31 @@ class ReleasedWorld(World):
         faults = Faults.on(call, naming=naming)
         self.run(faults)
         assert faults.fired
+
+    def run_with_faults_in_migration(self, faults):
+        """Unlike in `run`, the migration's own calls pass through the faults too."""
+        faulty = faults.wrap(replace(self.deployment(), bucket=self.memory))
+        return run_once(replace(faulty, bucket=MigratingBucket(faulty.bucket, faulty.warehouse, faulty.config)))
+
+    def logs(self):
+        """Each table's head and deliveries, oldest first, as today's code reads them."""
+        logs = delivery_logs(self.deployment().bucket)
+        return {log.table_name: (log.head, list(log.newest_first())[::-1]) for log in logs}
+
+    def formats(self, *folders):
+        """The formats of the documents in these folders of the state."""
+        names = (name for folder in folders for name in self.files(f"_dropload/{folder}") if name.endswith(".json"))
+        return {json.loads(self.text(name))["format"] for name in names if self.memory.find(name)}
+
+    def delete_state(self, folder):
+        for name in self.files(f"_dropload/{folder}"):
+            self.memory.remove(name)
+
+    def damage(self, path):
+        """Returns what the document held."""
+        content = self.text(f"_dropload/{path}.json")
+        self.memory.upload(f"_dropload/{path}.json", content[:20], self.now)
+        return content
 
     def warehouse_calls_of_a_run(self):
         faults = Faults()

@@ -16,6 +16,7 @@ from dropload.pipeline.listing import LastScans
 from dropload.pipeline.pull.attempt import PullNotes
 from dropload.sources.cursor import Cursor
 from dropload.state.batches import Bookmark, Findings
+from dropload.state.delivery_log import Head, Page
 from dropload.state.failures import Failure
 from dropload.state.history import Record
 from dropload.state.journal import Journal
@@ -23,6 +24,8 @@ from dropload.state.savepoints import SavedValues
 
 KINDS = {
     "journals": Journal,
+    "deliveries": Head,
+    "delivery-pages": Page,
     "failures": Failure,
     "history": Record,
     "pulls": PullNotes,
@@ -38,29 +41,36 @@ KINDS = {
     "status": IntegrationStatus,
     "job status": JobStatus,
 }
-RELEASED = Path(__file__).with_name("format-1.json")
+# Each file lists the names that its format added.
+RELEASED = [json.loads(Path(__file__).with_name(f"format-{number}.json").read_text()) for number in (1, 2)]
+# Only state/migrations/ reads these. tests/released/ shows that what they said is kept.
+MIGRATED = {
+    "journals": {".has_deliveries"},
+    "deliveries": {".records.identity"},
+    "delivery-pages": {".records.identity"},
+}
 
 
 def wire_names(kind, path=""):
     """Each field's dotted path, and each value that an enumeration may hold there."""
     match kind:
         case inspect.StructType():
-            for each in kind.fields:
-                yield f"{path}.{each.encode_name}"
-                yield from wire_names(each.type, f"{path}.{each.encode_name}")
+            for field in kind.fields:
+                yield f"{path}.{field.encode_name}"
+                yield from wire_names(field.type, f"{path}.{field.encode_name}")
         case inspect.EnumType():
             yield from (f"{path}={member.value}" for member in kind.cls)
         case inspect.LiteralType():
             yield from (f"{path}={value}" for value in kind.values)
         case _:
             inner = [getattr(kind, name) for name in ("item_type", "value_type") if hasattr(kind, name)]
-            for each in (*inner, *getattr(kind, "types", ()), *getattr(kind, "item_types", ())):
-                yield from wire_names(each, path)
+            for member in (*inner, *getattr(kind, "types", ()), *getattr(kind, "item_types", ())):
+                yield from wire_names(member, path)
 
 
 @pytest.mark.parametrize("name", KINDS)
 def test_every_released_name_is_still_read(name):
-    released = set(json.loads(RELEASED.read_text())[name])
+    released = {path for names in RELEASED for path in names.get(name, ())} - MIGRATED.get(name, set())
     assert released
     assert released - set(wire_names(inspect.type_info(KINDS[name]))) == set()
 

@@ -1,7 +1,7 @@
 """Format 2 to 3: move into the log what `memory/` knew of duplicates and of the order of drops."""
 
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 from xxhash import xxh3_128
@@ -14,7 +14,9 @@ from dropload.state.drops import Place, digest
 from dropload.state.migrations.stored import OldLog, OldState, Remembered, Site
 from dropload.state.migrations.to_2_logs_from_history import writer_for
 
-_REMEMBERED_FOR = timedelta(days=14)
+_DUPLICATE_WINDOW = timedelta(days=7)
+_REMEMBERED_FOR = 2 * _DUPLICATE_WINDOW
+_END_OF_TIME = datetime.max.replace(tzinfo=UTC)
 _MOST_BYTES_READ = 2**28  # For each table, so that a migration fits into one run.
 _TICK = timedelta(microseconds=1)
 _UNKNOWN_FILE = "(a file whose history was deleted)"
@@ -45,6 +47,8 @@ def _restore_fingerprints(bucket: Bucket, state: OldState, log: OldLog, remember
         is_matched = found.get(delivery.id) in remembered
         if unmatched and not is_matched and remembered[unmatched[-1]] <= delivery.loaded + timedelta(days=1):
             found[delivery.id] = unmatched.pop()
+    if remembered:
+        _note_forgotten(log, candidates, found, remembered)
     for position, delivery in enumerate(log.deliveries):
         fingerprint = found.get(delivery.id, delivery.fingerprint)
         dated = remembered.get(fingerprint or "")
@@ -55,6 +59,25 @@ def _restore_fingerprints(bucket: Bucket, state: OldState, log: OldLog, remember
     for fingerprint in unmatched:
         stand_in = _stand_in(state, Strategy.APPEND, (remembered[fingerprint], _UNKNOWN_FILE), fingerprint)
         log.deliveries.append(replace(stand_in, fingerprint=fingerprint))
+
+
+def _note_forgotten(
+    log: OldLog, candidates: list[Delivery], fingerprints: dict[str, str], remembered: dict[str, datetime]
+) -> None:
+    """Memory began afresh with each new table, so a recent file that it lacks went to an earlier one.
+
+    This is format 1's only trace of a lost table. The next migration holds it against the count of rows.
+    """
+    loaded_again: dict[str, datetime] = {}
+    for delivery in reversed(candidates):
+        if not (fingerprint := fingerprints.get(delivery.id)):
+            continue
+        was_no_duplicate = loaded_again.get(fingerprint, _END_OF_TIME) - delivery.loaded < _DUPLICATE_WINDOW
+        if fingerprint not in remembered or was_no_duplicate:
+            earlier = log.deliveries[: log.deliveries.index(delivery) + 1]
+            log.identities |= {forgotten.id: "an earlier table" for forgotten in earlier}
+            return
+        loaded_again[fingerprint] = delivery.loaded
 
 
 def _recent_appends_without_fingerprint(
