@@ -28,7 +28,10 @@ class Notice(Struct, kw_only=True, omit_defaults=True):
     first_tried: datetime | None = field(name="first_tried", default=None)
 
     def addresses(self, config: Config) -> list[str]:
-        """Who is to get it by email. An address that was mended in the config applies to mail that is still unsent."""
+        """Return who is to get it by email.
+
+        An address that was mended in the config applies to mail that is still unsent.
+        """
         integration = config.integrations.get(self.topic)
         if self.for_sender:
             return list(integration.sender if integration else self.recipients)
@@ -50,7 +53,9 @@ def notice_to_operators(notice_id: str, headline: str, text: str, *, brief: str 
 def notice_to_owners(
     integration: Integration, notice_id: str, headline: str, text: str, *, brief: str = "", event: str = "failure"
 ) -> list[Notice]:
-    """A plain message for the integration's owners and the operators, unless `notify_on` leaves the event out."""
+    """Return a plain message for the integration's owners and the operators, unless `notify_on` leaves the
+    event out.
+    """
     if event not in integration.notify_on:
         return []
     name, owners = integration.name, integration.notify
@@ -84,7 +89,7 @@ def notice_of_files(
 def notices_about(
     integration: Integration, notice_id: str, troubles: Sequence[FileResult], uploads: Sequence[FileResult]
 ) -> list[Notice]:
-    """One notice of the files that the owners want to hear of, and one of those that their sender can mend."""
+    """Return one notice of the files that the owners want to hear of, and one of those that their sender can mend."""
     wanted = list(troubles) if "failure" in integration.notify_on else []
     if "upload" in integration.notify_on:
         told = set(wanted)

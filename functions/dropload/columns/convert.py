@@ -68,13 +68,13 @@ class Converted:
     _faults: Bytes
 
     def code(self, row: int) -> ValueCode:
-        """Of a row that is in `bad`."""
+        """Return the code of a row that is in `bad`."""
         code = CODES[int(self._faults[row])]
         assert code is not None
         return code
 
     def by_code(self) -> Iterator[tuple[ValueCode, Integers]]:
-        """The bad rows, grouped."""
+        """Yield the bad rows, grouped."""
         faults = self._faults[self.bad]
         for fault in np.flatnonzero(np.bincount(faults)):
             rows = self.bad[faults == fault]
@@ -99,7 +99,7 @@ class Converter:
             self._real_parser = _NUMBER_PARSERS[column.type](".", real=True)
 
     def convert(self, texts: pa.Array, numbers: bool | Mask = False) -> Converted:
-        """In `texts` NULL is an unquoted empty cell or a missing key, and "" a quoted empty one.
+        """Convert texts. In `texts` NULL is an unquoted empty cell or a missing key, and "" a quoted empty one.
 
         `numbers` marks the rows (or all) that were numbers in the file, as in JSON and xlsx: their mark is a point
         whatever `decimal` says, and they are never ambiguous. Null markers count whether quoted or not.
@@ -107,19 +107,26 @@ class Converter:
         return self._finish(self._parse(texts, numbers))
 
     def convert_typed(self, array: pa.Array) -> Converted:
-        """Any Arrow array, exactly or not at all. `typed.as_text` gives its values for reports."""
+        """Convert any Arrow array, exactly or not at all. `typed.as_text` gives its values for reports."""
         if not len(array):
             return self._finish(self._nulls(0))
         return self._finish(typed.convert(array, self.column.type, self._layout, self._parse))
 
     def explain(self, text: str | None, code: ValueCode | None = None) -> Explanation:
-        """Slow: call it only for values that get reported. Without `code`, the text is converted again to find it."""
+        """Explain a refusal.
+
+        This is slow, so call it only for values that get reported. Without `code`, the text is converted again to find
+        it.
+        """
         code = code or self.convert(pa.array([text], pa.string())).code(0)
         advice = _ADVICE.get(code) or self._rules.advise(text or "", code)
         return Explanation(code, *(advice or self._parser.advise((text or "").strip(), code)))
 
     def judge(self, flags: Flags, comma_separated: bool) -> Judgement:
-        """At the file's end, from the flags of all its blocks, placed at lines. Any problem fails the whole file."""
+        """Judge the column at the file's end, from the flags of all its blocks, placed at lines.
+
+        Any problem fails the whole file.
+        """
         return judge(flags, comma_separated, self.column.name, self._layout.timezone)
 
     def _parse(self, texts: pa.Array, numbers: bool | Mask) -> Parsed:

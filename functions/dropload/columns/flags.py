@@ -56,14 +56,14 @@ class Flags:
 
     @property
     def currencies(self) -> list[str]:
-        """The signs that amounts carried, by first appearance. A file with more than one fails."""
+        """Return the signs that amounts carried, by first appearance. A file with more than one fails."""
         return sorted((sign for sign in self.seen if isinstance(sign, str)), key=self.seen.__getitem__)
 
     def placed(self, place_of: Callable[[int], int]) -> "Flags":
         return Flags({sign: first._replace(place=int(place_of(first.place))) for sign, first in self.seen.items()})
 
     def merge(self, other: "Flags") -> "Flags":
-        """In any order: the lowest place stays first."""
+        """Merge in any order. The lowest place stays first."""
         seen = {**self.seen, **other.seen}
         for sign in self.seen.keys() & other.seen.keys():
             ours, theirs = self.seen[sign], other.seen[sign]

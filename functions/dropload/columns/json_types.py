@@ -39,7 +39,7 @@ class StringArrayParser(Parser):
     """ARRAY<STRING>, written as a JSON list."""
 
     def quick(self, texts: pa.Array) -> Parsed:
-        """Reads lists of texts with no escapes, whose items are just what lies between each pair of quotes."""
+        """Read lists of texts with no escapes, whose items are just what lies between each pair of quotes."""
         simple = matches(texts, _SIMPLE_LIST)
         parsed = Parsed.clean(pa.nulls(len(texts), pa.list_(pa.string())))
         if not simple.any():
@@ -83,7 +83,7 @@ class JsonParser(Parser):
     """JSON is checked, and kept as written."""
 
     def quick(self, texts: pa.Array) -> Parsed | None:
-        """Checks the block's shorter objects and lists at once, as the items of one list."""
+        """Check the block's shorter objects and lists at once, as the items of one list."""
         data, offsets = text_bytes(texts)
         if not len(data):
             return None
@@ -149,7 +149,7 @@ def _json_depth(valid: str) -> int:
 
 
 def _altered(valid: pa.Array) -> Mask:
-    """The rows with a number that BigQuery would store as another."""
+    """Return the rows with a number that BigQuery would store as another."""
     data = text_bytes(valid)[0]
     digits = data - np.uint8(ord("0")) < 10
     rows = present(valid) & _with_doubtful_digits(valid, digits)
@@ -161,7 +161,9 @@ def _altered(valid: pa.Array) -> Mask:
 
 
 def _with_doubtful_digits(texts: pa.Array, digits: Mask) -> Mask:
-    """The rows with a long run of digits, in a string or not, that is neither a small integer nor a printed double."""
+    """Return the rows with a long run of digits, in a string or not, that is neither a small integer nor a printed
+    double.
+    """
     data, offsets = text_bytes(texts)
     rows = np.zeros(len(texts), np.bool_)
     long = digits | (data == ord("."))
@@ -177,7 +179,7 @@ def _with_doubtful_digits(texts: pa.Array, digits: Mask) -> Mask:
     kept &= data.take(ends, mode="clip") | _LOWER_CASE != ord("e")
     # A run may span several rows that are bare numbers, and then says nothing of any of them.
     firsts, lasts = (np.searchsorted(offsets, places, "right") - 1 for places in (starts, ends - 1))
-    for first, last in zip(*(each[~kept | (firsts != lasts)].tolist() for each in (firsts, lasts)), strict=True):
+    for first, last in zip(*(edges[~kept | (firsts != lasts)].tolist() for edges in (firsts, lasts)), strict=True):
         rows[first : last + 1] = True
     return rows
 
@@ -187,7 +189,9 @@ def _first_altered(valid: str) -> str | None:
 
 
 def _is_kept(number: str) -> bool:
-    """Whether the number is a 64-bit integer of up to 19 digits, or a double written to some number of digits."""
+    """Return whether the number is a 64-bit integer of up to 19 digits, or a double written to some number of
+    digits.
+    """
     whole = number.lstrip("-").isdigit()
     if whole and len(number) <= _LONGEST_WHOLE and -(2**63) <= int(number) < 10**19:
         return True

@@ -73,7 +73,7 @@ def advise_number(text: str, code: ValueCode, style: Style) -> Advice:
 
 
 def unit_in(text: str) -> str | None:
-    """The text beside a number that `unit` could drop without changing what the number means."""
+    """Return the text beside a number that `unit` could drop without changing what the number means."""
     if len(text) > _LONGEST or _CODE.match(text):
         return None
     for found in (_AFTER.fullmatch(text), _BEFORE.match(text)):

@@ -81,7 +81,7 @@ class IntegerParser(NumberParser):
 
 
 def _is_padded(scientific: str) -> bool:
-    """Whether the exponent stands for digits that are not written."""
+    """Return whether the exponent stands for digits that are not written."""
     fraction, exponent = scientific.lower().partition(".")[2].split("e")
     return int(exponent) > len(fraction)
 
@@ -160,7 +160,7 @@ class NumericParser(NumberParser):
         return self._of_billionths(digits, (_BILLION / divisors).astype(np.int64), rows)
 
     def cast_simple(self, plain: pa.Array, whole_digits: Integers, places: Integers) -> pa.Array:
-        """Goes through floats where they hold every digit, since Arrow reads those three times as fast."""
+        """Go through floats where they hold every digit, since Arrow reads those three times as fast."""
         rows = present(plain)
         most_before, most_after = int((whole_digits * rows).max()), int((places * rows).max())
         if most_after > self.plain_digits[1] or most_before + most_after > _DIGITS_IN_A_FLOAT:
@@ -172,7 +172,10 @@ class NumericParser(NumberParser):
         return decimals(plain, *self.plain_digits, ValueCode.TOO_PRECISE)
 
     def _of_billionths(self, digits: Integers, factors: Integers | int, rows: Mask) -> pa.Array:
-        """The products, as 128 bits. No factor is over a billion, so each half of the digits times it fits 64."""
+        """Return the products, as 128 bits.
+
+        No factor is over a billion, so each half of the digits times it fits 64.
+        """
         high = ((digits >> 32) * factors + ((digits & 0xFFFFFFFF) * factors >> 32)) >> 32
         return array_of(np.stack((digits * factors, high), axis=1), self.arrow_type, rows)
 

@@ -37,14 +37,14 @@ class Parsed:
         return cls(values, np.zeros(len(values), np.uint8), flags or Flags())
 
     def refusing(self, rows: Mask, code: ValueCode) -> "Parsed":
-        """With this fault in those of the rows that have none yet."""
+        """Return a copy with this fault in those of the rows that have none yet."""
         if not rows.any():
             return self
         faults = np.where(rows & (self.faults == 0), FAULT[code], self.faults)
         return Parsed(only(self.values, ~rows), faults, self.flags)
 
     def filled(self, rows: Mask, part: "Parsed") -> "Parsed":
-        """With the rows, NULL so far, taken from `part`, which holds just those."""
+        """Return a copy with the rows, NULL so far, taken from `part`, which holds just those."""
         if rows.all():
             return part
         places = np.flatnonzero(rows)
@@ -66,7 +66,7 @@ class Advice(NamedTuple):
 
 
 def setting(name: str, value: object) -> str:
-    """A remedy's words for a setting and the value that it needs, as the config spells them."""
+    """Return a remedy's words for a setting and the value that it needs, as the config spells them."""
     return f"`{name}` set to {json.dumps(value, ensure_ascii=False)}"
 
 
@@ -85,13 +85,13 @@ def or_another_type(text: str) -> Message:
 
 class Parser(ABC):
     def quick(self, texts: pa.Array) -> Parsed | None:
-        """A fast path over untrimmed texts. What it leaves NULL goes to `parse`; it finds no faults."""
+        """Take a fast path over untrimmed texts. What it leaves NULL goes to `parse`; it finds no faults."""
         return None
 
     @abstractmethod
     def parse(self, texts: pa.Array) -> Parsed:
-        """The general path, over trimmed texts with no NULL among them."""
+        """Take the general path, over trimmed texts with no NULL among them."""
 
     @abstractmethod
     def advise(self, text: str, code: ValueCode) -> Advice:
-        """Why `parse` refused the text, and what to do."""
+        """Say why `parse` refused the text, and what to do."""

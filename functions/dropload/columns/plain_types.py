@@ -34,7 +34,10 @@ class StringParser(Parser):
 
 
 def without_excel_wrapper(texts: pa.Array) -> pa.Array:
-    """The cells of a CSV file with ="01234" as 01234. Exports write that formula so that Excel keeps the zeros."""
+    """Return the cells of a CSV file with ="01234" as 01234.
+
+    Exports write that formula so that Excel keeps the zeros.
+    """
     wrapped = mask_of(pc.starts_with(texts, '="'))
     if not wrapped.any():
         return texts

@@ -67,9 +67,9 @@ class _Editor:
         declared = [column for column in self._layout.columns if not column.from_path]
         new = list(self._fresh.decision.columns)
         for place, column in enumerate(declared, 1):
-            if found := next((each for each in new if self._is(column, place, each)), None):
+            if found := next((candidate for candidate in new if self._is(column, place, candidate)), None):
                 self._found[column.name] = found
-        new = [each for each in new if each not in self._found.values()]
+        new = [candidate for candidate in new if candidate not in self._found.values()]
         gone = [column for column in declared if column.name not in self._found and not column.may_be_absent]
         entries = {entry["name"]: entry for entry in self._entries}
         for column in gone:
@@ -91,7 +91,7 @@ class _Editor:
             self._apply({"scheme": self._entries})
 
     def follow_settings(self) -> None:
-        """Only if the file still fails, and then only those that it cannot load without."""
+        """If the file still fails, take on only the settings that it cannot load without."""
         proposed = self._fresh.settings
         differing = {
             name: proposed[name] for name in _FOLLOWED if proposed.get(name) not in (None, self._written.get(name))
@@ -104,7 +104,7 @@ class _Editor:
             return
         with_all = _faults(self._read(self.edit | differing))
         for name in list(differing):
-            others = {each: value for each, value in differing.items() if each != name}
+            others = {new_value: value for new_value, value in differing.items() if new_value != name}
             if _faults(self._read(self.edit | others)) <= with_all:
                 differing = others
         self.sentences += [f"It needs `{name}` set to {json.dumps(value)}." for name, value in differing.items()]
@@ -112,7 +112,7 @@ class _Editor:
             self._apply(differing)
 
     def follow_values(self) -> None:
-        refused = {each.column for each in self.verdict.problems if each.code in VALUE_CODES - _RULE_CODES}
+        refused = {refusal.column for refusal in self.verdict.problems if refusal.code in VALUE_CODES - _RULE_CODES}
         entries = {entry["name"]: entry for entry in self._entries}
         for column in self._layout.columns:
             if column.name in refused and column.name in self._found:
@@ -130,23 +130,23 @@ class _Editor:
         )
 
     def _add(self, choice: Choice, entry: Settings) -> None:
-        taken = {each["name"].lower() for each in self._entries}
+        taken = {other_entry["name"].lower() for other_entry in self._entries}
         if entry["name"].lower() in taken:
             entry = {"source": choice.evidence.source, **entry, "name": f"{entry['name']}_{len(taken) + 1}"}
-        if not self._layout.header and not any("position" in each for each in self._entries):
+        if not self._layout.header and not any("position" in other_entry for other_entry in self._entries):
             entry = {name: value for name, value in entry.items() if name not in ("position", "source")}
         self._entries.append({**entry, "may_be_absent": True})
         self.sentences.append(f"'{choice.evidence.source or choice.name}' is new, and holds {choice.type}.")
 
     def _try(self, entry: Settings, settings: Settings) -> bool:
-        """Changes the column's entry, if the config then stands and the column's values load."""
+        """Change the column's entry, if the config then stands and the column's values load."""
         edited = {name: value for name, value in {**entry, **settings}.items() if value is not None}
-        changed = [edited if each is entry else each for each in self._entries]
+        changed = [edited if other_entry is entry else other_entry for other_entry in self._entries]
         try:
             verdict = self._read(self.edit | {"scheme": changed})
         except ConfigError:
             return False
-        if any(each.column == entry["name"] and each.code not in _RULE_CODES for each in verdict.problems):
+        if any(refusal.column == entry["name"] and refusal.code not in _RULE_CODES for refusal in verdict.problems):
             return False
         self._entries, self.edit["scheme"], self.verdict = changed, changed, verdict
         return True
@@ -157,16 +157,16 @@ class _Editor:
 
 
 def _renamed(column: Column, place: int, new: Sequence[Choice]) -> Choice | None:
-    """The new column that has a like name, or that stands in the missing one's place with like values."""
+    """Return the new column that has a like name, or that stands in the missing one's place with like values."""
 
     def likeness(each: Choice) -> float:
         return SequenceMatcher(None, fold(column.source), fold(each.evidence.source)).ratio()
 
-    fitting = [each for each in new if each.evidence.source and _could_hold(column.type, each)]
+    fitting = [candidate for candidate in new if candidate.evidence.source and _could_hold(column.type, candidate)]
     nearest = max(fitting, key=likeness, default=None)
     if nearest and likeness(nearest) >= _ALIKE:
         return nearest
-    return next((each for each in fitting if each.evidence.position == place), None)
+    return next((candidate for candidate in fitting if candidate.evidence.position == place), None)
 
 
 def _could_hold(kind: ColumnType, found: Choice) -> bool:
@@ -175,7 +175,7 @@ def _could_hold(kind: ColumnType, found: Choice) -> bool:
 
 
 def _value_changes(column: Column, found: Choice) -> Iterator[tuple[Settings, str]]:
-    """Edits to a column whose values are refused, the least first."""
+    """Yield edits to a column whose values are refused, the least first."""
     name = f"`{column.name}`"
     if column.type in _DATED and found.patterns:
         written = f"{name} has dates like {' or '.join(found.patterns)}"
@@ -195,5 +195,5 @@ def _value_changes(column: Column, found: Choice) -> Iterator[tuple[Settings, st
 
 
 def _faults(verdict: Verdict) -> tuple[bool, bool, int]:
-    """Orders verdicts from good to bad. A file that is refused before its first row is worst."""
+    """Order verdicts from good to bad. A file that is refused before its first row is worst."""
     return not verdict.ok, not verdict.rows + verdict.bad_rows, len(verdict.problems)

@@ -34,7 +34,7 @@ class LastRow(NamedTuple):
 
     @property
     def line_count(self) -> int:
-        """Blank ones aside."""
+        """Return the number of lines that are not blank."""
         return 1 if self.end == self.line else len(filled(re.split("[\r\n]", self.text)))
 
 
@@ -58,14 +58,14 @@ def ending_of(last: Sequence[LastRow], valued: set[int]) -> Ending:
 
 
 def may_be_a_total(rows: Sequence[LastRow], valued: set[int]) -> bool:
-    """Whether the last row holds values but lacks the name that starts all the others."""
+    """Return whether the last row holds values but lacks the name that starts all the others."""
     *others, last = rows
     named = len(others) > 1 and all(is_words(row.cells[0]) for row in others)
     return named and bool(valued) and not last.cells[0].strip() and any(map(is_value, last.cells))
 
 
 def row_count_pattern(lines: Sequence[str], rows: int) -> str | None:
-    """A `row_count` for the first of the lines that says how many rows there are."""
+    """Return a `row_count` for the first of the lines that says how many rows there are."""
     for line in lines:
         for found in (*_COUNT_AFTER.finditer(line), *_COUNT_BEFORE.finditer(line)):
             if re.sub(r"\D", "", found[0]) == str(rows):

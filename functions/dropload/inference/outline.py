@@ -42,7 +42,7 @@ class Outline:
 
 
 def outline_of(sample: Sample, stated_header: bool | None) -> Outline | None:
-    """Of a CSV file or a workbook. None if it has no rows at all."""
+    """Return the outline of a CSV file or a workbook, or None if it has no rows at all."""
     if not any(sample.rows.values()):
         return None
     return _of_text(sample, stated_header) if sample.format == "csv" else _of_sheets(sample.rows, stated_header)
@@ -148,7 +148,7 @@ def _reach(cells: Sequence[str]) -> int:
 
 
 def _first_row(rows: Sequence[Row], ragged: bool) -> int:
-    """Which row starts the table, be it a header or not."""
+    """Return which row starts the table, be it a header or not."""
     # An index column often has no name.
     counts = [
         len(filled(cells)) + (len(cells) > 1 and not cells[0].strip() and is_words(cells[1])) for _, cells in rows
@@ -178,7 +178,7 @@ def _first_row(rows: Sequence[Row], ragged: bool) -> int:
 
 
 def _is_title_of(earlier: Row, rows: Sequence[Row], set_apart: bool, fuller: bool) -> bool:
-    """Whether a row as wide as the table is a title, since the first of `rows` is the header."""
+    """Return whether a row as wide as the table is a title, since the first of `rows` is the header."""
     names = rows[0].cells
     if any(map(is_value, names)) or not (set_apart or fuller or any(map(is_value, earlier.cells))):
         return False
@@ -196,7 +196,7 @@ def _is_title_of(earlier: Row, rows: Sequence[Row], set_apart: bool, fuller: boo
 
 def _belongs_above(row: Row, table: Sequence[Row], least_gap: int, ragged: bool) -> bool:
     top = table[0]
-    if _is_header(top.cells, [each.cells for each in table[1:_ROWS_LOOKED_AT]]):
+    if _is_header(top.cells, [table_row.cells for table_row in table[1:_ROWS_LOOKED_AT]]):
         return False
     if not ragged and not _as_wide(row, top):
         return False
@@ -216,13 +216,13 @@ def _is_header(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
 
 
 def _is_one_of(cell: str, column: Sequence[str]) -> bool:
-    """Whether the cell comes again in its column, or is a code of the same form as all the rest."""
+    """Return whether the cell comes again in its column, or is a code of the same form as all the rest."""
     shapes = {re.sub(r"\d", "1", text) for text in (cell, *column)}
     return bool(cell) and len(column) > 1 and (column.count(cell) > 1 or (len(shapes) == 1 and "1" in shapes.pop()))
 
 
 def _are_periods(values: Mapping[int, str], below: Sequence[Sequence[str]]) -> bool:
-    """Whether a row's values are years, dates or a count from 1, over columns of other numbers."""
+    """Return whether a row's values are years, dates or a count from 1, over columns of other numbers."""
     periods = list(values.values())
     under = [row[place] for row in below for place in values if place < len(row) and is_value(row[place])]
     if len(periods) > 2 and periods == [str(number + 1) for number in range(len(periods))]:
@@ -233,7 +233,9 @@ def _are_periods(values: Mapping[int, str], below: Sequence[Sequence[str]]) -> b
 
 
 def _lines_of_the_header(below: Sequence[Sequence[str]]) -> int:
-    """How many rows under the names say more about the columns: their units, or questions, sources and the like."""
+    """Return how many rows under the names say more about the columns: their units, or questions, sources and
+    the like.
+    """
     unkeyed = list(takewhile(lambda cells: not is_value(cells[0]), below[:_MOST_HEADER_LINES]))
     valued = valued_places(below[len(unkeyed) :])
     others = [[cell for place, cell in enumerate(cells) if place and place in valued] for cells in unkeyed]
@@ -244,7 +246,7 @@ def _lines_of_the_header(below: Sequence[Sequence[str]]) -> int:
 
 
 def _are_units(cells: Sequence[str], valued: set[int]) -> bool:
-    """Whether a row under the header gives the units or types of the columns that hold values."""
+    """Return whether a row under the header gives the units or types of the columns that hold values."""
     said = [cells[place].strip() for place in valued if place < len(cells) and cells[place].strip()]
     known = [
         cell

@@ -12,10 +12,12 @@ from dropload.reading.rules.header import fold, visible
 
 
 def named(columns: Sequence[Evidence], header: bool) -> tuple[dict[str, Evidence], list[str]]:
-    """The columns that a scheme can pick out, by their names in the table, and notes on those that had none."""
+    """Return the columns that a scheme can pick out, by their names in the table, and notes on those that had none."""
     names = column_names([visible(column.source) for column in columns])
     kept, notes = {}, []
-    for name, column, by_position in zip(names, columns, _by_position([each.source for each in columns]), strict=True):
+    for name, column, by_position in zip(
+        names, columns, _by_position([candidate.source for candidate in columns]), strict=True
+    ):
         if not header or not by_position:
             kept[name] = column
         elif not column.position:
@@ -30,7 +32,7 @@ def named(columns: Sequence[Evidence], header: bool) -> tuple[dict[str, Evidence
 
 
 def texts_scheme(sources: Sequence[str], header: bool) -> list[Settings]:
-    """A scheme that takes every column of a table as it is written."""
+    """Return a scheme that takes every column of a table as it is written."""
     return [
         {"name": f"column_{place}", "type": "STRING"}
         | ({} if not header else {"position": place} if by_position else {"source": source})
@@ -39,7 +41,7 @@ def texts_scheme(sources: Sequence[str], header: bool) -> list[Settings]:
 
 
 def entries_of(columns: Sequence[Choice], header: bool) -> list[Settings]:
-    """Each with its own `date_format`."""
+    """Return the scheme's entries, each with its own `date_format`."""
     sources = [column.evidence.source.strip() for column in columns]
     spellings = Counter(map(fold, sources))
     entries: list[Settings] = []
@@ -58,7 +60,7 @@ def entries_of(columns: Sequence[Choice], header: bool) -> list[Settings]:
 
 
 def scheme_settings(columns: Sequence[Choice], header: bool) -> Settings:
-    """`scheme` in its shortest form, and a `date_format` that all its columns can share."""
+    """Return `scheme` in its shortest form, and a `date_format` that all its columns can share."""
     entries = entries_of(columns, header)
     shared = {}
     if len({column.patterns for column in columns if column.patterns}) == 1:
@@ -73,6 +75,6 @@ def one_or_list(items: Sequence[str]) -> str | list[str]:
 
 
 def _by_position(sources: Sequence[str]) -> list[bool]:
-    """Which columns no name can pick out."""
+    """Return which columns no name can pick out."""
     times = Counter(map(visible, sources))
     return [not visible(source) or times[visible(source)] > 1 for source in sources]

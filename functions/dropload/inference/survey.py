@@ -35,7 +35,7 @@ class Survey:
 
     @property
     def locales(self) -> list[str]:
-        """The languages in which most of the columns that are no English dates would be dates."""
+        """Return the languages in which most of the columns that are no English dates would be dates."""
         votes = Counter(locale for column in self.columns for locale in column.dates.other_locales)
         return [locale for locale, count in votes.items() if count == max(votes.values())]
 
@@ -74,12 +74,12 @@ def survey_rows(
                 while sum(len(block.lines) for block in held) - len(held[0].lines) >= _LAST_ROWS:
                     _add(survey, held.popleft(), now)
         last = [(block, row) for block in held for row in range(len(block.lines))[-_LAST_ROWS:]][-_LAST_ROWS:]
-        last_rows = [_last_row(*each) for each in last]
+        last_rows = [_last_row(*final_row) for final_row in last]
         ending = ending_of(last_rows, outline.valued)
         if (data := last_rows[: len(last) - ending.rows]) and may_be_a_total(data, outline.valued):
             survey.unnamed_last_line = data[-1].line
         for block in held:
-            dropped = [row for each, row in last[len(last) - ending.rows :] if each is block]
+            dropped = [row for final_row, row in last[len(last) - ending.rows :] if final_row is block]
             _add(survey, block.without(dropped) if dropped else block, now)
         survey.footer = max(survey.footer, ending.footer, key=len)
         lines = [*(row.text for row in ending.footer), *table.titles]

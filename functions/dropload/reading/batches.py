@@ -18,7 +18,10 @@ from dropload.reading.verdict import Verdict
 
 
 def read_batches(batches: Iterable[pa.RecordBatch], layout: Layout, *, now: datetime, on_rows: OnRows) -> Verdict:
-    """As `read_file`. Columns match by name in each batch, so batches may differ. Rejects are CSV with a header."""
+    """Read batches as `read_file` reads a file.
+
+    Columns match by name in each batch, so batches may differ. Rejects are CSV with a header.
+    """
     return read_tables(lambda _: [Table(blocks_of(batches, layout), _write_csv, ".csv")], layout, now, on_rows, None)
 
 

@@ -58,7 +58,7 @@ class Checked:
 
 class Checker:
     def __init__(self, layout: Layout, now: datetime, path: str) -> None:
-        """Refuses a `path` that lacks the value of a `from_path` column."""
+        """Refuse a `path` that lacks the value of a `from_path` column."""
         self.layout, self._now = layout, now
         self.converters = [Converter(column, layout, now) for column in layout.columns]
         # The columns that can tell a row from other text.
@@ -69,7 +69,9 @@ class Checker:
         ]
         self._schema = pa.schema((column.name, arrow_type(column.stored_type)) for column in layout.columns)
         self._from_path = {
-            index: self._value_in(path, each) for index, each in enumerate(self.converters) if each.column.from_path
+            index: self._value_in(path, converter)
+            for index, converter in enumerate(self.converters)
+            if converter.column.from_path
         }
 
     def check(self, build: Callable[[], Block]) -> Checked:
@@ -100,18 +102,18 @@ class Checker:
         if not block.faults and not bad_values:
             return Checked(block, batch, block.lines, NONE, (), flags, swallowing)
         bad = np.zeros(len(block.lines), np.bool_)
-        bad[np.concatenate([each.rows for each in block.faults] + [each.rows for each in bad_values])] = True
+        bad[np.concatenate([fault.rows for fault in block.faults] + [group.rows for group in bad_values])] = True
         good = batch.filter(booleans_of(~bad))
         return Checked(block, good, block.lines[~bad], np.flatnonzero(bad), bad_values, flags, swallowing)
 
     def without(self, checked: Checked, rows: Indices | Sequence[int]) -> Checked:
-        """The block checked again without rows that are not data, so that they leave no trace."""
+        """Return the block checked again without rows that are not data, so that they leave no trace."""
         if not len(rows):
             return checked
         return replace(self.check(lambda: checked.block.without(rows)), advice=checked.advice)
 
     def values_in(self, block: Block, rows: Indices | Sequence[int], columns: Iterable[int]) -> list[pa.Array]:
-        """What these rows hold, bad ones too, read by the columns' types alone. NULL where that fails."""
+        """Return what these rows hold, bad ones too, read by the columns' types alone. NULL where that fails."""
         chosen = np.zeros(len(block.lines), np.bool_)
         chosen[rows] = True
         lines = block.lines[chosen]
@@ -124,7 +126,9 @@ class Checker:
         ]
 
     def have_typed_values(self, block: Block, rows: Indices | Sequence[int]) -> Mask:
-        """Which of the rows, in ascending order, hold a number, a date or any other value that is no mere text."""
+        """Return which of the rows, in ascending order, hold a number, a date or any other value that is no
+        mere text.
+        """
         found = np.zeros(len(rows), np.bool_)
         for values in self.values_in(block, rows, self.typed):
             is_list = pa.types.is_list(values.type)  # where an empty one stands for NULL
@@ -133,12 +137,19 @@ class Checker:
 
     @cached_property
     def lenient(self) -> list[Converter]:
-        """Converters that know each column's type, but none of its rules."""
+        """Return converters that know each column's type, but none of its rules."""
         plain = (
             replace(
-                each, required=False, in_key=False, anonymize=False, enum=None, minimum=None, maximum=None, pattern=None
+                column,
+                required=False,
+                in_key=False,
+                anonymize=False,
+                enum=None,
+                minimum=None,
+                maximum=None,
+                pattern=None,
             )
-            for each in self.layout.columns
+            for column in self.layout.columns
         )
         return [Converter(column, self.layout, self._now) for column in plain]
 
@@ -175,7 +186,7 @@ class Checker:
 def _convert(
     converter: Converter, index: int, parts: Sequence[Cells], lines: Indices, reported: Mask, found: list[BadValues]
 ) -> tuple[pa.Array, Flags]:
-    """One column's values. Adds to `found` the bad ones in rows that are not `reported` already."""
+    """Return one column's values. Add to `found` the bad ones in rows that are not `reported` already."""
     arrays, flags = [], Flags()
     for part in parts or [Cells(pa.nulls(len(lines), pa.string()))]:
         converted = converter.convert_typed(part.values) if part.typed else converter.convert(part.values, part.numbers)

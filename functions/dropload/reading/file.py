@@ -32,7 +32,7 @@ def read_file(
     open_seekable: OpenSeekable | None = None,
     rereading: Rereading | None = None,
 ) -> Verdict:
-    """Hands `on_rows` the good rows and their lines, in order, on this thread. What it or a stream raises passes.
+    """Hand `on_rows` the good rows and their lines, in order, on this thread. What it or a stream raises passes.
 
     `open_seekable` opens the same bytes again, which spares a zip, a workbook or Parquet a temporary copy.
     Raises ConfigError if the file needs a secret or an extra that is missing.
@@ -81,7 +81,7 @@ def _tables_of(content: Content, layout: Layout) -> Iterator[Table]:
 
 
 def _no_rejects(originals: Iterator[object], sink: IO[bytes]) -> None:
-    """Writes nothing, since a writer may use temporary files."""
+    """Write nothing, since a writer may use temporary files."""
 
 
 def _without_plaintext(verdict: Verdict) -> Verdict:

@@ -97,7 +97,7 @@ class Unpacker:
         self.was_encrypted = False
 
     def contents(self, stream: IO[bytes], name: str, open_seekable: OpenSeekable | None = None) -> Generator[Content]:
-        """Each file inside, in turn. One is closed when the next is asked for."""
+        """Yield each file inside, in turn. One is closed when the next is asked for."""
         source = Source(parts_of(stream.read))
         if not source.peek(1) and name.lower().endswith(PACKINGS):
             raise refusal(
@@ -121,7 +121,7 @@ class Unpacker:
             yield content
 
     def check_integrity(self) -> None:
-        """Reads what is being decrypted to its end, since only there does PGP show that a file was altered."""
+        """Read what is being decrypted to its end, since only there does PGP show that a file was altered."""
         for source in reversed(self._decrypting):
             while source.read():
                 pass
@@ -150,7 +150,7 @@ class Unpacker:
                 yield from self._unpack(replace(inner, extension=_extension(name) or layer.extension, path=path))
 
     def _unwrapped(self, layer: _Layer, stack: ExitStack) -> _Layer:
-        """The layer without its compression and encryption."""
+        """Return the layer without its compression and encryption."""
         while (packing := _packing_of(layer.source.peek(512))) not in ("", "zip") and layer.depth < _MOST_LAYERS:
             if packing == "pgp":
                 from dropload.reading.packings.pgp import decrypt
@@ -199,7 +199,7 @@ def _extension(name: str) -> str:
 
 
 def _plain_format(start: bytes, expected: str) -> str:
-    """A key of `_NAMES`, or words for a format that cannot be read."""
+    """Return a key of `_NAMES`, or words for a format that cannot be read."""
     if start.startswith(b"PAR1") and (expected == "parquet" or start[4:5] == b"\x15"):
         return "parquet"
     if _packing_of(start):

@@ -83,7 +83,7 @@ def top_of(stream: IO[bytes], name: str, layout: Layout) -> Sample:
 def rows_under(
     stream: IO[bytes], name: str, layout: Layout, now: datetime
 ) -> Generator[tuple[Table, Iterator[Checked]]]:
-    """The blocks of each CSV part or sheet as a run cuts them, with any footer still there."""
+    """Yield the blocks of each CSV part or sheet as a run cuts them, with any footer still there."""
     checker = Checker(layout, now, name)
     with closing(_contents(stream, name, layout)) as contents:
         for table in tables_in(contents, layout):
@@ -92,7 +92,7 @@ def rows_under(
 
 
 def keyed_columns(stream: IO[bytes], name: str, layout: Layout) -> Generator[list[RawColumn]]:
-    """The blocks of JSON or Parquet, with every key or column that they have."""
+    """Yield the blocks of JSON or Parquet, with every key or column that they have."""
     with closing(_contents(stream, name, layout)) as contents:
         for content in contents:
             with in_part(content.part):
@@ -132,7 +132,10 @@ def _top_of_workbook(file: IO[bytes], layout: Layout) -> Sample:
 
     book = Workbook(file)
     sheets = candidates(book, layout.sheets)
-    return Sample("xlsx", {each.name: [Row(*row) for row in islice(rows_of(book, each), _TOP_ROWS)] for each in sheets})
+    return Sample(
+        "xlsx",
+        {candidate.name: [Row(*row) for row in islice(rows_of(book, candidate), _TOP_ROWS)] for candidate in sheets},
+    )
 
 
 def _json_block(find: FindRecords) -> list[RawColumn]:
@@ -148,8 +151,11 @@ def _parquet_blocks(file: IO[bytes]) -> Iterator[list[RawColumn]]:
     from dropload.reading.formats.parquet import Parquet
 
     parquet = Parquet(file)
-    fields = [each for each in parquet.schema if parquet.names.count(each.name) == 1]
-    stored = {each.name: each.type.value_type if pa.types.is_dictionary(each.type) else each.type for each in fields}
+    fields = [arrow_field for arrow_field in parquet.schema if parquet.names.count(arrow_field.name) == 1]
+    stored = {
+        arrow_field.name: arrow_field.type.value_type if pa.types.is_dictionary(arrow_field.type) else arrow_field.type
+        for arrow_field in fields
+    }
     yield [RawColumn(name, pa.array([], pa.string()), arrow_type=kind) for name, kind in stored.items()]
     texts = [name for name, kind in stored.items() if kind in (pa.string(), pa.large_string(), pa.string_view())]
     for batch in parquet.batches(texts) if texts else ():

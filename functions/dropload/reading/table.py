@@ -31,14 +31,14 @@ class Cells:
     rows: Indices | None = None  # ascending; None: every row
 
     def only(self, kept: Mask) -> "Cells":
-        """The cells in those of the block's rows, numbered among them."""
+        """Return the cells in those of the block's rows, numbered among them."""
         here = kept if self.rows is None else kept[self.rows]
         numbers = self.numbers if isinstance(self.numbers, bool) else self.numbers[here]
         rows = None if self.rows is None else _renumbered(self.rows, kept)
         return Cells(self.values.filter(booleans_of(here)), numbers, self.typed, rows)
 
     def emptied(self, rows: Mask) -> "Cells":
-        """With NULL in those of the block's rows."""
+        """Return the cells with NULL in those of the block's rows."""
         return replace(self, values=only(self.values, ~(rows if self.rows is None else rows[self.rows])))
 
 
@@ -79,7 +79,7 @@ class Block:
 
     @cached_property
     def broken(self) -> Mask:
-        """The rows in which no value can be trusted."""
+        """Return the rows in which no value can be trusted."""
         rows = np.zeros(len(self.lines), np.bool_)
         for fault in self.faults:
             if fault.column is None:
@@ -87,7 +87,7 @@ class Block:
         return rows
 
     def cells_of(self, row: int) -> Sequence[str]:
-        """A row's cells as text: all of them if the format tells, else the declared ones."""
+        """Return a row's cells as text: all of them if the format tells, else the declared ones."""
         if self.row_cells:
             return self.row_cells(row)
         return [self.text_at(row, column) for column in range(len(self.columns))]

@@ -49,7 +49,7 @@ def read_tables(
     path: str | None,
     rereading: Rereading | None = None,
 ) -> Verdict:
-    """Reads a file's parts in turn, as one table. Pulled rows have no `path`, and no footer or totals either."""
+    """Read a file's parts in turn, as one table. Pulled rows have no `path`, and no footer or totals either."""
     with ExitStack() as stack:
         try:
             tally = _Tally(Checker(layout, now, path or ""), on_rows, stack, rereading, has_footers=path is not None)

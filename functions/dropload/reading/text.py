@@ -51,7 +51,7 @@ class Chunk:
 
     @cached_property
     def line_starts(self) -> Indices:
-        """Where each line starts, and then where the data ends."""
+        """Return where each line starts, and then where the data ends."""
         return np.concatenate(([0], np.flatnonzero(line_end_mask(self.data)) + 1, [len(self.data)]))
 
     def lines_at(self, positions: Indices) -> Indices:
@@ -61,7 +61,7 @@ class Chunk:
         return np.searchsorted(self.line_starts[1:-1], positions, "right") + self.first_line
 
     def raw_lines(self, firsts: Indices, lasts: Indices) -> bytes:
-        """Some runs of lines, by their numbers. Each run ends in LF."""
+        """Return some runs of lines, by their numbers. Each run ends in LF."""
         spans: Iterable[tuple[int, int]] = [(0, len(self.data))]
         if len(firsts) != 1 or lasts[0] - firsts[0] + 1 < self.line_count:
             starts, ends = self.line_starts[firsts - self.first_line], self.line_starts[lasts + 1 - self.first_line]
@@ -111,7 +111,7 @@ class Text:
         return self._consume(self.peek(size))
 
     def lines(self) -> Iterator[bytes]:
-        """The coming lines, without consuming them."""
+        """Yield the coming lines, without consuming them."""
         size, done = HEAD_BYTES, 0
         while True:
             data = self.peek(size)
@@ -157,7 +157,7 @@ class Text:
             yield self._consume(data)
 
     def rejects(self, top: bytes) -> Rejects:
-        """Writes rows, given as lines of UTF-8, under `top` and in this file's encoding."""
+        """Write rows, given as lines of UTF-8, under `top` and in this file's encoding."""
 
         def write(originals: Iterator[bytes], sink: IO[bytes]) -> None:
             parts = chain([codecs.BOM_UTF8 * self._marked + top], originals)
@@ -166,7 +166,7 @@ class Text:
         return write
 
     def _unpadded(self, data: bytes) -> bytes:
-        """Without what is padding if the file ends here. NULs are that only after a line end."""
+        """Return the data without what is padding if the file ends here. NULs are that only after a line end."""
         if not present(data, PADDING):
             return data
         text_end = len(data.rstrip(PADDING + b"\r\n"))
@@ -218,7 +218,7 @@ def is_long(data: bytes) -> bool:
 
 
 def _density(data: bytes, marks: bytes) -> float:
-    """The share of marks and line ends among the bytes, from a sample."""
+    """Return the share of marks and line ends among the bytes, from a sample."""
     sample = view(data)[:: len(data) // HEAD_BYTES * 6 + 1].copy()
     return (int(np.count_nonzero(among(sample, marks + b"\r\n"))) + 1) / len(sample)
 

@@ -27,7 +27,7 @@ class Keys:
     others_in_some: frozenset[str]
 
     def merge(self, later: "Keys") -> "Keys":
-        """The keys of both runs of rows. Past the limit on columns, no further undeclared keys are kept."""
+        """Return the keys of both runs of rows. Past the limit on columns, no further undeclared keys are kept."""
         has_room = len(self.others_in_some) < limits.COLUMNS
         return Keys(
             self.declared_in_all & later.declared_in_all,
@@ -77,7 +77,7 @@ def shortened(text: str) -> str:
 
 
 def excerpt(data: bytes) -> str:
-    """Enough of some UTF-8 to fill a problem's value."""
+    """Return enough of some UTF-8 to fill a problem's value."""
     return data[: 4 * LONGEST_VALUE + 4].decode(errors="ignore")
 
 

@@ -114,7 +114,9 @@ def _replace_days(shape: Shape, table: Table, integration: Integration) -> Chang
 def _upsert(shape: Shape, table: Table, integration: Integration) -> Change:
     keys = list(dict.fromkeys(field_named(name, shape.fields) for name in integration.key))
     order = [field_named(integration.order_by, shape.fields)] if integration.order_by else []
-    ranking = ", ".join(f"{name} DESC" for name in (*(name_sql(it.name) for it in order), FILE_NUMBER, ROW_NUMBER))
+    ranking = ", ".join(
+        f"{name} DESC" for name in (*(name_sql(field.name) for field in order), FILE_NUMBER, ROW_NUMBER)
+    )
     # Ranking sorts every column, and most files have each key once.
     all_keys = render(shape.select(*(column(key.name) for key in keys)))
     repeats = f"SELECT EXISTS (SELECT 1 FROM ({all_keys}) AS {_NEW} GROUP BY {_names(keys)} HAVING COUNT(*) > 1)"
@@ -124,9 +126,9 @@ def _upsert(shape: Shape, table: Table, integration: Integration) -> Change:
     # Only where the day is part of the key can a row not be waiting in some other partition.
     days = next((Days(key) for key in keys if key.name.lower() == (integration.partition_by or "").lower()), None)
     in_span = f" AND {days.within_span(OLD)}" if days else ""
-    new_keys = render(shape.select(*(column(each.name) for each in dict.fromkeys([*keys, *order]))))
+    new_keys = render(shape.select(*(column(field.name) for field in dict.fromkeys([*keys, *order]))))
     loses = ""
-    for name in (name_sql(each.name) for each in order):
+    for name in (name_sql(field.name) for field in order):
         loses = f" AND IFNULL({OLD}.{name} <= {_NEW}.{name}, TRUE)"
         beaten = f"SELECT 1 FROM {table_sql(table)} AS {OLD} WHERE {same_key} AND {OLD}.{name} > {_NEW}.{name}{in_span}"
         incoming = select(f"SELECT * FROM ({render(incoming)}) AS {_NEW} WHERE NOT EXISTS ({beaten})")
@@ -136,11 +138,11 @@ def _upsert(shape: Shape, table: Table, integration: Integration) -> Change:
         # BigQuery bills a DELETE for every column, and this question for the key alone.
         matches = f"SELECT EXISTS (SELECT 1 FROM {table_sql(table)} AS {OLD} WHERE {goes})"
         values, goes = (*values, Value("matches", ColumnType.BOOLEAN, matches)), f"@matches AND {goes}"
-    checked_on_reading = {each.name for each in integration.layout.columns if each.needs_value}
+    checked_on_reading = {declared.name for declared in integration.layout.columns if declared.needs_value}
     return replace(
         swap(shape.fields, table, incoming, goes),
         values=values,
-        checks=tuple(_has_key(shape, each) for each in (*keys, *order) if each.name not in checked_on_reading),
+        checks=tuple(_has_key(shape, field) for field in (*keys, *order) if field.name not in checked_on_reading),
     )
 
 

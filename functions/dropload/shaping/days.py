@@ -34,7 +34,7 @@ class Days:
         return f"IFNULL(UNIX_DATE({self.of(alias)}), {NO_DAY})"
 
     def within_span(self, alias: str) -> str:
-        """A condition by which BigQuery prunes its own partitions, which are UTC days."""
+        """Return a condition by which BigQuery prunes its own partitions, which are UTC days."""
         stored = Days(self.column).of(alias)
         if stored == self.of(alias):
             return f"{stored} BETWEEN @first_day AND @last_day"
@@ -87,7 +87,7 @@ class DayCounts:
 def guards_for_counts(
     integration: Integration, table: Table, counts: DayCounts
 ) -> tuple[tuple[Check, ...], dict[str, object]]:
-    """The guards as queries that need no staged rows, and their parameters."""
+    """Return the guards as queries that need no staged rows, and their parameters."""
     numbers = [number for number in counts.rows if number is not None]
     parameters: dict[str, object] = {
         "days": ",".join(f"{NO_DAY if number is None else number}:{rows}" for number, rows in counts.rows.items()),

@@ -27,7 +27,7 @@ _GIVE_FLOAT = {"POW", "POWER", "SQRT", "EXP", "LN", "LOG", "LOG10"}
 
 
 def parse_expression(text: str) -> exp.Expr:
-    """In brackets. Raises ConfigError for anything but one expression that looks at one row."""
+    """Return the expression in brackets. Raise ConfigError for anything but one expression that looks at one row."""
     try:
         trees = parse(f"({text}\n)")  # in brackets, no word can be taken for the start of a statement
     except SqlSyntaxError as error:  # Its line and column count the brackets too, so they are left out.
@@ -39,7 +39,7 @@ def parse_expression(text: str) -> exp.Expr:
     for kinds, what in _BEYOND_THE_ROW.items():
         if trees[0].find(*kinds):
             raise ConfigError(f"An expression sees one row, so it cannot hold {what}.")
-    for name in (each.name for each in trees[0].find_all(exp.Anonymous)):
+    for name in (function.name for function in trees[0].find_all(exp.Anonymous)):
         if name in AGGREGATES:
             raise ConfigError("An expression sees one row, so it cannot hold an aggregate.")
         if name in RANDOM_FUNCTIONS:
@@ -53,7 +53,7 @@ def parse_expression(text: str) -> exp.Expr:
 def typed_expression(
     text: str, fields: Iterable[Field], conditions: Mapping[str, str] | None = None
 ) -> tuple[exp.Expr, ColumnType]:
-    """The expression, in brackets and with its conditions written out, and its type. Raises ConfigError."""
+    """Return the expression, in brackets and with its conditions written out, and its type. Raise ConfigError."""
     tree = _typed(text, fields, conditions or {})
     kind = type_of(tree)
     if isinstance(kind, Array) and coerces(tree, Array(STRING)):  # An empty list has no type of its own.
@@ -72,8 +72,8 @@ def typed_condition(text: str, fields: Iterable[Field], conditions: Mapping[str,
 
 
 def reads_clock(tree: exp.Expr) -> bool:
-    """Whether an expression, or a query that holds some, may give another value when it is worked out again."""
-    return any(each.name in CLOCK_FUNCTIONS for each in tree.find_all(exp.Anonymous))
+    """Return whether an expression, or a query that holds some, may give another value when it is worked out again."""
+    return any(function.name in CLOCK_FUNCTIONS for function in tree.find_all(exp.Anonymous))
 
 
 def column(name: str, table: str | None = None) -> exp.Column:
@@ -95,7 +95,7 @@ def _as_condition(tree: exp.Expr) -> exp.Expr:
 def _resolve(node: exp.Expr) -> None:
     """GoogleSQL's rules, with casts to FLOAT where a NUMERIC would lose digits or differ between the warehouses."""
     if isinstance(node, exp.Anonymous) and node.name in _GIVE_FLOAT:
-        for argument in [each for each in node.expressions if type_of(each) == NUMERIC]:
+        for argument in [argument for argument in node.expressions if type_of(argument) == NUMERIC]:
             convert(argument, FLOAT)
     resolve(node)
     number = number_in(node) if isinstance(node, exp.Literal) and type_of(node) == FLOAT else None
@@ -139,7 +139,7 @@ class _Typing:
                 value = call("IFNULL", value, literal([]))
             return mark(value, from_column_type(field.type))
         if key not in self._conditions:
-            known = [each.name for each in self._fields.values()] + [name for name, _ in self._conditions.values()]
+            known = [field.name for field in self._fields.values()] + [name for name, _ in self._conditions.values()]
             hint = did_you_mean(node.name, known) or " Text goes in quotes; a derived column can use only earlier ones."
             raise ConfigError(f"There is no column or condition '{node.name}'.{hint}")
         name, text = self._conditions[key]

@@ -73,7 +73,7 @@ class Lookup:
 def lookup_for(
     integration: Integration, join: Join, fields: Sequence[Field], reference: Integration, offered: Sequence[Field]
 ) -> Lookup:
-    """Match the columns that the rows have so far, `fields`, to those that the reference offers. Raises ConfigError."""
+    """Match the columns that the rows have so far, `fields`, to those that the reference offers. Raise ConfigError."""
     where = f" in the table of '{reference.name}'"
     keys = [(field_named(ours, fields), field_named(theirs, offered, where)) for ours, theirs in join.on.items()]
     for ours, theirs in keys:
@@ -89,10 +89,13 @@ def lookup_for(
         passed_over = {*LINEAGE, *(theirs for _, theirs in keys)}
         names = {field.name: field.name for field in offered if field not in passed_over}
     sources = {name: field_named(theirs, offered, where) for name, theirs in names.items()}
-    taken = [(Field(name, each.type, description=each.description), each) for name, each in sources.items()]
+    taken = [
+        (Field(name, source_column.type, description=source_column.description), source_column)
+        for name, source_column in sources.items()
+    ]
     return Lookup(reference, join.inner, keys, taken)
 
 
 def _is_hashed(integration: Integration, field: Field) -> bool | None:
-    """None for a column that is joined or derived."""
-    return next((each.anonymize for each in integration.layout.columns if each.name == field.name), None)
+    """Return None for a column that is joined or derived."""
+    return next((declared.anonymize for declared in integration.layout.columns if declared.name == field.name), None)

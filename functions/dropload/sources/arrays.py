@@ -58,7 +58,7 @@ class Batcher:
 
 
 def _numbers(values: Sequence[Any], kinds: set[type]) -> pa.Array:
-    """Raises where one Arrow type cannot hold them all exactly."""
+    """Raise where one Arrow type cannot hold them all exactly."""
     if kinds == {int, float}:
         with suppress(pa.ArrowInvalid):  # a whole number that no float holds
             return pa.array(values, pa.float64())

@@ -44,5 +44,5 @@ class Unloadable(ProblemError):
 
 
 def withheld(code: str) -> str:
-    """What stands for a service's own words where the source has anonymized columns."""
+    """Return what stands for a service's own words where the source has anonymized columns."""
     return f"{code}. Its words are not shown, as they may quote an anonymized value; run the query there to see them"

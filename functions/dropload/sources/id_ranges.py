@@ -16,13 +16,13 @@ class Ordered(Protocol):
     """Rows that can be asked for in the order of their ids."""
 
     def span(self, ids: IdRange) -> Span:
-        """MIN, MAX and COUNT."""
+        """Return MIN, MAX and COUNT."""
 
     def page(self, ids: IdRange, limit: int) -> Page:
-        """The first rows. It may stop short of the limit without saying so."""
+        """Return the first rows. It may stop short of the limit without saying so."""
 
     def sharing(self, one_id: int) -> Iterator[Page]:
-        """Every row with this id."""
+        """Return every row with this id."""
 
 
 def walk(rows: Ordered, ids: IdRange, limit: int) -> Iterator[Page | Through]:
@@ -34,10 +34,10 @@ def walk(rows: Ordered, ids: IdRange, limit: int) -> Iterator[Page | Through]:
             return
         low, high = whole_ids([span.low, span.high])
         while low <= high:
-            for each in _next_range(rows, low, high, limit):
-                if isinstance(each, Through):
-                    low = each.id + 1
-                yield each
+            for next_page in _next_range(rows, low, high, limit):
+                if isinstance(next_page, Through):
+                    low = next_page.id + 1
+                yield next_page
     except TooLarge:
         if low is not None and low == high:
             raise
@@ -74,8 +74,8 @@ def whole_ids(ids: Sequence[Any]) -> Sequence[int]:
     if set(map(type, ids)) <= {int}:
         return ids
     try:
-        if all(isinstance(each, int | float | Decimal) and each == int(each) for each in ids):
-            return [int(each) for each in ids]
+        if all(isinstance(row_id, int | float | Decimal) and row_id == int(row_id) for row_id in ids):
+            return [int(row_id) for row_id in ids]
     except (ValueError, OverflowError):
         pass
     raise not_whole_numbers()

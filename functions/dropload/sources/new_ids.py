@@ -26,7 +26,7 @@ class _Unseen:
 
     def among(self, ids: Sequence[int]) -> list[bool]:
         lows = [low for low, _ in self.gaps]
-        return [(place := bisect_right(lows, each)) > 0 and each <= self.gaps[place - 1][1] for each in ids]
+        return [(place := bisect_right(lows, row_id)) > 0 and row_id <= self.gaps[place - 1][1] for row_id in ids]
 
     def take(self, ids: set[int]) -> None:
         if not ids:
@@ -35,8 +35,8 @@ class _Unseen:
         if self.mark is None or highest > self.mark:
             self.gaps.append((_BELOW_ALL if self.mark is None else self.mark + 1, highest))
             self.mark = highest
-        lows = sorted([*(low for low, _ in self.gaps), *(each + 1 for each in ids)])
-        highs = sorted([*(high for _, high in self.gaps), *(each - 1 for each in ids)])
+        lows = sorted([*(low for low, _ in self.gaps), *(row_id + 1 for row_id in ids)])
+        highs = sorted([*(high for _, high in self.gaps), *(row_id - 1 for row_id in ids)])
         self.gaps = [(low, high) for low, high in zip(lows, highs, strict=True) if low <= high]
 
     def forget_old_gaps(self) -> None:
@@ -65,29 +65,29 @@ def read_new_ids(
         return Reached(Cursor(tracks=cursor.tracks, mark=unseen.mark, gaps=tuple(unseen.gaps), rows=rows), last)
 
     ids: set[int] = set()
-    for each in reader.by_id(selection, IdRange(None if cursor.mark is None else cursor.mark + 1)):
-        if isinstance(each, Through):
+    for id_page in reader.by_id(selection, IdRange(None if cursor.mark is None else cursor.mark + 1)):
+        if isinstance(id_page, Through):
             unseen.take(ids)
             ids = set()
             yield reached()
         else:
-            ids.update(each.ids)
-            rows = None if rows is None else rows + len(each)
-            yield each
+            ids.update(id_page.ids)
+            rows = None if rows is None else rows + len(id_page)
+            yield id_page
     yield reached(last=True)
 
 
 def _late_rows(
     reader: Reader, selection: Selection, cursor: Cursor, unseen: _Unseen, name: str, discreet: bool
 ) -> Generator[Page, None, int | None]:
-    """Returns how many rows the source has up to the mark. Refuses it if some of them can never be read."""
+    """Return how many rows the source has up to the mark. Refuse it if some of them can never be read."""
     # Counted first: a row that commits after the count may still be found in a gap, but not the other way round.
     there = reader.count(Selection(), _BELOW_ALL if unseen.mark is None else unseen.mark)
     found: list[int] = []
     if unseen.gaps:
-        for each in reader.by_id(selection, IdRange(unseen.gaps[0][0], unseen.gaps[-1][1])):
-            if isinstance(each, Page):
-                late = each.only(unseen.among(each.ids))
+        for id_page in reader.by_id(selection, IdRange(unseen.gaps[0][0], unseen.gaps[-1][1])):
+            if isinstance(id_page, Page):
+                late = id_page.only(unseen.among(id_page.ids))
                 found += late.ids
                 yield late
     unseen.take(set(found))

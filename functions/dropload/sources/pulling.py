@@ -52,19 +52,22 @@ def source_for(config: Config, integration: Integration) -> Source:
 
 def as_stream(pages: Iterable[Page | Reached], layout: Layout) -> Stream:
     batcher = Batcher(layout)
-    for each in pages:
-        if isinstance(each, Reached):
-            yield Checkpoint(each.cursor.position(), each.last, each.window)
-        elif len(each):
-            yield batcher.batch(each)
+    for source_page in pages:
+        if isinstance(source_page, Reached):
+            yield Checkpoint(source_page.cursor.position(), source_page.last, source_page.window)
+        elif len(source_page):
+            yield batcher.batch(source_page)
 
 
 def _may_have_been(config: Config, source: SourceSettings, label: str) -> bool:
-    """False where the label names another of the config's connections, or another table. A query may read any."""
+    """Return False where the label names another of the config's connections, or another table.
+
+    A query may read any.
+    """
     connection = label.partition(".")[0]
     if connection != source.connection.name and connection in connections_of(config):
         return False
-    tables = {each.rpartition(".")[2].casefold() for each in (label, source.label)}
+    tables = {full_label.rpartition(".")[2].casefold() for full_label in (label, source.label)}
     return len(tables - {"", "query"}) < 2
 
 
@@ -120,7 +123,7 @@ def _read(
 def _described(
     deployment: Deployment, integration: Integration, source: SourceSettings, reader: Reader
 ) -> Integration | None:
-    """The integration with the source's own columns. None while there are neither types nor a row to tell by."""
+    """Return the integration with the source's own columns. None while there are neither types nor a row to tell by."""
     selection = Selection(window=full_window(source, deployment.clock()) if source.mode is Mode.WINDOWS else None)
     columns = reader.columns(selection)
     if any(column.kept or not column.type for column in columns):
@@ -148,7 +151,7 @@ def _described(
 
 
 def _existing_types(deployment: Deployment, integration: Integration) -> dict[str, str]:
-    """Of the table that a pull would now load, by lower-case name."""
+    """Return the types of the table that a pull would now load, by lower-case name."""
     table = table_for(deployment.config, integration, "", deployment.clock().astimezone(integration.layout.timezone))
     assert isinstance(table, Table)
     return {column.name.lower(): column.type for column in deployment.warehouse.columns(table) or ()}

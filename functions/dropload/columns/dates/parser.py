@@ -35,7 +35,7 @@ class DateParser(Parser):
         self._takes_iso = all(date_order(pattern) != "ydM" for pattern in patterns)
 
     def quick(self, texts: pa.Array) -> Parsed | None:
-        """The first way of reading only, since a later one must not take a text from it."""
+        """Try the first way of reading only, since a later one must not take a text from it."""
         if texts.null_count == len(texts) or not len(text_bytes(texts)[0]):
             return None
         if self._patterns and self._patterns[0] in COUNTS:
@@ -108,11 +108,11 @@ class DateParser(Parser):
         expected = " or ".join(self._patterns) or example
         for locale in locales_for(text, self._locale):
             reader = DateParser(self._kind, self._patterns, self._timezone, self._now, locale)
-            readings = [each for each in self._patterns if reader._exists(one, each)]
-            readings = readings or [each for each in candidates(text, locale) if reader._exists(one, each)]
+            readings = [pattern for pattern in self._patterns if reader._exists(one, pattern)]
+            readings = readings or [pattern for pattern in candidates(text, locale) if reader._exists(one, pattern)]
             if readings := readings or counts_like(text):
                 return self._advise_patterns(expected, readings, locale)
-        if any(self._scan(one, each).fits[0] for each in (*self._patterns, None) if each not in COUNTS):
+        if any(self._scan(one, pattern).fits[0] for pattern in (*self._patterns, None) if pattern not in COUNTS):
             marker = or_another_type(text) if re.fullmatch(NO_VALUE, text) else Message()
             return Advice(
                 Message(
@@ -175,7 +175,7 @@ class DateParser(Parser):
         return self._typed(texts, parts, iso) if mostly_fixed else None
 
     def _typed(self, texts: pa.Array, parts: Parts, iso: bool) -> Parsed:
-        """NULL with no fault where another pattern may still read the text."""
+        """Return NULL with no fault where another pattern may still read the text."""
         if not parts.fits.any():
             return self._nulls(len(texts))
         exists, days, seconds = resolve(parts, self._now)

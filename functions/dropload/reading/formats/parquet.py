@@ -52,7 +52,7 @@ class Parquet:
         }
 
     def batches(self, names: Iterable[str]) -> Iterator[pa.RecordBatch]:
-        """The named columns, in the file's order."""
+        """Yield the named columns, in the file's order."""
         missing = self._metadata.num_rows
         held: list[pa.RecordBatch] = []
         size = rows = 0
@@ -96,7 +96,10 @@ class Parquet:
         ).reader
 
     def _rows_at_once(self, number: int, leaves: Sequence[int], dictionaries: pq.ParquetReader) -> int:
-        """How many rows of a group can safely be decoded in one call. A stored text may stand for many of them."""
+        """Return how many rows of a group can safely be decoded in one call.
+
+        A stored text may stand for many of them.
+        """
         group = self._groups[number]
         usual = worst = 1
         for leaf in leaves:
@@ -106,20 +109,22 @@ class Parquet:
             worst += stored
             if "DELTA_BYTE_ARRAY" in chunk.encodings:
                 worst += chunk.num_values * min(chunk.total_uncompressed_size, _MOST_DECODED // _ROWS_OF_UNKNOWN_SIZE)
-            elif chunk.physical_type == "BYTE_ARRAY" and any("DICTIONARY" in each for each in chunk.encodings):
+            elif chunk.physical_type == "BYTE_ARRAY" and any("DICTIONARY" in encoding for encoding in chunk.encodings):
                 longest = chunk.total_uncompressed_size
                 if longest * chunk.num_values > _MOST_DECODED:
                     # The whole dictionary comes with the first rows that hold a value.
                     starts = dictionaries.iter_batches(_ROWS_OF_UNKNOWN_SIZE, [number], [leaf], use_threads=False)
                     entries = (_dictionary_of(batch.column(0)) for batch in starts)
-                    found = next((each for each in entries if each is None or len(each)), None)
+                    found = next((part_entry for part_entry in entries if part_entry is None or len(part_entry)), None)
                     longest = 0 if found is None else pc.max(pc.binary_length(found)).as_py()
                 worst += chunk.num_values * longest
         rows: int = min(text.BLOCK_BYTES * group.num_rows // usual, _MOST_DECODED * group.num_rows // worst)
         return min(max(rows, 1), _MOST_ROWS)
 
     def _plain(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        """The batch with its dictionaries decoded, and with INT96 times marked as UTC, which Spark and Hive mean."""
+        """Return the batch with its dictionaries decoded, and with INT96 times marked as UTC, which Spark and Hive
+        mean.
+        """
         for place, field in enumerate(batch.schema):
             if pa.types.is_dictionary(field.type):
                 batch = batch.set_column(place, field.name, batch.column(place).dictionary_decode())
@@ -129,7 +134,7 @@ class Parquet:
 
 
 def _dictionary_of(array: pa.Array) -> pa.Array | None:
-    """The dictionary of an array that has one leaf. A decimal, which is short, has none."""
+    """Return the dictionary of an array that has one leaf. A decimal, which is short, has none."""
     while pa.types.is_nested(array.type):
         array = array.field(0) if pa.types.is_struct(array.type) else array.values
     return array.dictionary if pa.types.is_dictionary(array.type) else None

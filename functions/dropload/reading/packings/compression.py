@@ -40,7 +40,7 @@ class Source:
         self.consumed = 0
 
     def peek(self, size: int) -> bytes:
-        """The next `size` bytes; fewer only at the end."""
+        """Return the next `size` bytes; fewer only at the end."""
         held = len(self._held) - self._offset
         if held < size:
             parts: list[bytes | memoryview] = [memoryview(self._held)[self._offset :]]
@@ -60,7 +60,7 @@ class Source:
         return data
 
     def close(self) -> None:
-        """Does nothing: whoever opened the stream beneath closes it."""
+        """Do nothing: whoever opened the stream beneath closes it."""
 
 
 def parts_of(read: Callable[[int], bytes]) -> Iterator[bytes]:
@@ -68,7 +68,7 @@ def parts_of(read: Callable[[int], bytes]) -> Iterator[bytes]:
 
 
 def spool(source: Source, stack: ExitStack) -> IO[bytes]:
-    """A seekable copy, for formats whose index is at their end."""
+    """Return a seekable copy, for formats whose index is at their end."""
     copy = stack.enter_context(tempfile.SpooledTemporaryFile(8 * limits.MIB))  # noqa: SIM115
     shutil.copyfileobj(source, copy, _READ)
     copy.seek(0)
@@ -76,7 +76,7 @@ def spool(source: Source, stack: ExitStack) -> IO[bytes]:
 
 
 def in_memory(source: Source) -> IO[bytes]:
-    """A seekable copy of decrypted bytes, which must not reach a disk."""
+    """Return a seekable copy of decrypted bytes, which must not reach a disk."""
     copy = io.BytesIO()
     for part in parts_of(source.read):
         copy.write(part)
@@ -115,7 +115,7 @@ def damaged(kind: str) -> Refusal:
 
 
 def decompress(source: Source, codec: str) -> Iterator[bytes]:
-    """Every stream of the file in turn, since joining packed files gives one of several."""
+    """Yield every stream of the file in turn, since joining packed files gives one of several."""
     unpacked = 0
     with damage(codec, (OSError, zlib.error, pa.ArrowException)):
         for part in {"gzip": _gunzip, "bzip2": _bunzip, "zstd": _unzstd}[codec](source):
@@ -125,7 +125,7 @@ def decompress(source: Source, codec: str) -> Iterator[bytes]:
 
 
 def _gunzip(source: Source) -> Iterator[bytes]:
-    """The gzip module would take the GIL back after each 8 KiB."""
+    """Yield the gzip module would take the GIL back after each 8 KiB."""
     member = None
     for data in parts_of(source.read):
         while data := data if member else data.lstrip(b"\0"):  # tapes and some tools pad with zeros
@@ -158,7 +158,7 @@ def _cut_short(codec: str) -> Refusal:
 
 
 def data_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
-    """The files that hold rows, in the order of their names, with part 2 before part 10."""
+    """Return the files that hold rows, in the order of their names, with part 2 before part 10."""
     files = [member for member in archive.infolist() if not _is_litter(path_of(member))]
     members = [member for member in files if not _is_about_the_data(path_of(member))] or files
     if not members:

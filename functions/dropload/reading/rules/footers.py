@@ -58,7 +58,7 @@ class _Row:
 
     @property
     def line_count(self) -> int:
-        """Blank ones aside."""
+        """Return the number of lines that are not blank."""
         block = self.checked.block
         if block.ends[self.index] == self.line:
             return 1
@@ -74,12 +74,12 @@ class _Row:
 
     @property
     def is_no_data(self) -> bool:
-        """Whether it is bad as a footer would be, and not for one wrong value."""
+        """Return whether it is bad as a footer would be, and not for one wrong value."""
         return self.is_bad and (not self.has_typed_value or (self.checked.block.broken[self.index] and self.sums_up))
 
     @property
     def sums_up(self) -> bool:
-        """Whether its words are those of a total, a balance or a count."""
+        """Return whether its words are those of a total, a balance or a count."""
         pattern = self.checker.layout.row_count
         return bool(
             TOTAL_WORD.search(self.label)
@@ -125,10 +125,10 @@ class Footer:
     def _has_enough_after_first(self) -> bool:
         later = list(islice(self._held, 1, None))
         spare = sum(map(len, later)) - self._declared
-        return spare > _LOOKED_AT or (spare > 0 and sum(each.good.nbytes for each in later) > _HELD_BYTES)
+        return spare > _LOOKED_AT or (spare > 0 and sum(held.good.nbytes for held in later) > _HELD_BYTES)
 
     def _finish(self) -> Iterator[Checked]:
-        upwards = (_Row(each, at, self._checker) for each in reversed(self._held) for at in reversed(range(len(each))))
+        upwards = (_Row(held, at, self._checker) for held in reversed(self._held) for at in reversed(range(len(held))))
         footer: list[_Row] = []
         lines = 0
         while lines < self._declared and (row := next(upwards, None)):
@@ -159,7 +159,7 @@ class Footer:
     def _check_footer(self, footer: Sequence[_Row]) -> None:
         for below, row in enumerate(footer):
             if not row.is_bad and row.has_typed_value and not self._is_summary(row):
-                lines = sum(each.line_count for each in footer[:below])
+                lines = sum(line_below.line_count for line_below in footer[:below])
                 raise refusal(
                     FileCode.WRONG_FOOTER,
                     Message(
@@ -172,7 +172,7 @@ class Footer:
                 )
 
     def _is_summary(self, row: _Row) -> bool:
-        """Whether a line of the footer that passes as a row has reason to."""
+        """Return whether a line of the footer that passes as a row has reason to."""
         if row.sums_up:
             return True
         above = self._sums_above(row)
@@ -180,10 +180,10 @@ class Footer:
         return above.rows > 1 and any(number for number, _ in numbers) and all(is_sum for _, is_sum in numbers)
 
     def _total_among(self, last: Sequence[_Row]) -> list[_Row]:
-        """The totals row, if there is one, then any rules around it. Lines that are bad anyway may follow it."""
+        """Return the totals row, if there is one, then any rules around it. Lines that are bad anyway may follow it."""
         for at, row in enumerate(last):
             below = last[:at]
-            is_last = all(each.is_no_data for each in below)
+            is_last = all(line_below.is_no_data for line_below in below)
             if not is_last and not row.checked.block.row_cells:
                 break  # Programs write these formats, with no notes under a total.
             has_word = bool(TOTAL_WORD.search(row.text if row.checked.block.row_cells else " ".join(row.filled)))
@@ -196,9 +196,9 @@ class Footer:
                     raise self._rows_after_total(last[: at + 1])
             elif self._adds_up(row, above, labelled) or self._is_outdated_total(row, above, labelled):
                 beside = (*last[max(at - 1, 0) : at], *last[at + 1 : at + 2])
-                return [row, *(each for each in beside if is_rule(each.filled))]
+                return [row, *(neighbour for neighbour in beside if is_rule(neighbour.filled))]
             elif labelled and not (self._declared and sum(map(row.holds, above.others)) > 1):
-                raise self._wrong_total(row, [*below, *takewhile(lambda each: is_total_label(each.label), last[at:])])
+                raise self._wrong_total(row, [*below, *takewhile(lambda upper: is_total_label(upper.label), last[at:])])
         return []
 
     def _is_outdated_total(self, row: _Row, above: Sums, labelled: bool) -> bool:
@@ -210,7 +210,7 @@ class Footer:
         return above.rows > 0 and self._is_bare(row) and len(above.always_filled) == len(above.others)
 
     def _is_bare(self, row: _Row) -> bool:
-        """Whether the scheme has columns that are not numbers, and the row has an empty cell for each."""
+        """Return whether the scheme has columns that are not numbers, and the row has an empty cell for each."""
         others = self._sums.others
         return bool(others) and not any(map(row.holds, others)) and not row.checked.block.broken[row.index]
 
@@ -246,7 +246,7 @@ class Footer:
 
     def _sums_above(self, row: _Row) -> Sums:
         sums = self._sums
-        for checked in takewhile(lambda each: each is not row.checked, self._held):
+        for checked in takewhile(lambda held: held is not row.checked, self._held):
             sums = sums.plus(checked, len(checked))
         return sums.plus(row.checked, row.index)
 

@@ -74,7 +74,7 @@ class Header:
 
     @property
     def complete(self) -> bool:
-        """Whether it has every name that is needed, and at least one if any is looked for."""
+        """Return whether it has every name that is needed, and at least one if any is looked for."""
         columns = self.layout.columns
         sought = [index for index, column in enumerate(columns) if not column.from_path and index not in self.placed]
         if not sought:
@@ -83,7 +83,7 @@ class Header:
 
     @property
     def width(self) -> int:
-        """Up to the last name or `position`."""
+        """Return the width up to the last name or `position`."""
         named = (place for place, cell in enumerate(self.cells) if visible(cell))
         return max((*named, *self._present_places.values()), default=-1) + 1
 
@@ -98,7 +98,7 @@ class Header:
         return {index: at for index, at in self.placed.items() if at < given or not columns[index].may_be_absent}
 
     def _moved_to(self, place: int) -> int | None:
-        """Where a column with no name is, from 1, if an undeclared name has taken this place."""
+        """Return where a column with no name is, from 1, if an undeclared name has taken this place."""
         declared = {fold(source) for column in self.layout.columns for source in sources_of(column)}
         if place >= len(self.cells) or fold(self.cells[place]) in ("", *declared):
             return None
@@ -106,7 +106,10 @@ class Header:
         return next((at + 1 for at in nameless if at not in self.placed.values()), None)
 
     def locate(self) -> list[int | None]:
-        """Where each declared column is, if it is in the file. Refuses a header that lacks one or repeats one."""
+        """Return where each declared column is, if it is in the file.
+
+        Refuses a header that lacks one or repeats one.
+        """
         if self.width > limits.COLUMNS:
             raise too_many_columns(self.line)
         problems: list[Problem] = []
@@ -147,9 +150,13 @@ class Header:
 
 
 def visible(name: str) -> str:
-    """The name as it looks: in one normal form, with plain single spaces and no invisible characters."""
+    """Return the name as it looks: in one normal form, with plain single spaces and no invisible characters."""
     if not (name.isascii() and name.isprintable()):
-        shown = (each for each in name if each.isspace() or unicodedata.category(each) not in ("Cf", "Cc"))
+        shown = (
+            character
+            for character in name
+            if character.isspace() or unicodedata.category(character) not in ("Cf", "Cc")
+        )
         name = unicodedata.normalize("NFC", _INVISIBLE.sub("", "".join(shown)))
     return " ".join(name.split())
 
@@ -171,7 +178,7 @@ def is_comment(line: str, layout: Layout) -> bool:
 
 
 def is_rule(cells: Sequence[str]) -> bool:
-    """Whether a row is the line of dashes that database clients draw under the names. Lone dashes are values."""
+    """Return whether a row is the line of dashes that database clients draw under the names. Lone dashes are values."""
     filled = [cell.strip() for cell in cells if cell.strip()]
     return all(map(_RULE.fullmatch, filled)) and any(len(cell) > (1 if len(filled) > 1 else 2) for cell in filled)
 
@@ -204,7 +211,7 @@ def no_header(layout: Layout, first_row: str, line: int, hint: Message | None = 
 
 
 def positions(layout: Layout) -> list[int | None]:
-    """Where each declared column is in a file without a header."""
+    """Return where each declared column is in a file without a header."""
     in_order = count(1)
     return [None if column.from_path else (column.position or next(in_order)) - 1 for column in layout.columns]
 
@@ -224,7 +231,10 @@ def refuse_header_as_data(first_row: Header) -> None:
 
 
 def passed_over(above: Sequence[Sequence[str]], header: Header) -> list[str]:
-    """A note on the titles. Many full rows are no titles: sorting a sheet can leave its header among the data."""
+    """Return a note on the titles.
+
+    Many full rows are no titles: sorting a sheet can leave its header among the data.
+    """
     width = sum(bool(cell.strip()) for cell in header.cells)
     full = sum(3 * sum(bool(cell.strip()) for cell in cells) > 2 * width for cells in above)
     if full >= (_FULL_TITLES if width > 2 else _FULL_NARROW_TITLES):

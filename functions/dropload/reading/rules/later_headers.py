@@ -39,7 +39,7 @@ class LaterHeaders:
         self._as_header = lru_cache(8)(lambda cells: Names(checker.layout).header(cells, None))
 
     def drop_repeats(self, blocks: Iterator[Checked]) -> Iterator[Checked]:
-        """Passes over the header where files were joined end to end, and over what belongs under each header."""
+        """Pass over the header where files were joined end to end, and over what belongs under each header."""
         earlier: Block | None = None  # the last one with rows
         for checked in blocks:
             block = checked.block
@@ -68,7 +68,7 @@ class LaterHeaders:
             yield self._advised(self._checker.without(noted, dropped + rules))
 
     def refuse_other_tables(self, blocks: Iterator[Checked]) -> Iterator[Checked]:
-        """Refuses a row of names that is set apart from the rows above it, and not from the row below."""
+        """Refuse a row of names that is set apart from the rows above it, and not from the row below."""
         return map(self._unless_other_table, blocks)
 
     def _unless_other_table(self, checked: Checked) -> Checked:
@@ -94,7 +94,7 @@ class LaterHeaders:
         return checked
 
     def _repeats_in(self, checked: Checked) -> list[int]:
-        """The rows that are the header again. Refuses one that has the columns in other places."""
+        """Return the rows that are the header again. Refuse one that has the columns in other places."""
         if len(self._names) < 2 or not self._searched or (not len(checked.bad) and self._names_are_bad_values):
             return []
         block = checked.block
@@ -134,12 +134,12 @@ class LaterHeaders:
             )
 
     def _like_headers(self, checked: Checked, rows: Indices) -> Iterator[int]:
-        """Those of the rows that hold only names, and that have a wrong width or type, or a name of ours."""
+        """Yield those of the rows that hold only names, and that have a wrong width or type, or a name of ours."""
         block, typed = checked.block, self._checker.typed
         if not len(rows) or (not len(checked.bad) and self._names_are_bad_values):
             return
         unfit = block.broken | (self._names_in(block) > 0)
-        unfit[np.concatenate([NONE, *(each.rows for each in checked.bad_values if each.column in typed)])] = True
+        unfit[np.concatenate([NONE, *(group.rows for group in checked.bad_values if group.column in typed)])] = True
         rows = rows[unfit[rows]]
         for row in rows[~self._checker.have_typed_values(block, rows)].tolist():
             names = _folded(block.cells_of(row))
@@ -147,7 +147,7 @@ class LaterHeaders:
                 yield row
 
     def _names_in(self, block: Block) -> Indices:
-        """For each row, how many of a few columns hold a name from the header."""
+        """Return, for each row, how many of a few columns hold a name from the header."""
         counts = np.zeros(len(block.lines), np.int8)
         for part in (part for index in self._searched for part in block.columns[index]):
             if part.values.type == pa.string():
@@ -202,7 +202,7 @@ class LaterHeaders:
 
     @cached_property
     def _names_are_bad_values(self) -> bool:
-        """Whether a header among the rows is sure to be a bad row, so that good blocks need no search."""
+        """Return whether a header among the rows is sure to be a bad row, so that good blocks need no search."""
         typed = next((index for index in self._checker.typed if index in self._header.found), None)
         if typed is None:
             return False

@@ -33,7 +33,7 @@ Number = int | float | Decimal
 
 
 def is_total_label(text: str) -> bool:
-    """Whether a cell says no more than that its row is a total. `Total Wine` is a shop."""
+    """Return whether a cell says no more than that its row is a total. `Total Wine` is a shop."""
     return len(text) < 100 and bool(_LABEL.fullmatch(fold(text)))
 
 
@@ -51,13 +51,13 @@ class Sums:
 
     @classmethod
     def of_nothing(cls, checker: Checker) -> "Sums":
-        held = {index: each for index, each in enumerate(checker.layout.columns) if not each.from_path}
+        held = {index: column for index, column in enumerate(checker.layout.columns) if not column.from_path}
         numbers = [index for index, column in held.items() if column.stored_type in _NUMBERS]
         others = [index for index, column in held.items() if column.type not in _NUMBERS]
         return cls(checker, numbers, others, [Fraction()] * len(numbers), frozenset(others))
 
     def plus(self, checked: Checked, rows: int) -> "Sums":
-        """With the block's first `rows` rows added."""
+        """Return the sums with the block's first `rows` rows added."""
         bad = checked.bad[: np.searchsorted(checked.bad, rows)]
         good = checked.good.slice(0, rows - len(bad))
         totals = [total + _sum(good.column(index)) for total, index in zip(self.totals, self.numbers, strict=True)]
@@ -74,7 +74,7 @@ class Sums:
         )
 
     def compare(self, checked: Checked, row: int) -> list[tuple[Number, bool]]:
-        """Each number in the row, and whether it is its column's sum."""
+        """Return each number in the row, and whether it is its column's sum."""
         found = []
         for at, values in enumerate(self.checker.values_in(checked.block, [row], self.numbers)):
             if (number := values[0].as_py()) is not None:
@@ -109,7 +109,7 @@ def _decimals(number: Number) -> int:
 
 
 def _decimals_as_written(number: Number, written: str) -> int:
-    """The digits after the decimal mark, with the zeros that the number itself has lost."""
+    """Return the digits after the decimal mark, with the zeros that the number itself has lost."""
     fraction = re.search(r"[.,](\d{1,20})\D*$", written[-40:])
     if fraction and Fraction(f"0.{fraction[1]}") == abs(Fraction(str(number))) % 1:
         return len(fraction[1])

@@ -25,7 +25,7 @@ _JOB_SECONDS = 1800
 
 
 def query(client: GenesysClient, window: Window, **filters: object) -> Iterator[Conversations]:
-    """Those that started in the window, and perhaps others. One may come twice."""
+    """Yield the conversations that started in the window, and perhaps others. One may come twice."""
     try:
         for number in range(1, MOST_RESULTS // PAGE_SIZE + 1):
             # In this order a conversation that arrives meanwhile pushes others back, and so hides none.
@@ -56,13 +56,17 @@ def query_by_id(
         by_day[midnight(start)].append(conversation_id)
     for day, ids in by_day.items():
         for first in range(0, len(ids), _IDS_A_QUERY):
-            predicates = [{"dimension": "conversationId", "value": each} for each in ids[first : first + _IDS_A_QUERY]]
+            predicates = [
+                {"dimension": "conversationId", "value": conversation_id}
+                for conversation_id in ids[first : first + _IDS_A_QUERY]
+            ]
             window = Window(day, min(now, day + _LONGEST_QUERY))
             yield from query(client, window, conversationFilters=[{"type": "or", "predicates": predicates}])
 
 
 def query_active(client: GenesysClient, started: Window, active: Window) -> Iterator[Conversations]:
-    """Those that started in one window, and have a segment that ended in a later one or has yet to end.
+    """Yield the conversations that started in one window, and have a segment that ended in a later one or has yet to
+    end.
 
     That is how a conversation shows that had ended, and was opened again by a reply.
     """
@@ -83,7 +87,7 @@ def available_until(client: GenesysClient) -> datetime:
 
 
 def from_datalake(client: GenesysClient, window: Window) -> Iterator[Conversations]:
-    """Those that were active in the window."""
+    """Yield the conversations that were active in the window."""
     job = client.call("POST", f"{_DETAILS}/jobs", json={"interval": _interval(window)})["jobId"]
     path = f"{_DETAILS}/jobs/{quote(job, safe='')}"
     _wait_for(client, path)

@@ -30,7 +30,10 @@ class ReportReader:
         if isinstance(report, str):
             raise ConfigError("To take the scheme from a report, give its id as 'report'. Or set 'scheme'.")
         described = self._client.call("GET", f"analyticsReports/{report}").get("columns", [])
-        types = {each.get("heading"): (each.get("dataType") or {}).get("lookupName") for each in described}
+        types = {
+            description.get("heading"): (description.get("dataType") or {}).get("lookupName")
+            for description in described
+        }
         names = self._run(report, selection, IdRange(0, 0), 1).names
         return [SourceColumn(name, column_type(types.get(name))) for name in names]
 
@@ -38,7 +41,7 @@ class ReportReader:
         return {}  # a report declares every column's type
 
     def everything(self, selection: Selection) -> Iterator[Page]:
-        return (each for each in self.by_id(selection, IdRange()) if isinstance(each, Page))
+        return (id_page for id_page in self.by_id(selection, IdRange()) if isinstance(id_page, Page))
 
     def by_id(self, selection: Selection, ids: IdRange) -> Iterator[Page | Through]:
         """Each range's width is aimed by what the one before held, so a gap costs one request."""
@@ -86,7 +89,7 @@ class ReportReader:
         return [whole(values[name][0]) if len(page) else None for name in _PLAN_COLUMNS]
 
     def _rows(self, selection: Selection, ids: IdRange) -> Page | None:
-        """None if the range is too large to run."""
+        """Return None if the range is too large to run."""
         try:
             page = self._run(self._source.report, selection, ids, MOST_ROWS)
         except TooLarge:
@@ -97,8 +100,8 @@ class ReportReader:
         if not self._source.id_column:
             return Page(page.names, columns)
         found = dict(zip(map(fold, page.names), columns, strict=True)).get(fold(self._source.id_column))
-        numbers: list[Any] = [whole(each) for each in found or ()]
-        if found is None or not all(each is not None and ids.low <= each <= ids.high for each in numbers):
+        numbers: list[Any] = [whole(cell) for cell in found or ()]
+        if found is None or not all(number is not None and ids.low <= number <= ids.high for number in numbers):
             raise Unloadable(
                 SourceCode.BAD_ID_COLUMN,
                 f"The report has no column '{self._source.id_column}', or its RANGE_COUNT filter is on another.",

@@ -44,12 +44,12 @@ class RoqlReader:
 
     def guess(self, selection: Selection, names: Sequence[str]) -> dict[str, ColumnType]:
         pages = walk(_Selected(self, selection), IdRange(), _ROWS_TO_TELL_BY)
-        page = next((each for each in pages if isinstance(each, Page) and len(each)), Page((), ()))
+        page = next((id_page for id_page in pages if isinstance(id_page, Page) and len(id_page)), Page((), ()))
         texts = dict(zip(page.names, page.columns, strict=True))
         return {name: type_of_texts(name, texts.get(name, ())) for name in names}
 
     def everything(self, selection: Selection) -> Iterator[Page]:
-        return (each for each in self.by_id(selection, IdRange()) if isinstance(each, Page))
+        return (id_page for id_page in self.by_id(selection, IdRange()) if isinstance(id_page, Page))
 
     def by_id(self, selection: Selection, ids: IdRange) -> Iterator[Page | Through]:
         return walk(_Selected(self, selection), ids, min(self._source.chunk_rows + 1, MOST_ROWS))
@@ -86,23 +86,23 @@ class RoqlReader:
         if since is not None:
             value = written(since) if isinstance(since, int) else f"'{written(since)}'"
             conditions = [*conditions, f"{column} >= {value} OR {column} IS NULL"]
-        where = " AND ".join(f"({each})" for each in (statement.where, self._source.filter, *conditions) if each)
+        where = " AND ".join(f"({clause})" for clause in (statement.where, self._source.filter, *conditions) if clause)
         query = f"{statement.use} SELECT {fields} FROM {statement.origin}{' WHERE ' * bool(where)}{where}{ending}"
         return self._client.roql(query.strip())
 
     def rows(self, selection: Selection, conditions: Sequence[str], limit: int) -> Page:
-        """With the ids, which are fetched as a last column of their own."""
+        """Return the rows with their ids, which are fetched as a last column of their own."""
         fields, ending = self._statement.fields, f" ORDER BY {self.id} LIMIT {limit}"
         if fields != "*":
             page = self.ask(f"{fields}, {self.id}", selection, conditions, ending)
-            return Page(self._paths or page.names[:-1], page.columns[:-1], [whole(each) for each in page.columns[-1]])
+            return Page(self._paths or page.names[:-1], page.columns[:-1], [whole(cell) for cell in page.columns[-1]])
         page = self.ask(fields, selection, conditions, ending)
         names = [name.lower() for name in page.names]
         if self.id.lower() not in names:
             raise Unloadable(
                 SourceCode.BAD_ID_COLUMN, f"* does not select '{self.id}'.", "List the fields in 'scheme'."
             )
-        return Page(page.names, page.columns, [whole(each) for each in page.columns[names.index(self.id.lower())]])
+        return Page(page.names, page.columns, [whole(cell) for cell in page.columns[names.index(self.id.lower())]])
 
     def all_of(self, selection: Selection, condition: str) -> Page:
         expected = self._count(selection, condition)

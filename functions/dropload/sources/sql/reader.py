@@ -48,7 +48,10 @@ class SqlReader:
         if self._source.table:
             schema, table = split_name(self._source.table)
             with self._database.transaction() as connection:
-                declared = {each["name"]: each["type"] for each in sa.inspect(connection).get_columns(table, schema)}
+                declared = {
+                    description["name"]: description["type"]
+                    for description in sa.inspect(connection).get_columns(table, schema)
+                }
         return [reflected_column(name, declared.get(name)) for name in shape.names]
 
     def guess(self, selection: Selection, names: Sequence[str]) -> dict[str, ColumnType]:
@@ -142,7 +145,7 @@ class SqlReader:
         return datetime.now(self._source.timezone).utcoffset() == timedelta(minutes=minutes)
 
     def _since(self, mark: Watermark) -> Expression:
-        """The rows that have changed since the mark, and those that do not say when they did."""
+        """Return the rows that have changed since the mark, and those that do not say when they did."""
         if self._updated_is_instant and isinstance(mark, datetime) and mark.tzinfo:
             changed = mysql.not_before(self._updated, mark)
         else:
@@ -193,7 +196,7 @@ class SqlReader:
 
     @cached_property
     def _shape(self) -> Result | None:
-        """The columns, from a statement that reads no row. None for a plain query that cannot be a subquery."""
+        """Return the columns, from a statement that reads no row. None for a plain query that cannot be a subquery."""
         nothing = sa.select(sa.text("*")).where(sa.text("1 = 0"))
         if self._is_mysql or self._database.dialect == "sqlite":
             nothing = nothing.limit(0)  # they may work out a subquery before they look at the condition
@@ -211,7 +214,11 @@ class SqlReader:
 
     @cached_property
     def _exact_forms(self) -> dict[str, Expression]:
-        forms = {name: mysql.exact_form(name, each) for name, each in self._described.items()} if self._is_mysql else {}
+        forms = (
+            {name: mysql.exact_form(name, description) for name, description in self._described.items()}
+            if self._is_mysql
+            else {}
+        )
         return {name: form for name, form in forms.items() if form is not None}
 
     @property

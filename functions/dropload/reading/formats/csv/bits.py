@@ -9,7 +9,7 @@ Bits = NDArray[np.uint64]  # the first byte is the lowest bit
 
 
 def bits_of(data: bytes, wanted: bytes) -> Bits:
-    """Where those bytes are, with room for one bit after the last byte."""
+    """Return where those bytes are, with room for one bit after the last byte."""
     bits = np.zeros(len(data) // 64 + 1, "<u8")
     for byte in present(data, wanted):
         packed = np.packbits(view(data) == byte, bitorder="little")
@@ -18,7 +18,7 @@ def bits_of(data: bytes, wanted: bytes) -> Bits:
 
 
 def just_after(bits: Bits) -> Bits:
-    """The bytes just after the marked ones."""
+    """Return the bytes just after the marked ones."""
     moved = bits << np.uint64(1)
     moved[1:] |= bits[:-1] >> np.uint64(63)
     return moved
@@ -31,7 +31,9 @@ def just_before(bits: Bits) -> Bits:
 
 
 def between_pairs(bits: Bits) -> Bits:
-    """The bytes from the first mark to just before the second, from the third to just before the fourth, and so on."""
+    """Return the bytes from the first mark to just before the second, from the third to just before the fourth, and so
+    on.
+    """
     spread = bits.copy()
     for shift in (1, 2, 4, 8, 16, 32):
         spread ^= spread << np.uint64(shift)

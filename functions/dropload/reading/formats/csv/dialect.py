@@ -46,7 +46,7 @@ class Spans:
     certain_from: int | None  # from this quote on, the answer does not depend on what came before the block
 
     def hold(self, quotes: Indices, positions: Indices) -> Mask:
-        """Which of these bytes of the block lie inside a quoted value."""
+        """Return which of these bytes of the block lie inside a quoted value."""
         inside: Mask = np.searchsorted(quotes[self.opens], positions) > np.searchsorted(quotes[self.closes], positions)
         return inside
 
@@ -66,17 +66,17 @@ class Dialect:
 
     @property
     def is_dump(self) -> bool:
-        """Whether this is a database's text dump, where only `\\N` is NULL and spaces belong to the value."""
+        """Return whether this is a database's text dump, where only `\\N` is NULL and spaces belong to the value."""
         return self.escape == "\\" and not self.quote
 
     @property
     def has_sequences(self) -> bool:
-        """Whether `\\n` is a line break and `\\N` is NULL."""
+        """Return whether `\\n` is a line break and `\\N` is NULL."""
         return self.is_dump or (self.escape_byte == b"\\" and self.delimiter == "\t")
 
     @cached_property
     def delimiter_byte(self) -> bytes:
-        """In data that has been through `compact`."""
+        """Return the delimiter in data that has been through `compact`."""
         return _LONG_DELIMITER if self.is_long else self.delimiter.encode()
 
     @cached_property
@@ -98,7 +98,7 @@ class Dialect:
         return marks + SEQUENCES + b"N" if self.has_sequences else marks
 
     def compact(self, data: bytes, *, keep_length: bool = False) -> bytes:
-        """The data with one byte for each long delimiter, in quotes too."""
+        """Return the data with one byte for each long delimiter, in quotes too."""
         if not self.is_long:
             return data
         written = self.delimiter.encode()
@@ -112,11 +112,11 @@ class Dialect:
         return data.replace(self.delimiter_byte, self.delimiter.encode()) if self.is_long else data
 
     def unwrapping(self, data: bytes) -> Callable[[pa.Array], pa.Array] | None:
-        """What takes Excel's ="01234" off the values in this data, if it may have any."""
+        """Return what takes Excel's ="01234" off the values in this data, if it may have any."""
         return without_excel_wrapper if b"=" in data and b'="' in data else None
 
     def without_comments(self, data: bytes, *, keep_length: bool = False) -> tuple[bytes, list[str]]:
-        """The data with a blank row for each comment line and for a dump's end mark, and those lines."""
+        """Return the data with a blank row for each comment line and for a dump's end mark, and those lines."""
         starts = [start for start in (self.comment.encode(), b"\\." if self.has_sequences else b"") if start]
         if not any(start[:1] in data and start in data for start in starts):
             return data, []
@@ -132,7 +132,7 @@ class Dialect:
 
     @cached_property
     def _comment_or_value(self) -> re.Pattern[bytes]:
-        """Matches quoted values and escapes too, since a comment can neither start inside one nor open one."""
+        """Match quoted values and escapes too, since a comment can neither start inside one nor open one."""
         delimiter, comment, escape = map(re.escape, (self.delimiter.encode(), self.comment.encode(), self.escape_byte))
         lines = [comment + b"[^\r\n]*"] if comment else []
         lines += [rb"\\\.(?![^\r\n])"] if self.has_sequences else []
@@ -144,7 +144,7 @@ class Dialect:
         return re.compile(b"|".join(options), re.DOTALL)
 
     def structure(self, data: bytes) -> tuple[Bytes, Indices]:
-        """The bytes with escaped ones made plain and a line end last; and where the escapes are.
+        """Return the bytes with escaped ones made plain and a line end last; and where the escapes are.
 
         The insides of a very long row's values are made plain too, since each mark costs many bytes of memory.
         """
@@ -163,7 +163,7 @@ class Dialect:
         return buffer, escaping
 
     def quoted(self, buffer: Bytes) -> tuple[Indices, Spans]:
-        """Where the quotes are, and which of them open and close values."""
+        """Return where the quotes are, and which of them open and close values."""
         quotes = np.flatnonzero(among(buffer, self.quote_byte))
         return quotes, self.spans(buffer, quotes)
 
@@ -197,7 +197,10 @@ class Dialect:
         )
 
     def last_row_end(self, data: bytes) -> int:
-        """Just after the last line end that is neither quoted nor escaped, or 0. A very long row ends the search."""
+        """Return the place just after the last line end that is neither quoted nor escaped, or 0.
+
+        A very long row ends the search.
+        """
         data = self.without_comments(data, keep_length=True)[0]
         if present(data, self.quote_byte + self.escape_byte):
             data = self.compact(data, keep_length=True)
@@ -213,7 +216,9 @@ class Dialect:
         return (tail and self._last_end_between(data, tail, end)) or self._last_end_between(data, 0, end)
 
     def _first_row(self, data: bytes) -> tuple[int, list[tuple[int, int]]]:
-        """Where the first row ends, or 0; and the stretches of its values that have no bearing on its structure."""
+        """Return where the first row ends, or 0; and the stretches of its values that have no bearing on its
+        structure.
+        """
         at, insides = 0, []
         for _ in range(3 * limits.COLUMNS):
             value = self._value.match(data, at)
@@ -246,7 +251,7 @@ class Dialect:
 
     @cached_property
     def _quoted_value(self) -> bytes:
-        """A pattern, which also takes a value that is never closed."""
+        """Return a pattern, which also takes a value that is never closed."""
         quote, escape = map(re.escape, (self.quote_byte, self.escape_byte))
         if not quote:
             return b"(?P<inner>(?!))"

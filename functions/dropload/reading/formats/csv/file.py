@@ -50,7 +50,7 @@ def csv_table(text: Text, layout: Layout, extension: str) -> Table:
 
 
 def csv_chunks(text: Text, dialect: Dialect) -> Iterator[Chunk]:
-    """Whole rows, ready for `Rows`."""
+    """Yield whole rows, ready for `Rows`."""
     try:
         for chunk in text.chunks(dialect.last_row_end, dialect.delimiter.encode()[:1] + dialect.quote_byte):
             refuse_nuls(chunk)

@@ -54,7 +54,10 @@ class RegularRows:
         self._misses = 0
 
     def read(self, chunk: Chunk) -> Regular | None:
-        """None if the chunk is not regular. Both paths give the same, so threads may race on the count of misses."""
+        """Return None if the chunk is not regular.
+
+        Both paths give the same, so threads may race on the count of misses.
+        """
         if self._misses >= 2:
             self._misses = (self._misses + 1) % 10  # A file may turn regular again.
             return None
@@ -64,7 +67,7 @@ class RegularRows:
         return rows
 
     def _form(self, data: bytes) -> _Form | None:
-        """How the chunk is quoted and padded, if Arrow's parser and a trim can read it."""
+        """Return how the chunk is quoted and padded, if Arrow's parser and a trim can read it."""
         dialect = self._dialect
         foreign = dialect.escape_byte + (_UNIT_SEPARATOR if dialect.is_long else b"")
         if not data or not self._places or dialect.is_dump or present(data, foreign):
@@ -103,9 +106,11 @@ class RegularRows:
         lines, last_lines = _lines_of_rows(chunk, form.quoted)
         if table.num_rows != len(lines):
             return None
-        arrays = [each.chunk(0) if each.num_chunks == 1 else each.combine_chunks() for each in table.columns]
+        arrays = [
+            chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks() for chunked in table.columns
+        ]
         if form.is_padded:
-            arrays = [_trimmed(each, dialect.spaces) for each in arrays]
+            arrays = [_trimmed(array, dialect.spaces) for array in arrays]
         if all(array.null_count for array in arrays) and not np.any([has_value(array) for array in arrays], 0).all():
             return None
         if unwrap := dialect.unwrapping(data):
@@ -114,7 +119,7 @@ class RegularRows:
 
 
 def _lines_of_rows(chunk: Chunk, quoted: Bits | None) -> tuple[Indices, Indices]:
-    """The first and the last line of each row, if no line is blank."""
+    """Return the first and the last line of each row, if no line is blank."""
     if quoted is None:
         lines = np.arange(chunk.first_line, chunk.first_line + chunk.line_count)
         return lines, lines
@@ -125,7 +130,7 @@ def _lines_of_rows(chunk: Chunk, quoted: Bits | None) -> tuple[Indices, Indices]
 
 
 def _trimmed(texts: pa.Array, spaces: bytes) -> pa.Array:
-    """Without padding. A value that was nothing else is NULL."""
+    """Return the values without padding. A value that was nothing else is NULL."""
     data, offsets = text_bytes(texts)
     if not len(data) or data.min() > max(spaces):
         return texts

@@ -76,7 +76,7 @@ class Rows:
         return len(self.firsts)
 
     def have_values_after(self, width: int, rows: Indices) -> Mask:
-        """Whether anything but empty cells follows the first `width` values of these rows, which have more."""
+        """Return whether anything but empty cells follows the first `width` values of these rows, which have more."""
         if not len(rows):
             return np.zeros(0, np.bool_)
         firsts = self.firsts[rows]
@@ -89,7 +89,7 @@ class Rows:
         return self.chunk.data[self._starts[row] : self._ends[row]]
 
     def column(self, place: int) -> pa.Array:
-        """Each row's value there; NULL where a row is too short."""
+        """Return each row's value there; NULL where a row is too short."""
         return self.values.text(np.where(self.counts > place, self.firsts + place, -1))
 
     def drop(self, rows: Indices) -> None:
@@ -98,14 +98,14 @@ class Rows:
         self._keep(kept)
         self.lines, self.last_lines = self.lines[kept], self.last_lines[kept]
         self.stray, self.split = (
-            np.flatnonzero(np.isin(np.flatnonzero(kept), each)) for each in (self.stray, self.split)
+            np.flatnonzero(np.isin(np.flatnonzero(kept), row_indices)) for row_indices in (self.stray, self.split)
         )
 
     def _rows_of(self, values: Indices) -> Indices:
         return np.searchsorted(self.firsts, values, "right") - 1
 
     def _split_rows(self, buffer: Bytes, quotes: Indices, values: Indices, starts: Indices, ends: Indices) -> Indices:
-        """From the quotes outside quoted values, and the value that holds each."""
+        """Find split rows from the quotes outside quoted values, and the value that holds each."""
         if not len(quotes):
             return NONE
         first, last, quote = starts[values], ends[values] - 1, self._dialect.quote_byte[0]
@@ -124,7 +124,8 @@ class Rows:
                 raise unclosed_quote(int(opened[closed > opened][0]))
 
     def _separators(self, buffer: Bytes) -> tuple[Indices, Mask, Indices, Mask, Indices]:
-        """Where values stop and which stops end a row; where quoted values close and which hold more quotes; and where
+        """Return where values stop and which stops end a row; where quoted values close and which hold more quotes; and
+        where
         the quotes outside them are."""
         dialect = self._dialect
         quote = present(self.chunk.data, dialect.quote_byte)

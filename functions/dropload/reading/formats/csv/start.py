@@ -44,7 +44,10 @@ class Shape:
 
 
 def split_row(lines: Iterable[str], dialect: Dialect) -> tuple[list[str], int]:
-    """The cells of the row that starts these lines, and how many of them it takes. For single rows, such as headers."""
+    """Return the cells of the row that starts these lines, and how many of them it takes.
+
+    For single rows, such as headers.
+    """
     reader = csv.reader(
         (line.replace(dialect.delimiter, _LONG_DELIMITER) for line in lines) if dialect.is_long else lines,
         delimiter=_LONG_DELIMITER if dialect.is_long else dialect.delimiter,
@@ -74,7 +77,7 @@ class Top:
         self.lines: list[str] = []
 
     def starts(self) -> Iterator[int]:
-        """The lines that are neither blank nor comments."""
+        """Yield the lines that are neither blank nor comments."""
         passed = 0
         for index, line in enumerate(islice(self._from(0), limits.HEADER_LINES)):
             if line.strip(DELIMITERS + " \r\n\x1a") and not (self._comment and line.startswith(self._comment)):
@@ -86,18 +89,18 @@ class Top:
         return next(self.starts(), None) is None and not self._read_another()
 
     def row(self, index: int, dialect: Dialect) -> tuple[list[str], int]:
-        """The cells of a row that starts on this line, and how many lines it takes."""
+        """Return the cells of a row that starts on this line, and how many lines it takes."""
         cells, lines = split_row(islice(self._from(index), _LINES_IN_A_ROW), dialect)
         if any(cells[limits.COLUMNS :]):
             raise too_many_columns(self._first_line + index)
         return cells[: 2 * limits.COLUMNS], lines
 
     def rows(self, dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
-        """The first rows in turn, each with its first line."""
+        """Return the first rows in turn, each with its first line."""
         return islice(self._rows(dialect), _SAMPLE_ROWS)
 
     def has_quoted(self, dialect: Dialect) -> bool:
-        """Whether any line that has been read so far starts a quoted value."""
+        """Return whether any line that has been read so far starts a quoted value."""
         start = f"(?:^|{re.escape(dialect.delimiter)})[ \t]*{re.escape(dialect.quote)}"
         lines = (line for line in self.lines if dialect.quote and dialect.quote in line)
         return any(re.search(start, line) for line in lines if not (self._comment and line.startswith(self._comment)))
@@ -123,15 +126,17 @@ class Top:
 
 
 def stated_delimiter(text: Text) -> str | None:
-    """The separator that a first line such as `sep=;` gives. Excel reads that line, so exports write it."""
+    """Return the separator that a first line such as `sep=;` gives. Excel reads that line, so exports write it."""
     match = _SEPARATOR_LINE.match(text.peek(limits.COLUMNS).decode(errors="ignore"))
     return match[2] if match else None
 
 
 def find_shape(text: Text, layout: Layout) -> Shape | None:
-    """Consumes all before the first row of data. None: the file has nothing in it."""
+    """Consume all before the first row of data. None: the file has nothing in it."""
     stated = stated_delimiter(text)
-    usable = [each for each in stated or DELIMITERS if each not in (layout.quote, layout.escape)] or [","]
+    usable = [separator for separator in stated or DELIMITERS if separator not in (layout.quote, layout.escape)] or [
+        ","
+    ]
     candidates = [
         Dialect(delimiter, layout.quote, layout.escape or "", layout.comment or "")
         for delimiter in ([layout.delimiter] if layout.delimiter else usable)
@@ -153,7 +158,7 @@ def find_shape(text: Text, layout: Layout) -> Shape | None:
 
 
 def _if_needed(title: str, layout: Layout, *, is_needed: bool) -> bytes:
-    """The line, if a file of set-aside rows cannot load without it."""
+    """Return the line, if a file of set-aside rows cannot load without it."""
     title = title.rstrip("\r\n")
     return f"{title}\n".encode() if is_needed or (layout.row_count and re.search(layout.row_count, title)) else b""
 
@@ -168,9 +173,11 @@ def _with_header(text: Text, top: Top, layout: Layout, candidates: Sequence[Dial
             readings.append((replace(names.header(cells, first_line + index), line_count=lines), dialect))
             if len(readings[-1][0].found) == len(layout.columns):
                 break
-        header, dialect = max(readings, key=lambda each: (each[0].complete, len(each[0].found), len(each[0].cells)))
+        header, dialect = max(
+            readings, key=lambda reading: (reading[0].complete, len(reading[0].found), len(reading[0].cells))
+        )
         if header.complete:
-            above = [top.row(each, dialect)[0] for each in takewhile(index.__gt__, top.starts())]
+            above = [top.row(row_start, dialect)[0] for row_start in takewhile(index.__gt__, top.starts())]
             notes = passed_over(above, header)
             return replace(_under(header, text, dialect, index), titles=top.lines[:index], notes=notes)
         if len(header.found) > (len(best.found) if best else 0):
@@ -192,7 +199,7 @@ def _with_header(text: Text, top: Top, layout: Layout, candidates: Sequence[Dial
 
 
 def _other_delimiter(line: str, names: Names) -> str | None:
-    """A run of signs that parts this line into the declared names."""
+    """Return a run of signs that parts this line into the declared names."""
     runs = Counter(re.findall(r"[^\w\s\"']{1,16}|[\t\x1f]", line[:10_000]))
     for delimiter in (*(run for run, _ in runs.most_common(5)), " "):
         if names.header(split_row([line], Dialect(delimiter, '"', ""))[0], None).complete:
@@ -230,7 +237,9 @@ def _under(header: Header, text: Text, dialect: Dialect, index: int) -> Shape:
 
 def _without_header(text: Text, top: Top, layout: Layout, candidates: Sequence[Dialect]) -> Shape:
     places = positions(layout)
-    placed = [(place + 1, each) for place, each in zip(places, layout.columns, strict=True) if place is not None]
+    placed = [
+        (place + 1, declared) for place, declared in zip(places, layout.columns, strict=True) if place is not None
+    ]
     declared = max((width for width, _ in placed), default=1)
     needed = max((width for width, column in placed if not column.may_be_absent), default=1)
     by_order, may_be_short = not any(column.position for column in layout.columns), layout.short_rows == "null"
@@ -260,7 +269,10 @@ def _without_header(text: Text, top: Top, layout: Layout, candidates: Sequence[D
 
 
 def _only_fit(widths: dict[Dialect, Counter[int]], line: int) -> Dialect:
-    """The separator under which most rows are wide enough. `a;1,5` fits two, and guessing could split a number."""
+    """Return the separator under which most rows are wide enough.
+
+    `a;1,5` fits two, and guessing could split a number.
+    """
     best, *others = sorted(widths, key=lambda dialect: -widths[dialect].total())
     if others and 0 < widths[others[0]].total() == widths[best].total():
         raise refusal(

@@ -16,7 +16,7 @@ from dropload.reading.text import Chunk
 def swallowed_rows(
     chunk: Chunk, lines: Indices, last_lines: Indices, dialect: Dialect, widths: Widths
 ) -> tuple[Rows, Indices] | None:
-    """Such lines as rows, read without those quotes, and for each the line of the row that holds it."""
+    """Return such lines as rows, read without those quotes, and for each the line of the row that holds it."""
     several = np.flatnonzero(last_lines > lines) if lines is not last_lines and widths.needed > 1 else ()
     if not len(several) or not dialect.quote:
         return None
@@ -48,7 +48,7 @@ def swallowed_rows(
 
 
 def _unquoted(chunk: Chunk, dialect: Dialect) -> Chunk:
-    """With a space for every quote around or inside a value of several lines."""
+    """Return the text with a space for every quote around or inside a value of several lines."""
     quotes, spans = dialect.quoted(dialect.structure(chunk.data)[0])
     long = chunk.lines_at(quotes[spans.opens]) != chunk.lines_at(quotes[spans.closes])
     data = view(chunk.data).copy()

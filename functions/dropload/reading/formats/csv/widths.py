@@ -25,7 +25,7 @@ class Widths:
 
     @property
     def empty_places(self) -> range:
-        """Those in a row of the usual width that must hold nothing."""
+        """Return the places in a row of the usual width that must hold nothing."""
         return range(self.needed, self.needed if self.usual == self.padded else self.usual)
 
     def too_few(self, rows: Rows) -> Indices:

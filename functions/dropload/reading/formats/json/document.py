@@ -29,12 +29,12 @@ _LONGEST_RUN = 2 * limits.MIB
 
 
 def array_records(text: Text) -> Iterator[FindRecords]:
-    """The rows from just inside a `[`. Consumes its `]` too."""
+    """Return the rows from just inside a `[`. Consume its `]` too."""
     return (partial(_elements, chunk, count) for chunk, count in runs(text, b"[]"))
 
 
 def whole_array_records(text: Text) -> Iterator[FindRecords]:
-    """As `array_records`, where nothing may follow."""
+    """Yield the rows as `array_records` does, where nothing may follow."""
     yield from array_records(text)
     if not is_at_end(text):
         raise bad_json("more follows the array", text.line)
@@ -53,7 +53,7 @@ def json_chunks(text: Text, last_row_end: Callable[[bytes], int] = after_last_li
 
 
 def runs(text: Text, brackets: bytes, first: bool = True) -> Iterator[tuple[Chunk, int | None]]:
-    """The rest of an array or object in valid runs of elements, with their number if known. Consumes the bracket.
+    """Yield the rest of an array or object in valid runs of elements, with their number if known. Consume the bracket.
 
     Runs are cut before a comma, so all but the first start with one.
     """
@@ -95,7 +95,7 @@ def _next_size(text: Text, size: int, most: int) -> int:
 
 
 def next_byte(text: Text) -> bytes:
-    """Consumes any space, and shows what follows it."""
+    """Consume any space, and show what follows it."""
     ahead = 256
     while size := matched(_SPACE, text.peek(ahead)):
         text.take(size)
@@ -109,7 +109,7 @@ def matched(pattern: re.Pattern[bytes], data: bytes) -> int:
 
 
 def is_at_end(text: Text) -> bool:
-    """Consumes space, and the padding that some tools leave at the end of a file."""
+    """Consume space, and the padding that some tools leave at the end of a file."""
     if next_byte(text) not in PADDING:
         return False
     while data := text.peek(HEAD_BYTES):
@@ -120,13 +120,16 @@ def is_at_end(text: Text) -> bool:
 
 
 def guessed_cut(data: bytes) -> int:
-    """The last place that looks as the run's first row starts. It is between rows if the run up to it is valid."""
+    """Return the last place that looks as the run's first row starts.
+
+    It is between rows if the run up to it is valid.
+    """
     start = _ROW_START.match(data)
     return data.rfind(start[0]) if start else 0
 
 
 def _count(array: bytes) -> int:
-    """The number of elements, or 0 if it is not valid."""
+    """Return the number of elements, or 0 if it is not valid."""
     try:
         return len(_ELEMENTS.decode(array))
     except (msgspec.DecodeError, RecursionError):
@@ -134,7 +137,9 @@ def _count(array: bytes) -> int:
 
 
 def _cut(data: bytes) -> tuple[int, bool]:
-    """The place after the closing bracket, or else of the last comma, or else 0; and whether it is the former."""
+    """Return the place after the closing bracket, or else of the last comma, or else 0; and whether it is the
+    former.
+    """
     found = outline(data, with_commas=True)
     if len(closing := found.brackets[found.depths < 0]):
         return int(closing[0]) + 1, True

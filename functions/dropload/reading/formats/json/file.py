@@ -56,7 +56,7 @@ def json_table(text: Text, layout: Layout, extension: str) -> Table:
 
 
 def _pass_over_titles(text: Text, layout: Layout) -> list[str]:
-    """Consumes all that comes before the JSON, and gives its lines."""
+    """Consume all that comes before the JSON, and give its lines."""
     head = text.peek(HEAD_BYTES)
     text.skip_lines(layout.skip_rows)
     while next_byte(text) and layout.comment and text.peek(HEAD_BYTES).startswith(layout.comment.encode()):
@@ -75,7 +75,10 @@ def _pass_over_titles(text: Text, layout: Layout) -> list[str]:
 
 
 def find_records(text: Text, comment: str | None = None, *, is_document: bool = False) -> Iterator[FindRecords]:
-    """The rows of a file that does not wrap them. A document of one line is no line among others, but the file."""
+    """Return the rows of a file that does not wrap them.
+
+    A document of one line is no line among others, but the file.
+    """
     if next_byte(text) == b"[":
         text.take(1)
         return whole_array_records(text)
@@ -90,7 +93,7 @@ def _is_one_line(text: Text) -> bool:
 
 
 def _is_stacked(start: bytes) -> bool:
-    """Whether the first object spreads over several lines, or shares its line with the next."""
+    """Return whether the first object spreads over several lines, or shares its line with the next."""
     if not start.startswith(b"{"):
         return False
     first_line = start.split(b"\n", 1)[0].split(b"\r", 1)[0].rstrip()
@@ -154,12 +157,12 @@ def _in_all_and_some(named: dict[str, list[Key]], objects: int) -> tuple[frozens
 
 
 def _rows_with(keys: Sequence[Key]) -> Indices:
-    """Ascending. A row comes once for each of the keys that it has."""
+    """Return the rows in ascending order. A row comes once for each of the keys that it has."""
     return keys[0].rows if len(keys) == 1 else np.sort(np.concatenate([NONE, *(key.rows for key in keys)]))
 
 
 def _cells(index: int, column: Column, keys: Sequence[Key], records: Records, faults: list[Fault]) -> list[Cells]:
-    """The column's values, from whichever of its keys each row has. Adds to `faults`."""
+    """Return the column's values, from whichever of its keys each row has. Add to `faults`."""
     rows = _rows_with(keys)
     twice = rows[1:][rows[1:] == rows[:-1]]
     if len(twice):
@@ -205,7 +208,10 @@ def _nested(index: int, key: Key, rows: Indices) -> Fault:
 
 
 def _dead_ends(index: int, parents: Sequence[Key], sources: Sequence[Key]) -> Iterator[Fault]:
-    """Rows in which the column's path meets a list or a value, and not an object. PHP writes an empty one as `[]`."""
+    """Yield the rows in which the column's path meets a list or a value, and not an object.
+
+    PHP writes an empty one as `[]`.
+    """
     message = Message(
         "This column is a key inside an object, but here stands a list or a single value.",
         "Write an object or null.",

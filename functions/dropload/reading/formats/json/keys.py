@@ -37,7 +37,7 @@ class Paths:
     def keys(
         self, members: Members, prefix: str = "", outer_rows: Indices | None = None, kept_whole: bool = False
     ) -> Iterator[Key]:
-        """The rows' own keys, and those of the objects that a source leads into. A key may itself hold dots."""
+        """Yield the rows' own keys, and those of the objects that a source leads into. A key may itself hold dots."""
         for name, group in members.by_key():
             path = prefix + name
             rows = members.rows.take(group) if outer_rows is None else outer_rows.take(members.rows.take(group))

@@ -56,23 +56,23 @@ class Members:
         self._groups = groups_by_key(data, buffer, key_opens, key_closes, counts)
 
     def by_key(self) -> list[tuple[str, Indices]]:
-        """Each key's members in order. A key comes twice if it is spelled with different escapes."""
+        """Return each key's members in order. A key comes twice if it is spelled with different escapes."""
         keys, groups = self._groups
         return list(zip(_decoded(keys), groups, strict=False))
 
     def texts(self, values: Pieces, which: Indices) -> tuple[pa.Array, Mask]:
-        """The members' values, null for a JSON null and for index -1; and which were numbers."""
+        """Return the members' values, null for a JSON null and for index -1; and which were numbers."""
         kinds = self.kinds_of(which)
         if (is_null := kinds == ord("n")).any():
             which = np.where(is_null, -1, which)
         return values.text(which), (kinds >= ord("-")) & (kinds <= ord("9"))
 
     def kinds_of(self, which: Indices) -> Bytes:
-        """Each value's first byte; 0 for index -1."""
+        """Return each value's first byte; 0 for index -1."""
         return self._kinds.take(which)
 
     def inside(self, objects: Indices) -> "Members":
-        """The members of those members' values, which are objects. Each of these is a row of the result."""
+        """Return the members of those members' values, which are objects. Each of these is a row of the result."""
         joined, offsets = text_bytes(self.written.take(objects))
         chunk = Chunk(joined.tobytes(), 0, 0)
         lines = self._lines[self.rows[objects]]
@@ -81,13 +81,13 @@ class Members:
 
     @property
     def written(self) -> Pieces:
-        """Each value as JSON."""
+        """Return each value as JSON."""
         self._written = self._written or Pieces.between(self._data, self._starts, self._ends)
         return self._written
 
     @property
     def plain(self) -> Pieces:
-        """Strings without their quotes and escapes; other values as written."""
+        """Return strings without their quotes and escapes, and other values as written."""
         self._plain = self._plain or self._unquoted()
         return self._plain
 
@@ -126,7 +126,10 @@ def groups_by_key(
 
 
 def rows_are_alike(buffer: Bytes, opens: Indices, closes: Indices, counts: Indices) -> bool:
-    """The usual case: every row has the same keys in the same order. They are compared a word at a time."""
+    """Return whether, as is usual, every row has the same keys in the same order.
+
+    They are compared a word at a time.
+    """
     if (counts != counts[0]).any():
         return False
     starts = opens.reshape(len(counts), -1)

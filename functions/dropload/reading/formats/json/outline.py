@@ -28,12 +28,12 @@ class Outline:
 
 
 def terminated(data: bytes) -> Bytes:
-    """With a last word that is no space, at which `skip` stops in either direction."""
+    """Return the data with a last word that is no space, at which `skip` stops in either direction."""
     return view(data + bytes(8))
 
 
 def outline_of_objects(data: bytes, buffer: Bytes, objects: int) -> Outline:
-    """As `outline`, but quicker where that many valid objects are flat."""
+    """Do as `outline` does, but quicker where that many valid objects are flat."""
     if len(data) > _LONGEST_FLAT or OPEN_LIST in data or np.count_nonzero(buffer == OPEN_OBJECT) > objects:
         return outline(data, buffer)
     _, _, is_quote, escaping = next(_windows(data, buffer, len(data) + 1))
@@ -72,13 +72,13 @@ def outline(data: bytes, buffer: Bytes | None = None, *, with_commas: bool = Fal
         at_top = (before == 0) | (after == 0)
         brackets = at_top & (steps != 0)
         found = quotes, escaping, others[brackets], others[at_top & ~brackets]
-        parts.append((*(each + start for each in found), after[brackets]))
+        parts.append((*(positions + start for positions in found), after[brackets]))
     quotes, escaping, top, commas, top_depths = map(np.concatenate, zip(*parts, strict=True))
     return Outline(data, buffer, quotes, escaping, False, top, top_depths, commas, too_deep)
 
 
 def _windows(data: bytes, buffer: Bytes, most: int) -> Iterator[tuple[int, Bytes, Mask, Indices]]:
-    """Each window's start and bytes, and the quotes and backslashes in it that act. None splits an escape."""
+    """Yield each window's start and bytes, and the quotes and backslashes in it that act. None splits an escape."""
     start = 0
     while start <= len(data):
         size = min(most, len(data) + 1 - start)

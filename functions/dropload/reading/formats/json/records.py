@@ -40,7 +40,7 @@ class Records:
 
 
 def syntax_fault(data: bytes) -> tuple[str, int] | None:
-    """What is wrong, in words that quote nothing, and at which byte."""
+    """Return what is wrong, in words that quote nothing, and at which byte."""
     try:
         _CHECKER.decode(data)
     except msgspec.DecodeError as error:
@@ -71,7 +71,7 @@ def line_records(chunk: Chunk, comment: str | None = None) -> Records:
     comments = [row for row in others if chunk.data.startswith((comment or "").encode(), starts[row])]
     said = [chunk.data[starts[row] : ends[row]].decode() for row in comments[-KEPT_COMMENTS:]]
     if comments:
-        starts, ends, lines, objects = (np.delete(each, comments) for each in (starts, ends, lines, objects))
+        starts, ends, lines, objects = (np.delete(per_row, comments) for per_row in (starts, ends, lines, objects))
     return Records(chunk, starts, ends, lines, objects, outline, said)
 
 

@@ -46,7 +46,7 @@ class Walk:
         self.keys: list[str] = []  # the path of each key that is in no list
 
     def lists(self, prefix: str = "", depth: int = 1) -> Iterator[tuple[str, Iterator[FindRecords]]]:
-        """Each list's path and rows. The text must be at a `{`."""
+        """Yield each list's path and rows. The text must be at a `{`."""
         text = self._text
         if depth > limits.JSON_DEPTH:
             raise too_deep(text.line)
@@ -102,7 +102,7 @@ def _unexpected(text: Text, expected: str) -> Refusal:
 
 
 def records_at(text: Text, path: str, secret: bool = False) -> Iterator[FindRecords]:
-    """The rows at that path in each document."""
+    """Yield the rows at that path in each document."""
     for line in _documents(text):
         if next_byte(text) != b"{":
             raise refusal(
@@ -132,7 +132,7 @@ def records_at(text: Text, path: str, secret: bool = False) -> Iterator[FindReco
 
 
 def _documents(text: Text) -> Iterator[int]:
-    """Stops at each document and gives its line. The pages of an API are saved one after another, or in an array."""
+    """Stop at each document and give its line. The pages of an API are saved one after another, or in an array."""
     while not is_at_end(text):
         if text.peek(1) != b"[":
             yield text.line
@@ -148,7 +148,7 @@ def _documents(text: Text) -> Iterator[int]:
 
 
 def wrapped_rejects(write: Rejects, path: str) -> Rejects:
-    """Puts set-aside rows, which come one to a line, back where `records` looks for them."""
+    """Put set-aside rows, which come one to a line, back where `records` looks for them."""
     steps = path.split(".")
 
     def wrapped(originals: Iterator[bytes]) -> Iterator[bytes]:
@@ -164,7 +164,7 @@ def wrapped_rejects(write: Rejects, path: str) -> Rejects:
 
 
 def lone_object(text: Text) -> bytes:
-    """The text if it is one valid object, or its start if that runs past the limit of a row; else nothing."""
+    """Return the text if it is one valid object, or its start if that runs past the limit of a row; else nothing."""
     size = HEAD_BYTES
     while text.peek(1) == b"{":
         data = text.peek(size)
@@ -185,7 +185,7 @@ def _text_of(data: bytes) -> Text:
 
 
 def lists_of_objects(text: Text) -> dict[str, int]:
-    """If the text is one object: the path of each list in it that holds objects, and how many. Consumes only space."""
+    """If the text is one object: the path of each list in it that holds objects, and how many. Consume only space."""
     counts: dict[str, int] = {}
     if next_byte(text) and (copy := lone_object(text)):
         with suppress(Refusal):  # a long document is seen only in part
@@ -210,10 +210,13 @@ class Survey:
         self._layout: Layout = paths.names.layout
         self._lists: list[_List] = []
         columns = self._layout.columns
-        self._needed = {index for index, each in enumerate(columns) if not (each.may_be_absent or each.from_path)}
+        self._needed = {index for index, column in enumerate(columns) if not (column.may_be_absent or column.from_path)}
 
     def records(self, text: Text, copy: bytes) -> Iterator[FindRecords] | None:
-        """The rows of the list that fits, or None if the object is itself the row. `copy` is from `lone_object`."""
+        """Return the rows of the list that fits, or None if the object is itself the row.
+
+        `copy` is from `lone_object`.
+        """
         is_whole = len(copy) <= limits.ROW_BYTES
         with suppress(ValueError):  # it is cut short, or no UTF-8
             if is_whole and self._fits(self._columns_of(_TOP_KEYS.decode(copy.rstrip(PADDING)))):
@@ -272,19 +275,23 @@ class Survey:
         if self._fits(own):
             return None
         lists = self._lists
-        fitting = [each for each in lists if self._fits(each.columns)]
+        fitting = [found_list for found_list in lists if self._fits(found_list.columns)]
         if len(fitting) == 1:
             return fitting[0]
         if fitting:
-            where = "" if self._layout.anonymize_key else f": {_quoted([each.path for each in fitting])}"
+            where = "" if self._layout.anonymize_key else f": {_quoted([found_list.path for found_list in fitting])}"
             raise self._unsure(
                 Message(f"Several lists in this document hold the expected keys{where}."), fitting[0], line
             )
         # Loading the wrapping as one row, with NULL for what it lacks, would lose the rows without a word.
-        likely = [each for each in lists if not self._columns_of([each.path]) and (each.is_empty or each.columns - own)]
+        likely = [
+            found_list
+            for found_list in lists
+            if not self._columns_of([found_list.path]) and (found_list.is_empty or found_list.columns - own)
+        ]
         if not likely:
             return None
-        best = max(likely, key=lambda each: len(each.columns))
+        best = max(likely, key=lambda found_list: len(found_list.columns))
         lacking = listed(f"'{self._layout.columns[index].source}'" for index in sorted(self._needed - own))
         raise self._unsure(
             Message(

@@ -34,7 +34,10 @@ class Run:
         self.is_error: Mask = self._kinds == Kind.ERROR.value
 
     def column(self, kind: ColumnType) -> list[Cells]:
-        """The cells as the checks take them, less errors. Dates stay dates, which `date_format` could misread."""
+        """Return the cells as the checks take them, less errors.
+
+        Dates stay dates, which `date_format` could misread.
+        """
         dated = self._kinds == Kind.DATE.value
         if kind not in (ColumnType.DATE, ColumnType.TIMESTAMP) or not dated.any():
             return [Cells(only(self.texts(kind), ~self.is_error), self.is_number)]
@@ -79,7 +82,7 @@ class Run:
 
 
 def row_texts(grid: Grid, row: int) -> list[str]:
-    """A row's cells from the first column to its last one that is filled."""
+    """Return a row's cells from the first column to its last one that is filled."""
     cells = grid.cells_in(row)
     by_place = dict(zip(grid.places[cells].tolist(), Run(grid, cells).texts().to_pylist(), strict=True))
     return [by_place.get(place, "") for place in range(max(by_place) + 1)]
@@ -98,7 +101,7 @@ def _about_error(text: str) -> Message:
 
 
 def _numbers(grid: Grid, cells: Indices, kind: ColumnType) -> pa.Array:
-    """Whole numbers as written, and others with no more digits than a spreadsheet keeps, except under FLOAT."""
+    """Return whole numbers as written, and others with no more digits than a spreadsheet keeps, except under FLOAT."""
     texts = grid.texts.take(cells)
     if (broken := ~_is_whole(texts)).any():
         numbers = grid.numbers[cells[broken]]
@@ -111,7 +114,7 @@ def _numbers(grid: Grid, cells: Indices, kind: ColumnType) -> pa.Array:
     styles = grid.style_numbers[cells]
     if kind is ColumnType.STRING and (padded := grid.styles.is_padded[styles]).any():
         pairs = zip(texts.filter(booleans_of(padded)).to_pylist(), styles[padded].tolist(), strict=True)
-        texts = _replaced(texts, padded, pa.array([_padded(text, grid.styles.formats[each]) for text, each in pairs]))
+        texts = _replaced(texts, padded, pa.array([_padded(text, grid.styles.formats[style]) for text, style in pairs]))
     return texts
 
 
@@ -130,7 +133,7 @@ def _padded(text: str, number_format: str) -> str:
 
 
 def _is_whole(texts: pa.Array) -> Mask:
-    """Which numbers are written as plain digits. A program wrote those in full, however long they are."""
+    """Return which numbers are written as plain digits. A program wrote those in full, however long they are."""
     whole = mask_of(pc.ascii_is_decimal(pc.ascii_ltrim(texts, "-"))) & present(texts)
     if (zero_first := whole & mask_of(pc.starts_with(texts, "0"))).any():
         whole[zero_first] = matches(texts.filter(booleans_of(zero_first)), r"0|\d{16,}")
@@ -147,7 +150,7 @@ def _is_time_of_day(serials: np.ndarray) -> Mask:
 
 
 def _dates(grid: Grid, cells: Indices) -> pa.Array:
-    """ISO 8601: a date alone at midnight, and a time alone where there is no date."""
+    """Return ISO 8601: a date alone at midnight, and a time alone where there is no date."""
     serials = grid.numbers[cells]
     texts = pa.array(grid.styles.moments(serials)).cast(pa.string())
     texts = pc.if_else(booleans_of(_is_time_of_day(serials)), pc.utf8_slice_codeunits(texts, 11), texts)

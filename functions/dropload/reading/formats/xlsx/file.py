@@ -74,7 +74,7 @@ def xlsx_tables(file: IO[bytes], layout: Layout) -> Iterator[Table]:
 
 
 def candidates(book: Workbook, wanted: Sequence[str]) -> list[Sheet]:
-    """The sheets that the `sheet` setting allows."""
+    """Return the sheets that the `sheet` setting allows."""
     if not wanted or EVERY_SHEET in wanted:
         return [sheet for sheet in book.sheets if sheet.visible or wanted]
     by_name = {fold(sheet.name): sheet for sheet in reversed(book.sheets)}
@@ -94,7 +94,7 @@ def candidates(book: Workbook, wanted: Sequence[str]) -> list[Sheet]:
 
 
 def rows_of(book: Workbook, sheet: Sheet) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not blank: its number and its texts. This is slow, and meant for the first few."""
+    """Yield each row that is not blank: its number and its texts. This is slow, and meant for the first few."""
     for grid in book.grids(sheet):
         for row, line in enumerate(grid.lines.tolist()):
             yield line, row_texts(grid, row)
@@ -141,7 +141,7 @@ def _refuse_unread_content(book: Workbook, layout: Layout, is_blank: bool) -> No
 
 
 def _choose(tops: Sequence[_Top], layout: Layout) -> list[_Top]:
-    """The sheets that have the header. Of sheets for each month, say, leaving one out would lose its rows."""
+    """Return the sheets that have the header. Of sheets for each month, say, leaving one out would lose its rows."""
     fitting = [top for top in tops if top.fits]
     if not fitting:
         return [max(tops, key=lambda top: len(top.header.found))]
@@ -160,7 +160,7 @@ def _choose(tops: Sequence[_Top], layout: Layout) -> list[_Top]:
         is_like = bool(layout.sheets) and top.header.width == whole.width
         if not top.fits and 2 * len(top.header.found) + is_like > len(whole.found):
             lacking = listed(names_of(layout.columns[index]) for index in whole.found.keys() - top.header.found.keys())
-            named = ", ".join(f'"{each.sheet.name}"' for each in fitting)
+            named = ", ".join(f'"{candidate.sheet.name}"' for candidate in fitting)
             raise refusal(
                 FileCode.WHICH_SHEET,
                 Message(
@@ -214,7 +214,7 @@ def _table(book: Workbook, top: _Top, part: str, notes: Sequence[str]) -> Table:
 
 
 def _grids_from(book: Workbook, sheet: Sheet, line: int) -> Iterator[Grid]:
-    """The rows from the first whose number is `line` or more."""
+    """Yield the rows from the first whose number is `line` or more."""
     grids = book.grids(sheet)
     for grid in grids:
         if (reached := np.logical_or.accumulate(grid.lines >= line)).any():
@@ -246,7 +246,7 @@ def _block(whole: Grid, layout: Layout, places: Sequence[int | None], named: np.
 
 
 def _without_comments(grid: Grid, mark: str) -> tuple[Grid, list[str]]:
-    """The other rows, and the last few comments."""
+    """Return the other rows, and the last few comments."""
     starts = (grid.places == 0) & (grid.kinds == Kind.TEXT) & mask_of(pc.starts_with(grid.texts, mark))
     comments = grid.rows[starts]
     kept = np.ones(len(grid.lines), np.bool_)

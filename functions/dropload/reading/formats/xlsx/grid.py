@@ -68,7 +68,7 @@ class Grid:
         return np.arange(*np.searchsorted(self.rows, [row, row + 1]))
 
     def cells_at(self, places: Sequence[int]) -> dict[int, Indices]:
-        """For each of the places, the cell that each row has there, or -1."""
+        """Return, for each of the places, the cell that each row has there, or -1."""
         distinct = sorted(set(places))
         slots = np.full(max([*distinct, int(self.places.max(initial=0))]) + 1, len(distinct))
         slots[distinct] = np.arange(len(distinct))
@@ -80,7 +80,7 @@ class Grid:
         return self.only_cells(kept.take(self.rows))
 
     def only_cells(self, kept: Mask) -> "Grid":
-        """Those cells, and the rows that then have any."""
+        """Return those cells, and the rows that then have any."""
         if kept.all() and len(self.lines) == np.count_nonzero(self.rows[1:] != self.rows[:-1]) + bool(len(kept)):
             return self
         rows = self.rows[kept]
@@ -98,7 +98,7 @@ class Grid:
 
 
 def read_grids(pieces: Iterable[bytes], shared_texts: pa.Array, styles: Styles) -> Iterator[Grid]:
-    """The rows in the pieces of a sheet. No grid is empty."""
+    """Yield the rows in the pieces of a sheet. No grid is empty."""
     last_line = 0
     for tags in map(Tags, pieces):
         with damage("xlsx", (ValueError, OverflowError, IndexError)):
@@ -131,7 +131,9 @@ def _row_numbers(tags: Tags, last_line: int) -> Indices:
 
 
 def _counted_on(stated: Indices, groups: Indices) -> Indices:
-    """The numbers, with each -1 replaced by one more than the number before it, or by 0 at the start of a group."""
+    """Return the numbers, with each -1 replaced by one more than the number before it, or by 0 at the start
+    of a group.
+    """
     if stated.min(initial=0) >= 0:
         return stated
     order = np.arange(len(stated))
@@ -141,7 +143,10 @@ def _counted_on(stated: Indices, groups: Indices) -> Indices:
 
 
 def _attributes(tags: Tags, cell_tags: Indices, styles: Styles) -> tuple[Indices, Indices, Indices]:
-    """Each cell's place or -1, its kind and its style. Less the usual reference, few tags differ: each is read once."""
+    """Return each cell's place or -1, its kind and its style.
+
+    Less the usual reference, few tags differ: each is read once.
+    """
     starts = tags.starts.take(cell_tags)
     places, rest = usual_references(tags, starts)
     distinct = Pieces.between(tags.data, rest, tags.ends.take(cell_tags)).take().dictionary_encode()
@@ -164,7 +169,7 @@ def _attributes(tags: Tags, cell_tags: Indices, styles: Styles) -> tuple[Indices
 
 
 def usual_references(tags: Tags, starts: Indices) -> tuple[Indices, Indices]:
-    """The place of each cell that starts like `<c r="AB12"`, else -1; and where its other attributes start."""
+    """Return the place of each cell that starts like `<c r="AB12"`, else -1; and where its other attributes start."""
     words = np.ndarray(len(tags.data) + 1, "<u8", tags.buffer, strides=(1,))
     usual = (words[starts] & np.uint64(2**48 - 1)) == _USUAL_START
     at = np.minimum(starts + 6, len(tags.data))
@@ -182,7 +187,7 @@ def usual_references(tags: Tags, starts: Indices) -> tuple[Indices, Indices]:
 
 
 def _written(tags: Tags, kinds: Indices) -> pa.Array:
-    """Each cell's text, which may be empty. Mends `kinds` where the content tells more than the cell's type."""
+    """Return each cell's text, which may be empty. Mend `kinds` where the content tells more than the cell's type."""
     owners = tags.owners(Tag.CELL)
     holders = np.flatnonzero(((tags.kinds == Tag.VALUE.value) | (tags.kinds == Tag.TEXT.value)) & (owners >= 0))
     is_run = tags.kinds.take(holders) == Tag.TEXT.value
@@ -204,7 +209,7 @@ def _written(tags: Tags, kinds: Indices) -> pa.Array:
 
 
 def _parsed(grid: Grid) -> Grid:
-    """The grid with its numbers parsed, and its dates told from them."""
+    """Return the grid with its numbers parsed, and its dates told from them."""
     kinds, styles, style_numbers, texts = grid.kinds.copy(), grid.styles, grid.style_numbers.copy(), grid.texts
     numbers = _floats(only(texts, (kinds == Kind.SHARED) | (kinds == Kind.NUMBER)))
     for cell in np.flatnonzero(kinds == Kind.ISO_DATE).tolist():
@@ -220,7 +225,7 @@ def _parsed(grid: Grid) -> Grid:
 
 
 def _with_shared_texts(whole: Grid, shared_texts: pa.Array) -> Iterator[Grid]:
-    """The grid with its shared texts looked up; in several parts, if many cells refer to long ones."""
+    """Yield the grid with its shared texts looked up; in several parts, if many cells refer to long ones."""
     if not (is_shared := whole.kinds == Kind.SHARED).any():
         yield whole
         return
@@ -243,7 +248,7 @@ def _entries(grid: Grid, is_shared: Mask) -> pa.Array:
 
 
 def _floats(texts: pa.Array) -> NDArray[np.float64]:
-    """NaN for what is no number."""
+    """Return the floats, with NaN for what is no number."""
     try:
         floats = texts.cast(pa.float64())
     except pa.ArrowInvalid:

@@ -64,7 +64,7 @@ _TAGS = _tags_by_first_two_bytes()
 
 
 def xml_parser() -> expat.XMLParserType:
-    """A parser that refuses a document type, which no workbook has and which could define entities."""
+    """Return a parser that refuses a document type, which no workbook has and which could define entities."""
 
     def refuse(*_: object) -> None:
         raise damaged("xlsx")
@@ -75,7 +75,7 @@ def xml_parser() -> expat.XMLParserType:
 
 
 def pieces(part: Iterator[bytes], container: bytes, item: bytes) -> Iterator[bytes]:
-    """The content of the `container` element, in pieces that each hold whole `item`s."""
+    """Yield the content of the `container` element, in pieces that each hold whole `item`s."""
     source = Source(_as_utf8(part))
     prefix = _enter(source, container, item)
     wanted = min(text.BLOCK_BYTES, _FIRST_PIECE)
@@ -106,7 +106,7 @@ def _piece_size(item: bytes) -> int:
 
 
 def _enter(source: Source, container: bytes, item: bytes) -> bytes | None:
-    """Consumes up to the element's content, and gives its namespace prefix; None if it is empty."""
+    """Consume up to the element's content, and give its namespace prefix; None if it is empty."""
     opening = re.compile(rb"<([\w.-]+:|)" + container + rb"\b[^>]*?(/?)>")
     wanted = _FIRST_PIECE
     while not (found := opening.search(_masked(data := source.peek(wanted)))):
@@ -135,7 +135,7 @@ def row_too_large(line: int | None = None) -> Refusal:
 
 
 def _masked(data: bytes) -> bytes:
-    """The data with comments and CDATA blanked, and cut at one that does not end here."""
+    """Return the data with comments and CDATA blanked, and cut at one that does not end here."""
     if b"!" not in data or b"<!" not in data:
         return data
     return re.sub(rb"(?s)<!--.*?(-->|\Z)|<!\[CDATA\[.*?(\]\]>|\Z)", lambda found: b" " * len(found[0]), data)
@@ -196,12 +196,14 @@ class Tags:
         return np.flatnonzero(self.kinds == kind.value)
 
     def owners(self, kind: Tag) -> Indices:
-        """For each tag, the number of the last one of that kind, from 0."""
+        """Return, for each tag, the number of the last one of that kind, from 0."""
         owners: Indices = np.cumsum(self.kinds == kind.value, dtype=np.int32) - 1
         return owners
 
     def texts(self, tags: Indices, owners: Indices) -> tuple[Indices, pa.Array]:
-        """The distinct owners, and for each the text of its tags: joined, unescaped, less the spaces around it."""
+        """Return the distinct owners, and for each the text of its tags: joined, unescaped, less the spaces
+        around it.
+        """
         ends = self.ends.take(tags)
         stops = np.where(self.buffer.take(ends - 1) == ord("/"), ends + 1, self.starts.take(tags + 1, mode="clip"))
         texts = Pieces.between(self.data, ends + 1, stops).take().view(pa.string())
@@ -232,7 +234,7 @@ def _character(escape: re.Match[str]) -> str:
 
 
 def excel_unescaped(written: str) -> str:
-    """Decodes `_x000D_` and its like in one pass, so that `_x005F_x000D_` is the text `_x000D_`."""
+    """Decode `_x000D_` and its like in one pass, so that `_x005F_x000D_` is the text `_x000D_`."""
 
     def decoded(escapes: re.Match[str]) -> str:
         with suppress(UnicodeDecodeError):  # half of a surrogate pair

@@ -37,7 +37,7 @@ def original(grid: Grid, row: int) -> Row:
 def write(
     names: Sequence[str], epoch: datetime, top: Sequence[Row], originals: Iterator[list[Row]], sink: IO[bytes]
 ) -> None:
-    """Writes the rows to the first of the named sheets. The others are empty, and there because `sheet` lists them."""
+    """Write the rows to the first of the named sheets. The others are empty, and there because `sheet` lists them."""
     with needs_extra("xlsx", "Writing a workbook's set-aside rows"):
         from openpyxl import Workbook
         from openpyxl.cell import WriteOnlyCell

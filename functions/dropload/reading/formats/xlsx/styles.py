@@ -30,7 +30,7 @@ class Styles:
     """Each cell style's number format. Three are added at the end: a date, a duration and the plain one."""
 
     def __init__(self, format_ids: Sequence[str], codes: Mapping[str, str], from_1904: bool) -> None:
-        self.formats = [codes.get(each) or _BUILT_IN.get(each, "General") for each in format_ids]
+        self.formats = [codes.get(format_id) or _BUILT_IN.get(format_id, "General") for format_id in format_ids]
         self.date, self.duration, self.plain = range(len(self.formats), len(self.formats) + 3)
         self.formats += [DATE_AND_TIME, DURATION, "General"]
         self.epoch = _EPOCHS[from_1904]
@@ -41,7 +41,7 @@ class Styles:
         self.is_padded = np.array([bool(_PADDED.fullmatch(code)) for code in self.formats])
 
     def moments(self, serials: NDArray[np.float64]) -> NDArray[np.datetime64]:
-        """Counts of days as times on the clock, to the millisecond, which is all that a spreadsheet keeps."""
+        """Return counts of days as times on the clock, to the millisecond, which is all that a spreadsheet keeps."""
         days, fractions = np.divmod(serials, 1)
         days += (serials >= 1) & (serials < 60) & self._has_false_leap_day
         milliseconds = days * DAY_MILLISECONDS + np.rint(fractions * DAY_MILLISECONDS)
@@ -52,7 +52,7 @@ class Styles:
         return (serials >= (datetime.min - self.epoch).days) & (serials < (datetime.max - self.epoch).days + 1)  # noqa: DTZ901
 
     def serial_of(self, iso: str) -> tuple[float, int]:
-        """The count of days and the style of a cell that is written in ISO 8601, as in Strict Open XML."""
+        """Return the count of days and the style of a cell that is written in ISO 8601, as in Strict Open XML."""
         day = timedelta(days=1)
         if "P" in iso and isinstance(duration := isodate.parse_duration(iso), timedelta):
             return duration / day, self.duration

@@ -68,7 +68,7 @@ class Workbook:
             raise damaged("xlsx")
 
     def grids(self, sheet: Sheet) -> Iterator[Grid]:
-        """The sheet's rows that are not blank, a run at a time."""
+        """Return the sheet's rows that are not blank, a run at a time."""
         part = self._read(sheet.part, limits.SHEET_BYTES)
         return read_grids(pieces(part, b"sheetData", b"row"), self._shared_texts, self.styles)
 
@@ -99,11 +99,11 @@ class Workbook:
         return pa.concat_arrays(arrays)
 
     def _optional_part(self, kind: str) -> str:
-        """The part's name, or nothing if the workbook has none."""
+        """Return the part's name, or nothing if the workbook has none."""
         return next((part for part in (self._parts.get(kind), f"xl/{kind.lower()}.xml") if part in self._members), "")
 
     def _related(self, source: str) -> dict[str, tuple[str, str]]:
-        """The kind and the name of each part that `source` refers to, by the id that it uses."""
+        """Return the kind and the name of each part that `source` refers to, by the id that it uses."""
         folder, name = posixpath.split(source)
         listing = posixpath.join(folder, "_rels", f"{name}.rels")
         related = {}
@@ -113,7 +113,7 @@ class Workbook:
         return related
 
     def _elements(self, part: str) -> Iterator[_Element]:
-        """The elements of one of the short parts, with no prefix on any name."""
+        """Yield the elements of one of the short parts, with no prefix on any name."""
         if not part:
             return
         found: list[_Element] = []

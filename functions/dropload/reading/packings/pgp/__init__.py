@@ -61,7 +61,7 @@ _CONFIG_ERRORS = {
 
 @contextmanager
 def decrypt(source: Source, key: str | None, passphrase: str | None) -> Iterator[Iterator[bytes]]:
-    """The plaintext, in parts. An altered file is refused only after the last of them."""
+    """Yield the plaintext, in parts. An altered file is refused only after the last of them."""
     if not key and not passphrase:
         raise refusal(
             FileCode.WRONG_KEY,
@@ -108,7 +108,7 @@ def _plaintext(source: Source, child: "subprocess.Popen[bytes]") -> Iterator[byt
 
 
 def _one_message(source: Source) -> Iterator[bytes]:
-    """The same bytes. The library stops at the end of the first armored message, which would lose a second."""
+    """Yield the same bytes. The library stops at the end of the first armored message, which would lose a second."""
     messages, tail = 0, b""
     for part in parts_of(source.read):
         messages += (tail + part).count(_ARMOR)
@@ -122,7 +122,7 @@ def _one_message(source: Source) -> Iterator[bytes]:
 
 
 def _exchange(source: Source, child: "subprocess.Popen[bytes]") -> Iterator[bytes]:
-    """Feeds the child and gives what it writes, all on the caller's thread."""
+    """Feed the child and give what it writes, all on the caller's thread."""
     assert child.stdin
     assert child.stdout
     os.set_blocking(child.stdin.fileno(), False)
@@ -141,7 +141,7 @@ def _exchange(source: Source, child: "subprocess.Popen[bytes]") -> Iterator[byte
 
 
 def _feed(source: Source, pipe: int) -> bool:
-    """Writes what the pipe has room for. False once there is no more, or the child takes no more."""
+    """Write what the pipe has room for. False once there is no more, or the child takes no more."""
     data = source.peek(1 << 16)
     try:
         source.drop(os.write(pipe, data))

@@ -20,7 +20,7 @@ def main() -> None:
     key, passphrase = os.environ["DROPLOAD_CHILD_PGP_KEY"], os.environ["DROPLOAD_CHILD_PGP_PASSPHRASE"]
     policy = Policy.from_sequoia_config_file(Path(__file__).with_name("policy.toml"))
     # A secret that was stored from a file or by `echo` ends in a line break.
-    passwords = [each for each in dict.fromkeys([passphrase, passphrase.rstrip("\r\n")]) if each]
+    passwords = [spelling for spelling in dict.fromkeys([passphrase, passphrase.rstrip("\r\n")]) if spelling]
     decryptor = _decryptor(key, passwords, policy) if key else None
     try:
         decrypt_file("/dev/stdin", "/dev/stdout", decryptor, passwords=passwords, policy=policy)
@@ -44,7 +44,10 @@ def _decryptor(key: str, passwords: list[str], policy: Policy) -> PyDecryptor:
 
 
 def _addressed(keys: list[Tsk], policy: Policy) -> Tsk:
-    """The key with only the subkey that the message names, if it names one. The library tries none but the first."""
+    """Return the key with only the subkey that the message names, if it names one.
+
+    The library tries none but the first.
+    """
     start = bytes.fromhex(os.environ["DROPLOAD_CHILD_START"])
     if b"-----BEGIN PGP" in start:
         armored = b"".join(re.findall(rb"(?m)^[A-Za-z0-9+/]+(?=\s*$)", start))
