@@ -33,7 +33,7 @@ def outcome_of(result: FileResult, *, for_sender: bool = False) -> str:
 def next_step(result: FileResult, integration: Integration | None) -> str | None:
     """Return what the integration's owners should do next, if anything."""
     if result.status is Status.WAITING:
-        return "Do not send the file again. Pass this email to whoever runs dropload."
+        return "Do not send the file again. Pass this on to whoever runs dropload."
     if not result.errors:
         return None
     if integration and integration.source is not None:
@@ -51,7 +51,7 @@ def next_step(result: FileResult, integration: Integration | None) -> str | None
             )
         return (
             f"Mend what is listed above, then send {_whole(integration)} again under the same name. If the file is "
-            "right as it is, pass this email to whoever runs dropload: they can change the settings and run "
+            "right as it is, pass this on to whoever runs dropload: they can change the settings and run "
             "`dropload retry`."
         )
     if integration and integration.strategy in _REPLACING:

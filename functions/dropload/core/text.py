@@ -1,7 +1,6 @@
 """Phrases that emails, the terminal and the console share, and keeping users' text inert in them."""
 
 import re
-import shlex
 from collections.abc import Iterable
 from unicodedata import category
 from urllib.parse import quote, quote_plus
@@ -44,11 +43,6 @@ def place_of(problem: Problem) -> str:
     ]
     place = one_line(", ".join(filter(None, parts)))
     return place[:1].upper() + place[1:]
-
-
-def naming_file(message: str, archived: str | None) -> str:
-    """A problem's message, with any `retry` command in it ready to be pasted."""
-    return message.replace("retry FILE", f"retry {shlex.quote(archived)}") if archived else message
 
 
 def inert(cell: str) -> str:
