@@ -6,6 +6,7 @@ import pytest
 
 from dropload.pipeline.record import settings_hash
 from dropload.state.effect import fates
+from dropload.state.journal import journal_of
 from tests.replay.support import change, refusal
 
 FIRST_RUN = datetime(2026, 8, 23, 10, tzinfo=UTC)
@@ -208,3 +209,25 @@ def test_a_killed_reload_of_format_2_lands_once(released, stage):
     assert world.rows() == [(2, "b"), (3, "b")]
     change(world, "undo", "t2.csv")
     assert world.rows() == [(2, "a")]
+
+
+def test_a_file_that_format_2_undid_is_not_the_last_load(released):
+    world = released("format-2/at-rest")
+    assert world.json("status")["a"]["last_file"] == "a1.csv"
+    world.run()
+    assert journal_of(world.memory, "main.a").read().progress_of("a").last_file == "a1.csv"
+
+
+def test_a_failure_of_format_1_is_listed_for_its_mended_copy_to_clear(released):
+    world = released("append-mailed")
+    world.run()
+    assert journal_of(world.memory, "main.t").read().has_failed("t3.csv")
+
+
+def test_undo_clears_the_set_aside_rows_of_format_2(released):
+    world = released("format-2/set-aside")
+    assert "t1.csv.rejected.csv" in world.cli("status").stdout
+    change(world, "reload", "t")
+    assert world.rows() == [(1, "a"), (2, "a"), (3, "b")]
+    change(world, "undo", "t1.csv")
+    assert "t1.csv.rejected.csv" not in world.cli("status").stdout

@@ -49,7 +49,7 @@ def test_four_days_of_append_and_upsert(released):
     standings = world.json("status").items()
     assert {name: (it["status"], it["last_load"], it["last_file"], it["last_rows"]) for name, it in standings} == {
         "orders": ("Data Received", "2026-08-26T10:00:00Z", "orders_4.csv", 1),
-        "events": ("Failed", "2026-08-25T10:00:00Z", "events_b.csv", 3),
+        "events": ("Failed", "2026-08-25T10:00:00Z", "events_b.csv", 2),
         "customers": ("Data Received", "2026-08-26T10:00:00Z", "customers_4.csv", 2),
     }
     world.drop("orders_5.csv", "id,amount\n8,80\n")

@@ -17,8 +17,17 @@ from dropload.state.documents import FORMAT, DamagedState, paths_under, wrap
 from dropload.state.history import Record
 from dropload.state.journal import journal_of
 from dropload.state.migrations.steps import migrated, store_migration
-from dropload.state.migrations.stored import OldState, Site, head_path, journal_path, old_envelope, writers_of
+from dropload.state.migrations.stored import (
+    OldState,
+    Site,
+    decode_journal,
+    head_path,
+    journal_path,
+    old_envelope,
+    writers_of,
+)
 from dropload.state.migrations.to_2_logs_from_history import with_delivery_ids
+from dropload.state.migrations.to_3_journal import follow_logs
 from dropload.warehouses.port import Warehouse
 
 _JOURNALS, _LOGS, _HISTORY = f"{STATE}journals/", f"{STATE}deliveries/", f"{STATE}history/"
@@ -46,12 +55,10 @@ class MigratingBucket:
     def get(self, name: str) -> _Found:
         found = self._bucket.get(name)
         if name.startswith(_JOURNALS):
-            # Today's journal reads an old one's fields, and only finishing its batches needs them migrated.
-            envelope = old_envelope(found)
-            self._old_formats[_journal_in(name)] = envelope.data_format if envelope else None
-        elif name.startswith(_LOGS):
+            return self._journal(_journal_in(name), found)
+        if name.startswith(_LOGS):
             return self._head(name, found)
-        elif name.startswith(_HISTORY):
+        if name.startswith(_HISTORY):
             return self._history_record(found)
         return found
 
@@ -89,8 +96,21 @@ class MigratingBucket:
 
         Format 1 recorded no strategies, so a table that has left the config waits for its integration to come back.
         """
-        old = {journal: found for journal, found in self._old_formats.items() if found}
-        return [journal for journal in old if old[journal] > 1 or writers_of(self._site.config, journal)]
+        return [
+            journal
+            for journal, old_format in self._old_formats.items()
+            if old_format and (old_format > 1 or writers_of(self._site.config, journal))
+        ]
+
+    def _journal(self, name: str, found: _Found) -> _Found:
+        """Show an old journal's progress as migrated. Its batches need no more, since finishing one takes a write."""
+        if found and old_envelope(found):
+            with suppress(DamagedState):  # Its reader reports the damage.
+                journal, self._old_formats[name] = decode_journal(self._bucket, name, found[0])
+                follow_logs(self._bucket, self._site.config, name, journal)
+                return wrap(msgspec.json.encode(journal)), found[1]
+        self._old_formats[name] = None
+        return found
 
     def _head(self, name: str, found: _Found) -> _Found:
         journal, table_name = _journal_in(name), name.rpartition("/")[2].removesuffix(".json")
@@ -118,7 +138,7 @@ class MigratingBucket:
     def _migrated_in_memory(self, journal: str, expecting: str | None = None) -> OldState:
         """Return the journal's migration, which is worked out again only if its state has changed."""
         with self._lock:
-            found = self.get(journal_path(journal))
+            found = self._bucket.get(journal_path(journal))
             known = self._in_memory.get(journal)
             if not known or known[0] != found or (expecting and expecting not in known[1].logs):
                 known = self._in_memory[journal] = found, migrated(self._site, journal, found)

@@ -12,7 +12,7 @@ from dropload.state.batches import Batch
 from dropload.state.deliveries import Delivery
 from dropload.state.delivery_log import DeliveryLog
 from dropload.state.documents import FORMAT, wrap
-from dropload.state.migrations import to_2_logs_from_history, to_3_memory, to_3_row_counts, to_3_settings
+from dropload.state.migrations import to_2_logs_from_history, to_3_journal, to_3_memory, to_3_row_counts, to_3_settings
 from dropload.state.migrations.stored import (
     OldState,
     Site,
@@ -68,6 +68,8 @@ def _store(site: Site, name: str) -> None:
     if not state.damaged and (memory := bucket.find(memory_path(name))):
         bucket.delete(memory)
     if found and envelope:
+        to_3_journal.follow_logs(bucket, site.config, name, state.journal)
+        to_3_journal.note_failures(bucket, site.config, name, state.journal)
         for batch in state.journal.batches:
             _rewrite_replay_records(bucket, state, batch)
         bucket.put(path, wrap(msgspec.json.encode(state.journal)), replacing=found[1])

@@ -131,15 +131,22 @@ def writers_of(config: Config, journal: str) -> list[Integration]:
     return [integration for integration in config.integrations.values() if journal_name(integration) == journal]
 
 
+def decode_journal(bucket: Bucket, name: str, content: bytes) -> tuple[Journal, int]:
+    """Return a stored journal, and its format as in `OldState.format`. Raises DamagedState."""
+    path = journal_path(name)
+    envelope = _decode(bucket, path, content, Envelope)
+    journal = _decode(bucket, path, envelope.data, Journal)
+    if envelope.data_format == 2 and not _decode(bucket, path, envelope.data, _JournalOfFormat2).has_deliveries:
+        return journal, 1
+    return journal, envelope.data_format
+
+
 def read_state(site: Site, name: str, found: tuple[bytes, str] | None) -> OldState:
     """Read what belongs to the journal that was `found`. Raises DamagedState only if that itself is damaged."""
-    bucket, path = site.bucket, journal_path(name)
+    bucket = site.bucket
     state = OldState(name=name, journal=Journal(), format=FORMAT, writers=writers_of(site.config, name), memory={})
     if found:
-        envelope = _decode(bucket, path, found[0], Envelope)
-        state.journal, state.format = _decode(bucket, path, envelope.data, Journal), envelope.data_format
-        if state.format == 2 and not _decode(bucket, path, envelope.data, _JournalOfFormat2).has_deliveries:
-            state.format = 1
+        state.journal, state.format = decode_journal(bucket, name, found[0])
     if memory := old_envelope(bucket.get(memory_path(name))):
         with suppress(DamagedState):  # The migrations then rely on the history and the journal.
             state.memory = _decode(bucket, memory_path(name), memory.data, _Memory).tables
