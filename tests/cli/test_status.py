@@ -80,3 +80,69 @@ def test_a_job_that_no_run_has_served_is_late(world):
     assert world.json("status")["j"]["problems"] == []
     world.later(hours=2)
     assert "Completed, 1 problem" in world.cli("status").stdout
+
+
+@pytest.mark.parametrize("settings", [{}, {"append_date": True}, {"use_file_name_as_table": True}], ids=str)
+def test_an_undone_file_counts_nowhere(world, settings):
+    world.one(expect_every="P2D", max_bad_rows=5, **settings)
+    world.load("id\n1\n2\n", "t1.csv")
+    world.later(days=5)
+    wrong = world.load("id\n3\nx\n", "t_wrong.csv")
+    assert world.cli("undo", wrong.delivery).exit_code == 0
+    status = world.json("status")["t"]
+    assert (status["status"], status["last_file"], status["last_rows"]) == ("Overdue", "t1.csv", 2)
+    assert status["problem_kinds"] == ["overdue"]
+    world.run()
+    world.run()
+    assert sum("overdue" in message["Subject"] for message in world.mail()) == 1
+
+
+def test_undoing_a_replace_brings_back_the_rows_that_the_earlier_file_set_aside(world):
+    world.one(max_bad_rows=5, insert_strategy="replace")
+    rejects = world.load("id\n1\nx\n").rejects
+    world.cli("undo", world.load("id\n2\n", "t2.csv").delivery)
+    assert world.json("status")["t"]["set_aside"] == {rejects: 1}
+    world.cli("dismiss", "t.csv")
+    assert (world.json("status")["t"]["problems"], rejects in world.files()) == ([], True)
+
+
+@pytest.mark.parametrize("loss", ["DROP TABLE t", "DELETE FROM t WHERE TRUE"])
+@pytest.mark.parametrize("loads_since", [0, 1])
+@pytest.mark.parametrize("ending", ["reload", "dismiss", "replace"])
+def test_lost_deliveries_are_a_problem_until_they_are_restored_replaced_or_dismissed(world, loss, loads_since, ending):
+    world.one()
+    world.load("id\n1\n2\n")
+    world.deployment().warehouse.execute(loss)
+    if loads_since:
+        world.load("id\n3\n", "t2.csv")
+    status = world.json("status")["t"]
+    assert (status["status"], "lacks 2 rows" in status["problems"][0]) == ("Rows Lost", True)
+    assert world.json("history")[-1]["delivery_state"] == "lost"
+    if ending == "replace":
+        world.one(insert_strategy="replace")
+    else:
+        assert world.cli(ending, "t", *(["--force"] if ending == "reload" else [])).exit_code == 0
+        assert world.json("status")["t"]["problems"] == []
+    world.load("id\n4\n5\n", "t3.csv")
+    assert world.json("status")["t"]["problems"] == []
+
+
+@pytest.mark.parametrize("trouble", ["gone", "held up"])
+def test_a_wait_for_a_reference_that_is_gone_or_held_up_is_a_problem(world, trouble):
+    join = {"with": "staff", "on": {"id": "id"}, "columns": ["team"]}
+    staff = feed("staff", scheme="id:INTEGER, team:STRING", insert_strategy="replace")
+    world.configure(staff | feed("t", join=[join]))
+    world.load("id,team\n1,a\n", "staff.csv")
+    world.drop("t.csv", "id\n1\n")
+    assert world.json("status")["t"]["problems"] == []
+    if trouble == "gone":
+        world.deployment().warehouse.execute("DROP TABLE staff")
+    else:
+        world.drop("staff.csv", "id,team\n1,b\n")
+        world.run(Faults.on("warehouse.commit"))
+    status = world.json("status")["t"]
+    assert (status["status"], status["problem_kinds"], trouble in status["problems"][0]) == (
+        "Held Up",
+        ["reference"],
+        True,
+    )

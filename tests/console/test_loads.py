@@ -78,3 +78,14 @@ def test_a_broken_config_is_explained_until_it_is_mended(world, console):
     assert "Did you mean 'INTEGER'" in Page(client.get("/"), 500).text
     world.one()
     assert "Waiting for Data" in follow(client, "/").text
+
+
+def test_the_chart_leaves_out_an_undone_file_and_a_dismissal_shows_its_reason(world, console):
+    world.one()
+    world.load("id\n1\n2\n")
+    world.cli("undo", world.load("id\n3\n", "t2.csv").delivery)
+    assert follow(console(), "/").rows[1].endswith("23 Aug 2026: 2")
+    world.load("id\nx\n", "t3.csv")
+    world.later(hours=1)
+    world.cli("dismiss", "t3.csv", "--reason", "A test file")
+    assert "Reason A test file" in follow(console(), "/", "t", "23 Aug 2026, 11:00").text

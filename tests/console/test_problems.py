@@ -25,7 +25,7 @@ def test_a_failed_file_is_a_problem_until_it_leaves_failed(world, console):
     world.load("id\nx\n")
     world.later(hours=1)
     world.load("id\n1\n", "t2.csv")
-    assert follow(console(), "/").badges == [("Data Received", "warn")]
+    assert follow(console(), "/").badges == [("Failed", "bad")]
     assert "not-an-integer" in follow(console(), "/", "t", "Failed/20260823_t.csv").rows[1]
     world.delete("Failed/20260823_t.csv")
     assert follow(console(), "/").badges == [("Data Received", "good")]

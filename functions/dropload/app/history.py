@@ -65,7 +65,7 @@ class Search:
         return self.matches(entry.at, *filter(None, names))
 
     def matches(self, at: datetime, *names: str) -> bool:
-        """A name is also found as it is shown, with its control characters spelled out."""
+        """Say whether the time and one of the names fit. Control characters match as they are shown, spelled out."""
         if (self.since and at < self.since) or (self.until and at >= self.until):
             return False
         return self.text is None or any(_folded(self.text) in _folded(name) for name in names)

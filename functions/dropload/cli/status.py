@@ -73,16 +73,16 @@ def _show_integrations(statuses: Statuses) -> None:
     rows = [
         (
             name,
-            _noting(each.status, each.problems),
-            each.last_load and iso(each.last_load),
-            each.last_file,
-            each.last_rows,
-            len(each.files_waiting),
+            _noting(standing.status, standing.problems),
+            standing.last_load and iso(standing.last_load),
+            standing.last_file,
+            standing.last_rows,
+            len(standing.files_waiting),
         )
-        for name, each in statuses.integrations.items()
+        for name, standing in statuses.integrations.items()
     ]
     print_table(("integration", "status", "last load", "last file", "rows", "files waiting"), rows)
-    _show_problems({name: each.problems for name, each in statuses.integrations.items()})
+    _show_problems({name: standing.problems for name, standing in statuses.integrations.items()})
 
 
 def _show_jobs(jobs: "JobStatuses", problems: Mapping[str, Sequence[StatusProblem]]) -> None:
@@ -93,11 +93,11 @@ def _show_jobs(jobs: "JobStatuses", problems: Mapping[str, Sequence[StatusProble
     rows = [
         (
             name,
-            _noting(each.status, problems[name]),
-            each.last_run and iso(each.last_run),
-            "due now" if each.due else each.next_time and iso(each.next_time),
+            _noting(job.status, problems[name]),
+            job.last_run and iso(job.last_run),
+            "due now" if job.due else job.next_time and iso(job.next_time),
         )
-        for name, each in ((name, named[name]) for name in problems)
+        for name, job in ((name, named[name]) for name in problems)
     ]
     print_table(("job", "status", "last run", "next run"), rows)
     _show_problems(problems)
@@ -117,10 +117,10 @@ def _show_problems(by_name: Mapping[str, Sequence[StatusProblem]]) -> None:
 
 
 def _show_files(statuses: Statuses) -> None:
-    waiting = [each for status in statuses.integrations.values() for each in status.waiting]
-    rows = [(it.file, iso(it.since), it.reason) for it in sorted(waiting, key=lambda it: it.on_purpose)]
+    waiting = [wait for status in statuses.integrations.values() for wait in status.waiting]
+    rows = [(wait.file, iso(wait.since), wait.reason) for wait in sorted(waiting, key=lambda wait: wait.on_purpose)]
     _show_some(f"{counted(len(rows), 'file')} waiting:", ("file", "since", "why"), rows)
-    strays = [(each.file, iso(each.uploaded), each.nearest_pattern) for each in statuses.unmatched]
+    strays = [(file.file, iso(file.uploaded), file.nearest_pattern) for file in statuses.unmatched]
     _show_some(f"No integration takes {counted(len(strays), 'file')}:", ("file", "uploaded", "nearest pattern"), strays)
     for problem in statuses.problems:
         say(f"\n{one_line(problem.text)}", colour="yellow")

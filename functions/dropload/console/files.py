@@ -42,10 +42,10 @@ def search() -> str:
     names = list(shown_integrations(deployment.config))
     if text:
         names = list(dict.fromkeys([*names, *site.names_in_history()]))
-    unloaded = [each for each in _unloaded(read_statuses(deployment)) if wanted.matches(each.uploaded, each.file)]
+    unloaded = [file for file in _unloaded(read_statuses(deployment)) if wanted.matches(file.uploaded, file.file)]
     entries = history(deployment, names, wanted, site.records(names))
     start, end = (page - 1) * _FILES_ON_A_PAGE, page * _FILES_ON_A_PAGE
-    files = (each for each in entries if isinstance(each.result, FileResult))
+    files = (entry for entry in entries if isinstance(entry.result, FileResult))
     found = [*unloaded, *islice(files, max(0, end + 1 - len(unloaded)))]
     shown = found[start:end]
     return render_template(
@@ -53,8 +53,8 @@ def search() -> str:
         text=text,
         days={"first": first, "last": last},
         arguments={name: value for name, value in (("q", text), ("from", first), ("to", last)) if value},
-        unloaded=[each for each in shown if isinstance(each, _Unloaded)],
-        traces=traces_of(deployment, [each for each in shown if isinstance(each, Entry)]),
+        unloaded=[row for row in shown if isinstance(row, _Unloaded)],
+        traces=traces_of(deployment, [row for row in shown if isinstance(row, Entry)]),
         page=page,
         more=len(found) > end,
     )
@@ -62,16 +62,16 @@ def search() -> str:
 
 @pages.get("/unmatched")
 def unmatched() -> str:
-    files = sorted(read_statuses(current_site().deployment).unmatched, key=lambda each: each.uploaded, reverse=True)
+    files = sorted(read_statuses(current_site().deployment).unmatched, key=lambda file: file.uploaded, reverse=True)
     return render_template("unmatched.html", files=files[:_MOST_UNMATCHED], total=len(files))
 
 
 def _unloaded(statuses: Statuses) -> list[_Unloaded]:
-    """Newest first."""
+    """Return the files that wait or match nothing, newest first."""
     waiting = (
-        _Unloaded(each.since, each.file, name, each.reason)
+        _Unloaded(wait.since, wait.file, name, wait.reason)
         for name, status in statuses.integrations.items()
-        for each in status.waiting
+        for wait in status.waiting
     )
-    strays = (_Unloaded(each.uploaded, each.file, None, "No integration takes it.") for each in statuses.unmatched)
-    return sorted([*waiting, *strays], key=lambda each: each.uploaded, reverse=True)
+    strays = (_Unloaded(file.uploaded, file.file, None, "No integration takes it.") for file in statuses.unmatched)
+    return sorted([*waiting, *strays], key=lambda file: file.uploaded, reverse=True)

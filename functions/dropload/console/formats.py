@@ -81,8 +81,8 @@ def cell(value: object, zone: ZoneInfo) -> str:
     return one_line(str(value))
 
 
-def member(each: Member, group: str) -> str:
-    return f"No {group}" if each.id is None else one_line(each.name or each.id)
+def member(found: Member, group: str) -> str:
+    return f"No {group}" if found.id is None else one_line(found.name or found.id)
 
 
 def tone(status: str, troubled: object = False) -> str:
@@ -96,9 +96,10 @@ def with_code(text: str) -> Markup:
     parts = one_line(text).split("`")
     if len(parts) % 2 == 0:
         return escape(one_line(text))
-    return Markup().join(Markup("<code>%s</code>") % each if place % 2 else each for place, each in enumerate(parts))
+    return Markup().join(Markup("<code>%s</code>") % part if place % 2 else part for place, part in enumerate(parts))
 
 
 FILTERS = {
-    each.__name__: each for each in (cell, counted, day, figure, iso, member, moment, one_line, since, tone, with_code)
+    function.__name__: function
+    for function in (cell, counted, day, figure, iso, member, moment, one_line, since, tone, with_code)
 }

@@ -54,7 +54,7 @@ def integration(name: str) -> str:
     if name not in shown_integrations(deployment.config):
         abort(404, "The config has no such integration.")
     statuses, deliveries, after = read_statuses(deployment), Deliveries(deployment), request.args.get("after", "")
-    records = list(islice((each for each in site.records([name], after) if each.files), _LOADS_ON_A_PAGE + 1))
+    records = list(islice((record for record in site.records([name], after) if record.files), _LOADS_ON_A_PAGE + 1))
 
     def statuses_in(record: Record) -> list[str]:
         return list(dict.fromkeys(status_now(file, deliveries.fate_of(file)) for file in record.files))
@@ -83,17 +83,21 @@ def load(name: str, record_id: str) -> str:
     if not (record and record.files):
         abort(404, "There is no such load.")
     # Only later loads can tell what became of a file that failed.
-    has_failures = any(each.status is Status.FAILED for each in record.files)
-    later = takewhile(lambda each: each.id < record_id, site.records([name] if has_failures else []))
-    entries = [each for each in linked_entries([*later, record]) if each.record == record.id][::-1]
-    entries.sort(key=lambda each: not (isinstance(each.result, FileResult) and each.result.errors))
+    has_failures = any(file.status is Status.FAILED for file in record.files)
+    later = takewhile(lambda newer: newer.id < record_id, site.records([name] if has_failures else []))
+    entries = [entry for entry in linked_entries([*later, record]) if entry.record == record.id][::-1]
+    entries.sort(key=lambda entry: not (isinstance(entry.result, FileResult) and entry.result.errors))
     deliveries = Deliveries(deployment)
     entries = list(map(deliveries.with_fate, entries))
     return render_template(
         "load.html",
         record=record,
         is_configured=name in shown_integrations(deployment.config),
-        files=[(it.result, status_now(it.result, it.fate)) for it in entries if isinstance(it.result, FileResult)],
+        files=[
+            (entry.result, status_now(entry.result, entry.fate))
+            for entry in entries
+            if isinstance(entry.result, FileResult)
+        ],
         traces=traces_of(deployment, entries[(page - 1) * _FILES_ON_A_PAGE : page * _FILES_ON_A_PAGE]),
         page=page,
         on_a_page=_FILES_ON_A_PAGE,

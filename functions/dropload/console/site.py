@@ -52,21 +52,21 @@ class Site:
             return self._deployment
 
     def records(self, names: Iterable[str], after: str = "") -> Iterator[Record]:
-        """Those of the integrations or jobs, newest first, from the one after this id. Each version is fetched once."""
+        """Yield the named integrations' or jobs' records after this id, newest first. Each is fetched once."""
         listings = (self._stored(f"{name}/") for name in names)
-        later = (each for each in heapq.merge(*listings) if each.id > after)
+        later = (stored for stored in heapq.merge(*listings) if stored.id > after)
         while page := list(islice(later, THREADS)):
             yield from filter(None, in_parallel(self._record, page))
 
     def names_in_history(self) -> list[str]:
-        """Also those that have left the config. It costs a listing of all the history."""
-        return list(dict.fromkeys(each.name for each in self._stored("")))
+        """List all the history to find its names, including those that have left the config."""
+        return list(dict.fromkeys(stored.name for stored in self._stored("")))
 
     def _stored(self, folder: str) -> Iterator[_Stored]:
-        for each in self.deployment.bucket.under(_HISTORY + folder):
-            name, _, file = each.name.removeprefix(_HISTORY).rpartition("/")
+        for stored in self.deployment.bucket.under(_HISTORY + folder):
+            name, _, file = stored.name.removeprefix(_HISTORY).rpartition("/")
             if name and file.endswith(".json"):
-                yield _Stored(file.removesuffix(".json"), name, each.version)
+                yield _Stored(file.removesuffix(".json"), name, stored.version)
 
     def _load(self) -> None:
         stamp, deployment = self._config_stamp(), self._deploy()

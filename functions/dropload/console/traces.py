@@ -29,13 +29,13 @@ class Trace:
 
     @property
     def place(self) -> str | None:
-        """Its name in the bucket now."""
+        """Return the name that the file has in the bucket now."""
         stored = self.stored_later if self.was_retried else self.stored
         return stored.name if stored else None
 
     @property
     def was_retried(self) -> bool:
-        """Whether the next try of its name was of this very file, and not of one that was sent after it."""
+        """Say whether the next try of its name was of this very file, and not of one that was sent after it."""
         later = self.entry.next_try
         if not (later and isinstance(later.result, FileResult) and self.file.moved_to):
             return False
@@ -50,7 +50,7 @@ class Trace:
 
     @property
     def command(self) -> tuple[str, str] | None:
-        """What it does, and the command."""
+        """Return a label and the command that an operator would run next."""
         file, state = self.file, self.entry.state
         if file.status is Status.FAILED and file.moved_to and self.stored and not self.was_retried:
             return "To try it again", f"dropload retry {shlex.quote(file.moved_to)}"
@@ -62,28 +62,28 @@ class Trace:
 
     @property
     def advice(self) -> str | None:
-        """The email's, for as long as it holds."""
+        """Return the email's advice, unless the file's status has changed since."""
         advice = next_step(self.file, self.integration) if self.status == self.file.status else None
         return advice and advice.replace("this email", "this page")
 
     @property
     def errors_in_all(self) -> int | None:
-        """How many there were at least. None if those that history has kept are all."""
+        """Return the least number of errors that the file had, or None if history has kept them all."""
         file = self.file
-        kept = Counter((each.code, each.column) for each in file.errors)
-        unlisted = sum(max(0, each.count - kept[each.code, each.column]) for each in file.repeats)
+        kept = Counter((error.code, error.column) for error in file.errors)
+        unlisted = sum(max(0, repeat.count - kept[repeat.code, repeat.column]) for repeat in file.repeats)
         known = max(file.bad_rows, len(file.errors) + unlisted)
         return known if file.errors and (known > len(file.errors) or known >= MOST_ERRORS) else None
 
     def header_of(self, column: str | None) -> str:
-        """What the file calls a column of the scheme."""
+        """Return what the file calls a column of the scheme."""
         columns = self.integration.layout.columns if self.integration else ()
-        found = next((each for each in columns if each.name == column), None)
+        found = next((declared for declared in columns if declared.name == column), None)
         return " or ".join((found.source, *found.other_sources)) if found else column or ""
 
 
 def traces_of(deployment: Deployment, entries: Sequence[Entry]) -> list[Trace]:
-    """It costs a look in the bucket for each."""
+    """Trace each entry, which costs one look in the bucket."""
 
     def stored(entry: Entry | None) -> ObjectVersion | None:
         name = entry.result.moved_to if entry and isinstance(entry.result, FileResult) else None

@@ -114,7 +114,10 @@ class Report(Struct, kw_only=True):
 
 def public_fields(value: Struct) -> dict[str, object]:
     """Return a struct's values under their wire names, which are the keys of all `--json` output."""
-    return dict(zip(value.__struct_encode_fields__, astuple(value), strict=True))
+    fields = dict(zip(value.__struct_encode_fields__, astuple(value), strict=True))
+    if isinstance(value, Problem):  # Its whole message is shown, but only the parts are stored.
+        fields["message"] = value.message
+    return fields
 
 
 def abridged(results: Sequence[FileResult], errors_in_all: int) -> tuple[FileResult, ...]:

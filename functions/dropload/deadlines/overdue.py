@@ -11,7 +11,7 @@ from dropload.state.progress import Progress
 
 
 def overdue_since(integration: Integration, progress: Progress, now: datetime) -> datetime | None:
-    """The time of the last load with rows, or of the first look, if that is longer ago than `expect_every`."""
+    """Return when rows last loaded, or else when watching began, if that is longer ago than `expect_every`."""
     since = progress.empty_since or progress.last_load or progress.watched_since
     watched = integration.enabled and not (integration.load_once and progress.completed)
     if watched and since and integration.expect_every and now > integration.expect_every.after(since):
@@ -20,16 +20,16 @@ def overdue_since(integration: Integration, progress: Progress, now: datetime) -
 
 
 def note_overdue(journal: Journal, watched: Iterable[Integration], now: datetime) -> bool:
-    """The transition that starts watching integrations and queues a notice once for each silence. True on a change."""
+    """Start watching the integrations, and queue one notice for each silence. Return whether the journal changed."""
     changed = False
-    for each in watched:
-        progress = journal.progress_of(each.name)
+    for integration in watched:
+        progress = journal.progress_of(integration.name)
         if not progress.watched_since:
             progress.watched_since, changed = now, True
-        since = overdue_since(each, progress, now)
+        since = overdue_since(integration, progress, now)
         if since and not progress.overdue_notified:
             progress.overdue_notified = changed = True
-            journal.queue_notices(_overdue_notices(each, progress, since))
+            journal.queue_notices(_overdue_notices(integration, progress, since))
     return changed
 
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 class Planner(Protocol):
     def __call__(self, config: Config, integration: Integration, table: Table, change: "Change | None" = None) -> Plan:
-        """The plan of the integration's commits, or with a `change`, of that one change to its table."""
+        """Return the plan of the integration's commits, or with a `change`, of that one change to its table."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +60,7 @@ class Limits:
         return self.seconds_left() == 0
 
     def is_mine(self, key: str) -> bool:
-        """Whether this task, of those that share the pass, takes the named piece of work."""
+        """Say whether this task, of those that share the pass, takes the named piece of work."""
         return zlib.crc32(key.encode()) % self.task_count == self.task_index
 
 
@@ -78,17 +78,17 @@ class Context(Deployment):
 
     @classmethod
     def of(cls, deployment: Deployment, limits: Limits, report: Report) -> "Context":
-        parts = {each.name: getattr(deployment, each.name) for each in fields(Deployment)}
+        parts = {part.name: getattr(deployment, part.name) for part in fields(Deployment)}
         return cls(**parts, limits=limits, report=report)
 
     def plan_of(self, name: str, table: Table) -> Plan:
-        """The named integration's plan, made once for all its drops."""
+        """Return the named integration's plan, which is made once for all its drops."""
         if (name, table) not in self._plans:
             self._plans[name, table] = self.plan_for(self.config.integrations[name], table)
         return self._plans[name, table]
 
     def deliveries_to(self, journal: str, table_name: str) -> DeliveryLog:
-        """A table's log, as it was first read since `forget_deliveries`."""
+        """Return a table's log, as it was first read since `forget_deliveries`."""
         return self._logs.setdefault((journal, table_name), DeliveryLog(self.bucket, journal, table_name))
 
     def forget_deliveries(self) -> None:
@@ -96,7 +96,7 @@ class Context(Deployment):
 
 
 def task_limits(environment: Mapping[str, str]) -> Limits:
-    """This process's share, as Cloud Run gives it to the tasks of a job."""
+    """Return this process's share of the work, as Cloud Run gives it to the tasks of a job."""
     index, count = environment.get("CLOUD_RUN_TASK_INDEX", "0"), environment.get("CLOUD_RUN_TASK_COUNT", "1")
     if not (index.isdecimal() and count.isdecimal() and int(index) < int(count)):
         raise ConfigError("CLOUD_RUN_TASK_INDEX must be a whole number below CLOUD_RUN_TASK_COUNT.")

@@ -49,19 +49,21 @@ def last_scans_of(bucket: Bucket) -> Document[LastScans]:
 
 
 def list_drops(bucket: Bucket, config: Config, journals: Mapping[str, Journal], now: datetime) -> Arrivals:
-    """Everything in the bucket that no open batch has."""
+    """List the bucket, leaving out the files that an open batch has claimed."""
     scans = {} if bucket.dates_uploads else last_scans_of(bucket).read().at
     claimed = {key for journal in journals.values() for key in journal.claimed_keys()}
     skipped: list[Skipped] = []
     listing = [stored for stored in bucket.drops(skipped.append) if key_of(stored) not in claimed]
     arrivals, patterns = Arrivals(), PatternIndex(config.integrations.values() if listing or skipped else ())
-    for each in (each for each in skipped if not is_temporary(each.name)):
-        if each.unfinished:
+    for skip in (skip for skip in skipped if not is_temporary(skip.name)):
+        if skip.unfinished:
             arrivals.unfinished += [
-                Unfinished(it, each.unfinished, each.reason) for it in patterns.takers(each.name)[:1]
+                Unfinished(integration, skip.unfinished, skip.reason) for integration in patterns.takers(skip.name)[:1]
             ]
-        elif reaching := [it for it in config.integrations.values() if _looks_in(it, each.name)]:
-            arrivals.unreadable.append((each, reaching))
+        elif reaching := [
+            integration for integration in config.integrations.values() if _looks_in(integration, skip.name)
+        ]:
+            arrivals.unreadable.append((skip, reaching))
     _gather(arrivals, config, patterns, listing, scans, now)
     return arrivals
 
@@ -78,8 +80,13 @@ def _gather(
     scans: Mapping[str, datetime],
     now: datetime,
 ) -> None:
-    """Where senders can set upload times, a drop is dated no earlier than its integration's last scan."""
-    marker_names = {each.wait_for.lower() for each in config.integrations.values() if each.wait_for}
+    """Sort the listed files into drops, parts that wait for a marker, and files that match nothing.
+
+    Where senders can set upload times, a drop is dated no earlier than its integration's last scan.
+    """
+    marker_names = {
+        integration.wait_for.lower() for integration in config.integrations.values() if integration.wait_for
+    }
     markers: dict[str, list[ObjectVersion]] = defaultdict(list)
     parts: dict[tuple[str, str], list[ObjectVersion]] = defaultdict(list)
 
@@ -97,23 +104,23 @@ def _gather(
             rivals=tuple(rivals),
         )
 
-    for stored in sorted(listing, key=lambda each: (each.uploaded, each.name)):
+    for stored in sorted(listing, key=lambda file: (file.uploaded, file.name)):
         folder, _, base = stored.name.rpartition("/")
         is_marker = base.lower() in marker_names
         if is_marker:
             markers[folder].append(stored)
         if is_marker or is_temporary(stored.name):
             continue
-        match sorted(patterns.takers(stored.name), key=lambda each: not each.enabled):
+        match sorted(patterns.takers(stored.name), key=lambda taker: not taker.enabled):
             case []:
                 arrivals.unmatched.append(stored)
             case [only] if only.wait_for:
                 parts[only.name, folder].append(stored)
             case [first, *others]:
-                arrivals.drops.append(new_drop(first, [stored], stored, [each.name for each in others]))
+                arrivals.drops.append(new_drop(first, [stored], stored, [rival.name for rival in others]))
 
     marked: dict[ObjectVersion, list[Drop]] = defaultdict(list)
-    being_written = {(it.integration.name, it.stored.name.rpartition("/")[0]): it for it in arrivals.unfinished}
+    being_written = {(file.integration.name, file.stored.name.rpartition("/")[0]): file for file in arrivals.unfinished}
     for (name, folder), files in parts.items():
         integration = config.integrations[name]
         if part := being_written.get((name, folder)):

@@ -35,12 +35,14 @@ class Selection:
 
 
 def select(config: Config, request: Request, listed: Sequence[Drop]) -> Selection:
-    """`listed` holds the drops that would load some day, so none of a paused integration's."""
-    available = {name for name, each in config.integrations.items() if each.enabled and name not in request.not_due}
+    """Choose what the pass loads. `listed` holds only drops that may load some day, so none that are paused."""
+    available = {
+        name for name, integration in config.integrations.items() if integration.enabled and name not in request.not_due
+    }
     asked = available if request.only is None else available.intersection(request.only)
     sharing: dict[str, list[Integration]] = defaultdict(list)
-    for each in config.integrations.values():
-        sharing[journal_name(each)].append(each)
+    for integration in config.integrations.values():
+        sharing[journal_name(integration)].append(integration)
 
     def writers_of(integration: Integration) -> list[Integration]:
         return sharing[journal_name(integration)]
@@ -55,7 +57,12 @@ def select(config: Config, request: Request, listed: Sequence[Drop]) -> Selectio
         wanted = [*request.retried, *(drop for drop in due if drop.integration in whole)]
         drops = _with_earlier(config, wanted, due, filter(is_pulled, whole))
         loading = map(config.integration, whole | {drop.integration for drop in drops})
-        needed = {writer.name for each in loading for it in config.references_of(each) for writer in writers_of(it)}
+        needed = {
+            writer.name
+            for loader in loading
+            for reference in config.references_of(loader)
+            for writer in writers_of(reference)
+        }
         if needed & available <= whole:
             not_due = [drop for drop in listed if drop.integration not in available]
             return Selection(whole, drops, not_due, set(filter(is_pulled, whole)))
@@ -63,9 +70,11 @@ def select(config: Config, request: Request, listed: Sequence[Drop]) -> Selectio
 
 
 def _with_earlier(config: Config, wanted: Sequence[Drop], due: Sequence[Drop], pulled: Iterable[str]) -> list[Drop]:
-    """The wanted drops, and those that came before them for a table whose rows depend on the order."""
-    tables = {name: journal_name(each) for name, each in config.integrations.items()}
-    ordered = {tables[name] for name, each in config.integrations.items() if each.strategy is not Strategy.APPEND}
+    """Return the wanted drops, and those that came before them for a table whose rows depend on the order."""
+    tables = {name: journal_name(integration) for name, integration in config.integrations.items()}
+    ordered = {
+        tables[name] for name, integration in config.integrations.items() if integration.strategy is not Strategy.APPEND
+    }
     last = {tables[drop.integration]: drop.place for drop in sorted(wanted, key=lambda drop: drop.place)}
     pulled_into = {tables[name] for name in pulled}
 

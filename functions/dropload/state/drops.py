@@ -71,7 +71,7 @@ class Drop(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def is_forced(self) -> bool:
-        """Whether it loads whatever the guards say."""
+        """Say whether it loads whatever the guards say."""
         return self.retry is not None and self.retry.unguarded
 
     @property

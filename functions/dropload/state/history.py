@@ -29,12 +29,12 @@ class Record(Struct, kw_only=True, omit_defaults=True):
 
 
 def work_id() -> str:
-    """A unique id that sorts before those made earlier."""
+    """Return a unique id that sorts before those made earlier."""
     return f"{2**63 - time.time_ns():016x}{secrets.token_hex(6)}"
 
 
 def record_id(at: datetime, unique: str) -> str:
-    """`unique` comes from `work_id`, and must be the same for whoever repeats the work."""
+    """Return an id that sorts newest first. `unique` is a `work_id`, the same for whoever repeats the work."""
     return f"{int((_END_OF_TIME - at).total_seconds()):012d}-{unique}"
 
 
@@ -48,7 +48,7 @@ def read_record(bucket: Bucket, name: str, wanted_id: str) -> Record | None:
 
 
 def newest_first(bucket: Bucket, names: Iterable[str]) -> Iterator[Record]:
-    """Records are fetched as they are consumed, so the cost follows what is shown, not what is kept."""
+    """Yield the records, fetching them as they are consumed, so that the cost follows what is shown."""
     listings = (paths_under(bucket, f"history/{name}") for name in names)
     paths = heapq.merge(*listings, key=lambda path: path.rpartition("/")[2])
     while page := list(islice(paths, THREADS)):

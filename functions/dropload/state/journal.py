@@ -85,12 +85,12 @@ class Journal(Struct, kw_only=True, omit_defaults=True):
         return next((batch for batch in self.batches if batch.id == batch_id), None)
 
     def ready_batches(self, token: str) -> list[Batch]:
-        """The holder's batches that wait for no other, in order, with at most one for each table."""
+        """Return the holder's batches that wait for no other, in order, with at most one for each table."""
         ready: dict[object, Batch] = {}
         earlier: dict[object, list[Batch]] = {}
         for batch in self.batches:
             ahead = earlier.setdefault(table := batch.plan.target.table if batch.plan else batch.id, [])
-            if batch.holder == token and table not in ready and not any(each.must_precede(batch) for each in ahead):
+            if batch.holder == token and table not in ready and not any(other.must_precede(batch) for other in ahead):
                 ready[table] = batch
             ahead.append(batch)
         return list(ready.values())
@@ -190,7 +190,7 @@ class Journal(Struct, kw_only=True, omit_defaults=True):
             batch.unmoved, batch.attempts = [*batch.unmoved, *drops], attempts
 
     def remove_batch(self, batch_id: str) -> None:
-        self.batches = [each for each in self.batches if each.id != batch_id]
+        self.batches = [batch for batch in self.batches if batch.id != batch_id]
         self.revision += 1
 
     def close_batch(
@@ -203,7 +203,7 @@ class Journal(Struct, kw_only=True, omit_defaults=True):
         now: datetime,
         archived: Sequence[Archived] = (),
     ) -> bool:
-        """Remove a finished batch and queue what follows from it. False if another run has done so."""
+        """Remove a finished batch and queue what follows from it. Return False if another run has done so."""
         if not (stored := self.batch(batch.id)):
             return False
         self.remove_batch(batch.id)
@@ -299,7 +299,7 @@ class Journal(Struct, kw_only=True, omit_defaults=True):
         self.side_tables.setdefault(token, []).append(table)
 
     def unused_side_tables(self, token: str) -> list[Table]:
-        """The holder's own and those of runs that have ended, unless a batch reads them."""
+        """Return the side tables of this holder and of runs that have ended, unless a batch reads them."""
         needed = {table for batch in self.batches if batch.replay for table in batch.replay.side_tables}
         idle = (tables for owner, tables in self.side_tables.items() if owner == token or owner not in self.holders)
         return [table for tables in idle for table in tables if table not in needed]
@@ -309,9 +309,9 @@ class Journal(Struct, kw_only=True, omit_defaults=True):
         self.side_tables = {owner: tables for owner, tables in left.items() if tables}
 
     def stop_watching(self, archived: Collection[Archived], notices: Sequence[Notice]) -> list[Notice]:
-        """Queues the notices only if no other run has done so. Returns all that are unsent."""
+        """Stop watching these files, and queue the notices unless another run has. Return all unsent notices."""
         for progress in self.progress.values():
-            left = [each for each in progress.just_archived if each not in archived]
+            left = [file for file in progress.just_archived if file not in archived]
             if left != progress.just_archived:
                 self.notices += notices
                 progress.just_archived, notices = left, []
@@ -333,7 +333,7 @@ class Journal(Struct, kw_only=True, omit_defaults=True):
         self.notices = [notice for notice in self.notices if (notice.topic, notice.id) not in keys]
 
     def remove_follow_ups(self, follow_ups: Collection[FollowUp]) -> None:
-        self.follow_ups = [each for each in self.follow_ups if each not in follow_ups]
+        self.follow_ups = [owed for owed in self.follow_ups if owed not in follow_ups]
 
     # Operators
 
@@ -356,7 +356,7 @@ def _name_key(name: str) -> str:
 
 
 def journal_name(integration: Integration) -> str:
-    """The name that the integrations of one table, or of one family of tables, have in common."""
+    """Return the name that the integrations of one table, or of one family of tables, have in common."""
     table = integration.table
     name = f"{integration.name}.files" if integration.use_file_name_as_table else table.name
     if integration.append_date:
@@ -369,9 +369,9 @@ def journal_of(bucket: Bucket, name: str) -> Document[Journal]:
 
 
 def read_journals(bucket: Bucket, damaged: dict[str, str] | None = None) -> dict[str, Journal]:
-    """Every journal that can be read, also of tables that the config no longer has: their open work must be finished.
+    """Read every journal, including those of tables that have left the config, whose open work must be finished.
 
-    Why each of the others cannot be read is put into `damaged`.
+    A journal that cannot be read is left out, and the reason is put into `damaged`.
     """
 
     def read(name: str) -> Journal | None:

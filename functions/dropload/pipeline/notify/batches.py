@@ -19,7 +19,7 @@ _COLUMNS_NAMED = 20
 def batch_notices(
     config: Config, lease: TableLease, batch: Batch, drops: Sequence[StagedDrop], files: Sequence[list[FileResult]]
 ) -> list[Notice]:
-    """For the batch's own integration, and for each other that one of its files matched."""
+    """Write the notices for the batch's own integration, and for any other that one of its files matched."""
     notices = []
     for name in dict.fromkeys([batch.integration, *(rival for staged in drops for rival in staged.drop.rivals)]):
         concerned = [
@@ -34,7 +34,7 @@ def batch_notices(
             notices += owners_notices(config, lease.name, batch, batch.id, troubles, uploads)
         elif rival := config.integrations.get(name):
             notices += notices_about(rival, batch.id, troubles, uploads)
-    return [each for each in notices if not (batch.replay and each.for_sender)]
+    return [notice for notice in notices if not (batch.replay and notice.for_sender)]
 
 
 def owners_notices(
@@ -45,11 +45,12 @@ def owners_notices(
     troubles: Sequence[FileResult],
     uploads: Sequence[FileResult] = (),
 ) -> list[Notice]:
-    """If the batch's integration has been renamed or removed, the one that has its files or its table now hears."""
+    """Write to the batch's integration, or if that has left the config, to the one with its files or its table."""
     integrations = config.integrations.values()
     owner = config.integrations.get(batch.integration) or next(
         iter(
-            takers(integrations, batch.drops[0].drop.name) or [it for it in integrations if journal_name(it) == journal]
+            takers(integrations, batch.drops[0].drop.name)
+            or [writer for writer in integrations if journal_name(writer) == journal]
         ),
         None,
     )
@@ -59,7 +60,7 @@ def owners_notices(
 
 
 def note_columns(journal: Journal, integration: Integration, drops: Sequence[StagedDrop]) -> None:
-    """The transition that queues a notice of the undeclared columns that no earlier file had.
+    """Queue a notice of the undeclared columns that no earlier file had.
 
     The first file only sets what is usual: its columns were left out on purpose.
     """

@@ -32,8 +32,8 @@ def concerns_of(
     config: Config, arrivals: Arrivals, tables: Sequence[TableWork], now: datetime
 ) -> Iterator[Concern[Any]]:
     if config.notify or config.alerts:
-        lying = {_key(each): each for each in arrivals.unmatched if now - each.uploaded >= UNMATCHED_FOR}
-        yield Concern(_UNMATCHED, lying, partial(_unmatched, config))
+        strays = {_key(file): file for file in arrivals.unmatched if now - file.uploaded >= UNMATCHED_FOR}
+        yield Concern(_UNMATCHED, strays, partial(_unmatched, config))
     yield from _unmarked(config, arrivals, tables, now)
     yield from _long_waits(config, arrivals, tables, now)
     for work in tables:
@@ -46,11 +46,11 @@ def concerns_of(
 
 
 def lasting_keys(arrivals: Arrivals, all_found: Sequence[Concern[Any]] | None) -> dict[str, Collection[str]]:
-    """The keys whose causes are still there. A pass that has not looked at every table cannot say so of faults."""
+    """Return the keys whose causes are still there. Faults are left out unless the pass looked at every table."""
     waiting = [
         *(stored for drop in arrivals.drops for stored in drop.files),
         *(stored for _, stored in arrivals.unmarked),
-        *(each.stored for each in arrivals.unfinished),
+        *(file.stored for file in arrivals.unfinished),
     ]
     lasting: dict[str, Collection[str]] = {
         _UNMATCHED: set(map(_key, arrivals.unmatched)),
@@ -58,16 +58,16 @@ def lasting_keys(arrivals: Arrivals, all_found: Sequence[Concern[Any]] | None) -
         _CONFIG: (),
     }
     if all_found is not None:
-        lasting[_FAULTS] = {key for each in all_found if each.kind == _FAULTS for key in each.subjects}
+        lasting[_FAULTS] = {key for concern in all_found if concern.kind == _FAULTS for key in concern.subjects}
     return lasting
 
 
 def fault(integrations: Sequence[Integration], headline: str, cause: str, consequence: str) -> Concern[str]:
-    """For the owners of the integrations that it holds up, and for the operators in any case."""
+    """Describe a fault for the owners of the integrations that it holds up, or else for the operators."""
 
     def notices(notice_id: str, _: object) -> list[Notice]:
         words = (notice_id, headline, f"{cause} {consequence}")
-        to_owners = [notice for each in integrations for notice in notice_to_owners(each, *words, brief=cause)]
+        to_owners = [notice for owner in integrations for notice in notice_to_owners(owner, *words, brief=cause)]
         return to_owners or notice_to_operators(*words, brief=cause)
 
     return Concern(_FAULTS, {short_key(cause): cause}, notices)
@@ -115,13 +115,13 @@ def _unmarked(config: Config, arrivals: Arrivals, tables: Sequence[TableWork], n
     sets: dict[tuple[str, str], list[ObjectVersion]] = defaultdict(list)
     for integration, stored in arrivals.unmarked:
         sets[integration.name, _folder(stored.name)].append(stored)
-    work_of = {each.name: work for work in tables for each in work.integrations}
+    work_of = {writer.name: work for work in tables for writer in work.integrations}
     waiting: dict[str, dict[str, ObjectVersion]] = defaultdict(dict)
     for (name, _), parts in sets.items():
         integration, work = config.integrations[name], work_of[name]
         if not integration.enabled or (integration.load_once and work.journal.progress_of(name).completed):
             continue
-        subjects = {_key(each): each for each in parts}
+        subjects = {_key(part): part for part in parts}
         if _came_late(integration, work, parts, now):
             yield Concern(_WAITING, subjects, partial(_late_parts, integration))
         elif now - parts[0].uploaded >= LONG_WAIT:
@@ -131,11 +131,11 @@ def _unmarked(config: Config, arrivals: Arrivals, tables: Sequence[TableWork], n
 
 
 def _came_late(integration: Integration, work: TableWork, parts: Sequence[ObjectVersion], now: datetime) -> bool:
-    """Whether the set that has just replaced rows may have lacked these parts."""
+    """Say whether the set that has just replaced rows may have lacked these parts."""
     if integration.strategy not in (Strategy.REPLACE, Strategy.REPLACE_PARTITIONS):
         return False
     folder, progress = _folder(parts[0].name), work.journal.progress_of(integration.name)
-    loaded = {each.file for each in work.report.files if each.status is Status.LOADED}
+    loaded = {result.file for result in work.report.files if result.status is Status.LOADED}
     markers = [drop.uploaded for drop in work.listed if drop.name in loaded and _folder(drop.name) == folder]
     # A marker that an earlier run took is known only by that run's time, so the sender must also have stopped.
     if progress.last_load and _folder(progress.last_file or "") == folder and now - parts[-1].uploaded >= _QUIET_FOR:
@@ -148,7 +148,7 @@ def _late_parts(integration: Integration, notice_id: str, parts: list[ObjectVers
     headline = f"{counted(len(parts), 'part')} came after {marker}"
     facts = (
         f"What is listed here came after {marker}, so the parts before it were loaded without it:\n\n"
-        f"{_list([each.name for each in parts])}\n\n"
+        f"{_list([part.name for part in parts])}\n\n"
         f"If it starts a new set, nothing is wrong: it is loaded when the next {marker} comes. If it belongs to the "
         f"earlier set, only half of that set is loaded. Then send every part again, and {marker} last of all."
     )
@@ -164,7 +164,7 @@ def _missing_marker(integration: Integration, notice_id: str, parts: list[Object
     headline = f"{counted(len(parts), 'file')} waiting for {marker}"
     text = (
         f"What is listed here is not loaded until a file named {marker} is put beside it, and for a day none has "
-        f"come:\n\n{_list([each.name for each in parts])}\n\n"
+        f"come:\n\n{_list([part.name for part in parts])}\n\n"
         f"Check that every part of the set is there, and then send {marker}, which may be empty."
     )
     return [
@@ -176,7 +176,7 @@ def _missing_marker(integration: Integration, notice_id: str, parts: list[Object
 def _long_waits(
     config: Config, arrivals: Arrivals, tables: Sequence[TableWork], now: datetime
 ) -> Iterator[Concern[Any]]:
-    waits = [(each.integration.name, each.stored, each.stored.uploaded, each.reason) for each in arrivals.unfinished]
+    waits = [(file.integration.name, file.stored, file.stored.uploaded, file.reason) for file in arrivals.unfinished]
     for work in tables:
         for deferred in work.queue.deferred():
             if deferred.reason.may_never_end:
@@ -212,4 +212,4 @@ def _list(lines: Sequence[str], count: int = 0) -> str:
 
 
 def _names(files: Sequence[ObjectVersion]) -> str:
-    return one_line(", ".join(each.name for each in files[:10]))
+    return one_line(", ".join(file.name for file in files[:10]))

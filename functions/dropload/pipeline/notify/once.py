@@ -39,7 +39,7 @@ def tell_once(
     lasting: Mapping[str, Collection[str]],
     now: datetime,
 ) -> bool:
-    """The transition that queues notices of what is new. True on a change.
+    """Queue notices of what is new, and return whether the journal changed.
 
     For each kind in `lasting`, the keys that it does not list are forgotten.
     """
@@ -51,7 +51,7 @@ def tell_once(
         new = {key: subject for key, subject in concern.subjects.items() if key not in told}
         notices = concern.notices(digest(iso(now), *new), list(new.values())) if new else []
         # What nobody could hear stays new, for whoever is added to the config.
-        if heard := [each for each in notices if each.has_audience(config)]:
+        if heard := [notice for notice in notices if notice.has_audience(config)]:
             journal.queue_notices(heard)
             journal.told[concern.kind] = [*journal.told.get(concern.kind, ()), *new]
     journal.told = {kind: keys for kind, keys in journal.told.items() if keys}

@@ -26,7 +26,7 @@ def notify(deployment: Deployment, tables: Iterable[TableWork]) -> Report:
     for work in (work for work in tables if not work.damage or work.journal.notices):
         try:
             # Tried on the journal as it was last seen, which saves a call where nothing can be due.
-            watched = [each for each in work.integrations if each.expect_every and each.enabled]
+            watched = [writer for writer in work.integrations if writer.expect_every and writer.enabled]
             changed = bool(watched) and note_overdue(deepcopy(work.journal), watched, now)
             if changed:
                 journal_of(deployment.bucket, work.name).update(note_overdue, watched, now)
@@ -45,7 +45,7 @@ def tell(
     *,
     id_prefix: str = "",
 ) -> None:
-    """Send notice of what is new among the concerns. With the journal as it was `last_seen`, no news costs no call."""
+    """Send notices of the concerns that are new. If `last_seen` shows that none is, the bucket is not called."""
     arguments = (deployment.config, concerns, lasting or {}, deployment.clock())
     if last_seen is None or tell_once(deepcopy(last_seen), *arguments):
         journal_of(deployment.bucket, JOURNAL).update(tell_once, *arguments)
@@ -53,13 +53,13 @@ def tell(
 
 
 def send_notices(deployment: Deployment, name: str, id_prefix: str = "") -> None:
-    """Send a journal's notices whose ids start so, those of a topic together.
+    """Send the journal's notices whose ids start with `id_prefix`, grouped by topic.
 
     Raises Outage, after trying them all, if any stays unsent.
     """
     document = journal_of(deployment.bucket, name)
-    notices = [each for each in document.read().notices if each.id.startswith(id_prefix)]
-    if unheard := [each for each in notices if not each.has_audience(deployment.config)]:
+    notices = [notice for notice in document.read().notices if notice.id.startswith(id_prefix)]
+    if unheard := [notice for notice in notices if not notice.has_audience(deployment.config)]:
         document.update(Journal.remove_notices, unheard)
     if len(unheard) == len(notices):
         return
@@ -84,8 +84,8 @@ def send_notices(deployment: Deployment, name: str, id_prefix: str = "") -> None
 
 
 def replace_notices(journal: Journal, tried: Sequence[Notice], left: Sequence[Notice]) -> None:
-    """The transition that records a try at sending. What is left of the notices goes back, with any that it gave."""
-    there = {(each.topic, each.id) for each in journal.notices}
-    sent_by_another = {(each.topic, each.id) for each in tried} - there
+    """Record a try at sending: take out the notices that were `tried`, and put back what is `left` to send."""
+    there = {(notice.topic, notice.id) for notice in journal.notices}
+    sent_by_another = {(notice.topic, notice.id) for notice in tried} - there
     journal.remove_notices(tried)
-    journal.notices[:0] = [each for each in left if (each.topic, each.id) not in sent_by_another]
+    journal.notices[:0] = [notice for notice in left if (notice.topic, notice.id) not in sent_by_another]
