@@ -146,3 +146,20 @@ def test_a_wait_for_a_reference_that_is_gone_or_held_up_is_a_problem(world, trou
         ["reference"],
         True,
     )
+
+
+def test_neither_an_empty_first_file_nor_a_reload_restarts_the_overdue_clock(world):
+    world.one(expect_every="P2D")
+    world.run()
+    world.later(days=1)
+    world.load("id\n")
+    world.later(hours=25)
+    world.run()
+    assert world.json("status")["t"]["status"] == "Overdue"
+    world.load("id\n1\n")
+    world.later(days=3)
+    world.run()
+    world.one("id:STRING", expect_every="P2D")
+    assert world.cli("reload", "t").exit_code == 0
+    world.run()
+    assert sum("overdue" in message["Subject"] for message in world.mail()) == 2

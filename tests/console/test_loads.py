@@ -89,3 +89,4 @@ def test_the_chart_leaves_out_an_undone_file_and_a_dismissal_shows_its_reason(wo
     world.later(hours=1)
     world.cli("dismiss", "t3.csv", "--reason", "A test file")
     assert "Reason A test file" in follow(console(), "/", "t", "23 Aug 2026, 11:00").text
+    assert [status for status, _ in follow(console(), "/files?q=t3").badges] == ["dismissed", "dismissed"]

@@ -23,6 +23,7 @@ from dropload.config.matching import PatternIndex
 from dropload.config.model import Integration, Strategy
 from dropload.core.clock import iso
 from dropload.core.errors import Outage
+from dropload.core.results import Status
 from dropload.core.text import counted
 from dropload.deadlines.overdue import overdue_since
 from dropload.pipeline.context import Deployment
@@ -280,7 +281,9 @@ def _unfinished_work(name: str, journal: Journal, unsent: int) -> Iterator[Statu
     if unmoved and (attempts := unmoved[-1].attempts):
         staged = unmoved[-1].drops[0]
         text = f"{staged.drop.name} is {staged.status}, but cannot be moved. {attempts.reason}"
-        yield StatusProblem(ProblemKind.UNMOVED, text)
+        # A failed file gets its failure record only once it has been moved.
+        has_failed = any(staged.status is Status.FAILED for batch in unmoved for staged in batch.drops)
+        yield StatusProblem(ProblemKind.FAILED_FILES if has_failed else ProblemKind.UNMOVED, text)
     if unsent:
         yield StatusProblem(ProblemKind.UNSENT, f"{counted(unsent, 'notice')} could not be sent yet.")
 

@@ -12,6 +12,7 @@ from dropload.config.model import Integration
 from dropload.core.parallel import in_parallel
 from dropload.core.results import MOST_ERRORS, FileResult, Status
 from dropload.pipeline.context import Deployment
+from dropload.pipeline.failed import read_failed
 from dropload.state.effect import Effect, Fate
 
 
@@ -22,10 +23,13 @@ class Trace:
     integration: Integration | None
     stored: ObjectVersion | None  # what lies where it was moved to
     stored_later: ObjectVersion | None  # the same for its next try
+    is_dismissed: bool  # It failed, and was dismissed or has had its place taken.
 
     @property
     def status(self) -> str:
-        return "retried" if self.was_retried else status_now(self.file, self.entry.fate)
+        if self.was_retried:
+            return "retried"
+        return Status.DISMISSED if self.is_dismissed else status_now(self.file, self.entry.fate)
 
     @property
     def place(self) -> str | None:
@@ -63,8 +67,7 @@ class Trace:
     @property
     def advice(self) -> str | None:
         """Return the email's advice, unless the file's status has changed since."""
-        advice = next_step(self.file, self.integration) if self.status == self.file.status else None
-        return advice and advice.replace("this email", "this page")
+        return next_step(self.file, self.integration) if self.status == self.file.status else None
 
     @property
     def errors_in_all(self) -> int | None:
@@ -84,6 +87,9 @@ class Trace:
 
 def traces_of(deployment: Deployment, entries: Sequence[Entry]) -> list[Trace]:
     """Trace each entry, which costs one look in the bucket."""
+    has_failures = any(isinstance(entry.result, FileResult) and entry.result.is_fault for entry in entries)
+    failed = read_failed(deployment).drops if has_failures else []
+    dismissed = {file for drop in failed if drop.is_dismissed for file in drop.files}
 
     def stored(entry: Entry | None) -> ObjectVersion | None:
         name = entry.result.moved_to if entry and isinstance(entry.result, FileResult) else None
@@ -97,6 +103,7 @@ def traces_of(deployment: Deployment, entries: Sequence[Entry]) -> list[Trace]:
             integration=deployment.config.integrations.get(entry.result.integration),
             stored=stored(entry),
             stored_later=stored(entry.next_try),
+            is_dismissed=entry.result.status is Status.FAILED and entry.result.moved_to in dismissed,
         )
 
     return in_parallel(trace, entries)

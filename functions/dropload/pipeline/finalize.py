@@ -63,8 +63,8 @@ def record(
         )
         notices = batch_notices(context.config, lease, batch, outcome.drops, files)
         found_gone = _add_to_log(context, work, batch, outcome, files)
-        last_loads = _last_loads(context, work, batch) if outcome.landed else {}
         journal = lease.document.last_known()
+        last_loads = _last_loads(context, work, journal, batch) if outcome.landed else {}
         namesakes = [
             (staged, parts)
             for staged, parts in zip(outcome.drops, files, strict=True)
@@ -119,15 +119,18 @@ def _add_to_log(
     return False
 
 
-def _last_loads(context: Context, work: TableWork, batch: Batch) -> dict[str, LastLoad]:
+def _last_loads(context: Context, work: TableWork, journal: Journal, batch: Batch) -> dict[str, LastLoad]:
     """Ask the log for the last load of each file integration that this commit may have changed."""
     assert batch.plan
-    log = context.deliveries_to(work.name, batch.plan.target.table.name)
-    return {
-        integration.name: last_load_of(context.bucket, integration, log, is_latest=not batch.replay)
-        for integration in work.integrations
-        if integration.file_name and (batch.replay or integration.name == batch.integration)
-    }
+    last_loads = {}
+    for integration in work.integrations:
+        if integration.file_name and (batch.replay or integration.name == batch.integration):
+            table = batch.plan.target.table.name
+            if batch.replay and (integration.append_date or integration.use_file_name_as_table):
+                table = journal.progress_of(integration.name).last_table or table  # A replay may be of an older table.
+            log = context.deliveries_to(work.name, table)
+            last_loads[integration.name] = last_load_of(context.bucket, integration, log)
+    return last_loads
 
 
 def _table_was_gone(integration: Integration, batch: Batch) -> list[Notice]:

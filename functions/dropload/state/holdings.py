@@ -1,5 +1,6 @@
 """What one integration's files have put in its tables, worked out from the delivery logs and `effect.py`."""
 
+import dataclasses
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -26,25 +27,23 @@ class LastLoad:
     table: str | None = None
     # Set while deliveries bring no rows: the time of the last one that did, or else of the first.
     empty_since: datetime | None = None
+    never_had_rows: bool = False
 
 
-def last_load_of(bucket: Bucket, integration: Integration, log: DeliveryLog, *, is_latest: bool = True) -> LastLoad:
-    """Find the integration's last load, given the log of its table.
-
-    For a family of tables, `is_latest` says that this log was the last to be loaded, so the others are seldom read.
-    """
-    loads = _loads(bucket, integration, log, is_latest)
+def last_load_of(bucket: Bucket, integration: Integration, log: DeliveryLog) -> LastLoad:
+    """Find the integration's last load, given the log that it last loaded. Other tables' logs are seldom read."""
+    loads = _loads(bucket, integration, log)
     table, last = next(loads, (None, None))
     if not last:
         return LastLoad()
-    empty_since = None
-    if not last.rows_read:
-        empty_since = last.loaded
-        for _, earlier in loads:
-            empty_since = earlier.loaded
-            if earlier.rows_read:
-                break
-    return LastLoad(at=last.loaded, file=last.files[-1].name, rows=last.rows, table=table, empty_since=empty_since)
+    latest = LastLoad(at=last.loaded, file=last.files[-1].name, rows=last.rows, table=table)
+    if last.rows_read:
+        return latest
+    first = last
+    for _, first in loads:
+        if first.rows_read:
+            break
+    return dataclasses.replace(latest, empty_since=first.loaded, never_had_rows=not first.rows_read)
 
 
 def has_loaded(fate: Fate) -> bool:
@@ -75,9 +74,7 @@ def missing_deliveries(log: DeliveryLog, loss: Loss | None) -> list[Delivery]:
     return [delivery for delivery in in_effect(as_if_not_lost()) if delivery.id in lost_ids and delivery.rows]
 
 
-def _loads(
-    bucket: Bucket, integration: Integration, first_log: DeliveryLog, is_latest: bool
-) -> Iterator[tuple[str, Delivery]]:
+def _loads(bucket: Bucket, integration: Integration, first_log: DeliveryLog) -> Iterator[tuple[str, Delivery]]:
     """Yield the integration's loads, newest first, each with the name of its table. The first may come twice."""
 
     def own_fates(log: DeliveryLog) -> Iterator[Fate]:
@@ -89,7 +86,7 @@ def _loads(
     if not (integration.append_date or integration.use_file_name_as_table):
         yield from loads_in(first_log)
         return
-    if is_latest and (newest := next(own_fates(first_log), None)) and has_loaded(newest):
+    if (newest := next(own_fates(first_log), None)) and has_loaded(newest):
         yield first_log.table_name, newest.delivery
     logs = delivery_logs(bucket, first_log.journal)
     if integration.use_file_name_as_table:

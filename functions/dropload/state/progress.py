@@ -75,8 +75,10 @@ class Progress(Struct, kw_only=True, omit_defaults=True):
         rows_came_before = self.empty_since or self.last_load
         self.last_load, self.last_file, self.last_rows = last.at, last.file, last.rows
         self.last_table, self.empty_since = last.table or self.last_table, last.empty_since
+        if last.never_had_rows and last.empty_since and self.watched_since:
+            self.empty_since = min(last.empty_since, self.watched_since)  # An empty file must not restart the clock.
         if last.at and not last.empty_since:
-            has_new_rows = rows_came_before is None or last.at >= rows_came_before
+            has_new_rows = rows_came_before is None or last.at > rows_came_before
             self.overdue_notified = self.overdue_notified and not has_new_rows
 
     def record_pull(self, loaded: Sequence[FileResult], now: datetime, *, replaces_all: bool) -> None:
