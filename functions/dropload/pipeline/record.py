@@ -119,23 +119,30 @@ def record_pull(context: Context, journal: str, batch: Batch, landed: Landed, re
     return context.deliveries_to(journal, table.name).add_commit(table, _commit_of(batch, landed, [pulled], {}))
 
 
-def record_replay(context: Context, journal: str, batch: Batch, landed: Landed) -> None:
-    """Log the new versions of the deliveries that an undo or a reload has changed. Safe to repeat."""
-    assert batch.plan
+def record_replay(context: Context, journal: str, batch: Batch, landed: Landed | None) -> None:
+    """Log the new versions of the deliveries that an undo or a reload has changed. Safe to repeat.
+
+    One that changes no row has no commit, and so nothing that `landed`.
+    """
+    table = batch.drops[0].table
+    assert table
     assert batch.replay
     found = context.bucket.get(batch.replay.records.name)
     if not found:
         return  # Another run has closed the batch.
+    log, deliveries = context.deliveries_to(journal, table.name), msgspec.json.decode(found[0], type=list[Delivery])
+    if not landed:
+        log.add(table, deliveries, batch.replay.settings)
+        return
     commit = Commit(
         id=batch.id,
         landed=landed,
-        deliveries=msgspec.json.decode(found[0], type=list[Delivery]),
+        deliveries=deliveries,
         settings=batch.replay.settings,
         settles_gap=batch.replay.settles_gap,
     )
-    table = batch.plan.target.table
     # A replay has looked at the table, and its own records say what was lost.
-    context.deliveries_to(journal, table.name).add_commit(table, commit, could_be_lost=0)
+    log.add_commit(table, commit, could_be_lost=0)
 
 
 def _commit_of(batch: Batch, landed: Landed, deliveries: Sequence[Delivery], settings: Settings) -> Commit:
