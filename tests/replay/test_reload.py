@@ -164,9 +164,7 @@ def test_without_lineage_they_must_be_given_up(world):
     world.load(pairs([1, 2]), "t1.csv")
     world.load(pairs([3, 4]), "t2.csv")
     world.delete("Uploaded/20260823_t1.csv")
-    assert (
-        refusal(world, "reload", "t")["code"] == refusal(world, "reload", "t", "--force")["code"] == "archive-missing"
-    )
+    assert refusal(world, "reload", "t", "--accept", "changed-by-others")["code"] == "archive-missing"
     erased = world.copy()
     by_hand(erased, "DELETE FROM t WHERE id = 3")
     assert refusal(erased, "reload", "t", "--discard-missing")["code"] == "changed-by-others"
@@ -222,8 +220,9 @@ def test_a_table_that_has_gone_is_restored_without_what_was_sent_again(world):
     world.load(pairs([7]), "t3.csv")
     assert world.mail_text().count("dropload reload t") == 1
     assert [each["delivery_state"] for each in world.json("history", "--file", "t1")] == ["lost"]
+    assert "t2.csv" in change(world, "reload", "t")["notes"][0]
     for _ in range(2):
-        assert "t2.csv" in change(world, "reload", "t")["notes"][0]
+        change(world, "reload", "t")
         assert [row[0] for row in world.rows()] == [1, 2, 3, 4, 5, 6, 7]
     by_hand(world, "DROP TABLE t")
     change(world, "reload", "t")

@@ -127,7 +127,7 @@ def test_a_correction_gives_way_to_the_file_that_it_replaced(world):
     third = world.load(pairs([], "third"), "t_jan.csv").delivery
     assert values(world) == ["x3"]
     world.delete("Uploaded/20260823_t_feb.csv")
-    assert (change(world, "undo", third)["files_read"], values(world)) == (1, ["second1", "x3"])
+    assert (change(world, "undo", third)["files_read"], values(world)) == (2, ["second1", "x3"])
     assert (change(world, "undo", first)["rows_removed"], values(world)) == (0, ["second1", "x3"])
     world.load(pairs([1], "fourth"), "t_jan.csv")
     assert values(world) == ["fourth1", "x3"]
@@ -142,9 +142,11 @@ def test_a_shared_table_keeps_its_order(world):
     change(world, "undo", "f2.csv")
     assert values(world) == ["d21", "d12", "d13"]
     world.configure({"delta": shared | UPSERT | {"file_name": "d*"}})
-    assert "'full', which no longer loads it" in refusal(world, "undo", "d1.csv")["message"]
+    assert "'full', which no longer loads it" in refusal(world, "reload", "delta")["message"]
+    change(world, "undo", "d1.csv")
+    assert values(world) == ["d21", "f12"]
     change(world, "undo", "f1.csv")
-    assert values(world) == ["d21", "d12", "d13"]
+    assert values(world) == ["d21"]
 
 
 @pytest.mark.parametrize(
@@ -189,17 +191,16 @@ def test_anonymized_values_come_back_and_the_state_never_holds_one(world):
     assert not any(b"secret" in world.read(name) or b"hidden" in world.read(name) for name in world.files("_dropload"))
 
 
-def test_rows_do_not_come_back_under_other_settings_unasked(world):
+def test_rows_come_back_under_the_settings_that_they_were_loaded_with(world):
     world.one(PAIR, **REPLACE)
     world.load(pairs([1, 2]), "t1.csv")
     world.one(PAIR, **REPLACE, filter="id > 1", notify=["others@example.com"])
     world.load(pairs([3]), "t2.csv")
-    assert "the settings have changed" in refusal(world, "undo", "t2.csv")["message"]
-    change(world, "undo", "t2.csv", "--force")
-    assert values(world) == ["x2"]
+    change(world, "undo", "t2.csv")
+    assert values(world) == ["x1", "x2"]
 
 
-def test_nor_from_other_reference_data(world):
+def test_a_changed_reference_matters_only_to_rows_that_come_back(world):
     calls = {"file_name": "t*", "scheme": "id:INTEGER", "join": [{"with": "ref", "on": {"id": "id"}}], **UPSERT}
     world.configure({"ref": {"file_name": "r*", "scheme": PAIR, **REPLACE}, "t": calls})
     world.load(pairs([1, 2, 3], "old"), "r1.csv")
@@ -208,6 +209,10 @@ def test_nor_from_other_reference_data(world):
     world.load("id\n3\n", "t2.csv")
     world.load("id\n1\n", "t3.csv")
     change(world, "undo", "t2.csv")
+    assert values(world) == ["new1", "old2"]
+    error = refusal(world, "undo", "t3.csv")
+    assert (error["code"], error["cause"].startswith("1 row would be")) == ("would-recompute", True)
+    assert change(world, "undo", "t3.csv", "--accept", "would-recompute")["rows_added"] == 1
     assert values(world) == ["new1", "old2"]
 
 
@@ -218,18 +223,21 @@ def test_a_file_that_must_come_back_must_be_there(world):
     world.delete("Uploaded/20260823_t1.csv")
     world.delete("Uploaded/20260823_t2.csv")
     message = refusal(world, "undo", "t3.csv")["message"]
-    assert ("t1.csv" in message, "t2.csv" in message, "--discard-missing" in message) == (True, False, True)
+    assert ("t1.csv" in message, "t2.csv" in message, "--accept archive-missing" in message) == (True, False, True)
     change(world, "undo", "t3.csv", "--discard-missing")
-    assert values(world) == ["t25"]
+    assert values(world) == ["t12", "t25"]
 
 
-def test_a_file_that_no_longer_loads_can_be_taken_out(world):
+def test_files_that_no_longer_load_can_be_taken_out(world):
     world.one("id:STRING, v:STRING")
     world.load(pairs(["a"]), "t1.csv")
     world.load(pairs([2]), "t2.csv")
+    world.load(pairs(["b"]), "t3.csv")
     world.one(PAIR)
     assert "dropload undo Uploaded/20260823_t1.csv" in refusal(world, "reload", "t")["message"]
-    change(world, "undo", "t1.csv", "--force")
+    change(world, "undo", "t1.csv")
+    change(world, "undo", "t3.csv")
+    change(world, "reload", "t")
     assert world.rows() == [(2, "x2")]
 
 

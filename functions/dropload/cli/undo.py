@@ -2,31 +2,52 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from dropload.app.wiring import deploy_without_mail
 from dropload.cli.history import period_in, period_options
-from dropload.cli.options import F, common_options, json_option
+from dropload.cli.options import F, actor, common_options, json_option, reason_option
 from dropload.cli.output import print_json, progress_bars, say
 from dropload.core.clock import Clock
 from dropload.core.problems import ProblemError
 from dropload.core.text import counted, one_line
 from dropload.pipeline.context import Deployment
+from dropload.replay.codes import ReplayCode
 
 if TYPE_CHECKING:
     from dropload.replay.commands import TableChange
+    from dropload.replay.table import Options
 
 
 def _replay_options(command: F) -> F:
-    for name, words in {
-        "--discard-missing": "Give up the rows of files that have gone from Uploaded/.",
-        "--force": "Go on though others have changed the table, a file was altered, or rows would come out otherwise.",
-        "--dry-run": "Only report the rows that would go and come.",
-    }.items():
-        command = click.option(name, is_flag=True, help=words)(command)
+    """Add the options that `_options_from` takes."""
+    options = (
+        click.option("--dry-run", is_flag=True, help="Only report the rows that would go and come."),
+        click.option(
+            "--accept",
+            metavar="CODE",
+            multiple=True,
+            type=click.Choice([code.value for code in ReplayCode if code is not ReplayCode.FILE_INVALID]),
+            help="Overrule the refusal that has this code. It may be repeated.",
+        ),
+        click.option("--force", is_flag=True, help="Overrule every refusal that --accept can."),
+        click.option("--discard-missing", is_flag=True, help="The same as --accept archive-missing."),
+        reason_option,
+    )
+    for option in reversed(options):
+        command = option(command)
     return command
+
+
+def _options_from(
+    *, dry_run: bool, accept: tuple[str, ...], force: bool, discard_missing: bool, reason: str | None
+) -> "Options":
+    from dropload.replay.table import Options
+
+    accepted = frozenset((*accept, ReplayCode.FILE_MISSING) if discard_missing else accept)
+    return Options(dry_run=dry_run, accept=accepted, force=force, actor=actor(), reason=reason)
 
 
 @click.command()
@@ -34,27 +55,39 @@ def _replay_options(command: F) -> F:
 @_replay_options
 @common_options
 @json_option
-def undo(file: str, config_path: str, clock: Clock, as_json: bool, **options: bool) -> None:
+def undo(file: str, config_path: str, clock: Clock, as_json: bool, **flags: Any) -> None:
     """Take a loaded file out of its table.
 
-    FILE is a delivery's id, its name in Uploaded/, or the name it was dropped under. What it overwrote comes back.
-    The file stays in the archive, and loads if it is dropped again.
+    FILE is a delivery's id, its name in Uploaded/, or the name it was dropped under. What it overwrote comes back, and
+    no other row changes. The file stays in the archive, and loads if it is dropped again.
     """
     from dropload.app import replay
-    from dropload.replay.table import Options
 
-    deployment = deploy_without_mail(config_path, clock)
-    _show(deployment, lambda shown: replay.undo(shown, file, Options(**options)), options["dry_run"], as_json)
+    deployment, options = deploy_without_mail(config_path, clock), _options_from(**flags)
+    _show(deployment, lambda shown: replay.undo(shown, file, options), options.dry_run, as_json)
 
 
 @click.command()
 @click.argument("name")
 @period_options("Under append with lineage, only files uploaded")
+@click.option(
+    "--erase",
+    is_flag=True,
+    help="People have been erased from the files. Accept that, then remove quoted cells from the history and deleted "
+    "values from a DuckDB file.",
+)
 @_replay_options
 @common_options
 @json_option
 def reload(
-    name: str, since: str | None, until: str | None, config_path: str, clock: Clock, as_json: bool, **options: bool
+    name: str,
+    since: str | None,
+    until: str | None,
+    erase: bool,
+    config_path: str,
+    clock: Clock,
+    as_json: bool,
+    **flags: Any,
 ) -> None:
     """Read an integration's files again from Uploaded/, under today's config.
 
@@ -62,13 +95,16 @@ def reload(
     changes all at once, and new drops wait until it has.
     """
     from dropload.app import replay
-    from dropload.replay.table import Options
 
-    deployment = deploy_without_mail(config_path, clock)
+    if erase and (since or until):
+        raise click.UsageError("--erase reads every file, so it takes neither --since nor --until.")
+    deployment, options = deploy_without_mail(config_path, clock), _options_from(**flags)
     period = period_in(deployment.config.integration(name).layout.timezone, since, until)
-    _show(
-        deployment, lambda shown: replay.reload(shown, name, Options(**options), *period), options["dry_run"], as_json
-    )
+
+    def change(shown: Deployment) -> list["TableChange"]:
+        return replay.reload_and_erase(shown, name, options) if erase else replay.reload(shown, name, options, *period)
+
+    _show(deployment, change, options.dry_run, as_json)
 
 
 def _show(
@@ -86,8 +122,8 @@ def _show(
     if as_json:
         print_json({"tables": changes, "errors": [], "dry_run": dry_run})
         return
-    for each in changes:
-        show_change(each, dry_run)
+    for table_change in changes:
+        show_change(table_change, dry_run)
     if not changes:
         say("There is no loaded file to change.")
 

@@ -72,18 +72,19 @@ def parse_integration(
     )
 
 
-def as_it_was(integration: Integration, row_settings: Mapping[str, Any], config: Config) -> Integration:
-    """The integration under the settings that it once had. Raises ConfigError if they no longer hold together."""
-    earlier = parse_integration(
-        integration.name,
-        {**row_settings, "file_name": "*", "table": "earlier"},
-        config.document,
-        config.project,
-        config.dataset,
-    )
-    today = integration.layout
-    layout = replace(earlier.layout, pgp_key=today.pgp_key, pgp_passphrase=today.pgp_passphrase)
-    return replace(earlier, table=integration.table, layout=layout)
+def as_it_was(
+    name: str, table: Table, row_settings: Mapping[str, Any], config: Config, today: Integration | None
+) -> Integration:
+    """Return an integration under the settings that it once had. Raises ConfigError if they no longer hold together.
+
+    Secrets are never recorded, so the key to encrypted files is that of `today`, the table's present integration.
+    """
+    written = {**row_settings, "file_name": "*", "table": "earlier"}
+    earlier = parse_integration(name, written, config.document, config.project, config.dataset)
+    layout = earlier.layout
+    if today:
+        layout = replace(layout, pgp_key=today.layout.pgp_key, pgp_passphrase=today.layout.pgp_passphrase)
+    return replace(earlier, table=table, layout=layout)
 
 
 def _row_settings(written: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -12,22 +13,25 @@ from dropload.buckets.port import ObjectVersion, VersionNotFound
 from dropload.config.model import Integration
 from dropload.core.errors import Outage
 from dropload.core.parallel import in_parallel, read_each
-from dropload.core.plan import Plan
-from dropload.core.problems import Problem, ProblemError
-from dropload.core.text import place_of
-from dropload.guards.profile import Observer, Samples
-from dropload.guards.repeats import is_beyond_chance, observers_for
+from dropload.core.plan import SOURCE_LINE, Field, Plan
+from dropload.core.scheme import ColumnType
+from dropload.core.text import counted, place_of
+from dropload.guards.profile import Observer
+from dropload.guards.repeats import observers_for
 from dropload.pipeline.archive import read_findings
 from dropload.pipeline.context import Context
+from dropload.pipeline.record import checksum_of, settings_hash
 from dropload.pipeline.stage.files import Origin, stage_file
+from dropload.reading.tally import Rereading
 from dropload.replay.codes import ReplayCode
+from dropload.replay.recorded import RecordedSettings
+from dropload.replay.refusals import Consent, refusal
+from dropload.replay.set_aside import Position, RowPicker, line_of
 from dropload.state.batches import StagedPart
 from dropload.state.deliveries import DeliveredFile, Delivery, Traits
 from dropload.state.table_lease import TableLease
 
-
-def refusal(code: ReplayCode, message: str) -> ProblemError:
-    return ProblemError(Problem(code=code, message=message))
+_LINES_ONLY = (Field(SOURCE_LINE, ColumnType.INTEGER),)  # What is staged where the values are not needed.
 
 
 @dataclass(frozen=True)
@@ -35,75 +39,206 @@ class Reread:
     """A delivery's rows, staged again."""
 
     parts: list[StagedPart]
-    files: tuple[DeliveredFile, ...]  # as they are now
+    files: tuple[DeliveredFile, ...]  # As they are now.
     traits: Traits
-    observer: Observer | None
-    newly_bad: int  # rows that once loaded and are now set aside
+    newly_bad: int  # The rows that once loaded and are now invalid.
+    was_altered: bool
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """One file of a delivery, and how it is to be read."""
+
+    context: Context
+    delivery: Delivery
+    file: DeliveredFile
+    origin: Origin
+    integration: Integration
+    plan: Plan
 
 
 class Archive:
     """Reads one table's deliveries, each at most once under the same settings. Raises ProblemError to refuse."""
 
-    def __init__(self, context: Context, lease: TableLease, ordered: Sequence[Delivery], *, force: bool) -> None:
-        self._context, self._lease, self._force = context, lease, force
+    def __init__(
+        self,
+        context: Context,
+        lease: TableLease,
+        ordered: Sequence[Delivery],
+        recorded: RecordedSettings,
+        consent: Consent,
+    ) -> None:
+        self._context, self._lease, self._recorded, self._consent = context, lease, recorded, consent
         # Plans order rows by these numbers, so they follow the deliveries and not the order of reading.
-        self._numbers, files = {}, 0
+        self.numbers, files = {}, 0
         for delivery in ordered:
-            self._numbers[delivery.id], files = files, files + len(delivery.files)
+            self.numbers[delivery.id], files = files, files + len(delivery.files)
+        self.remedy_for_invalid: Callable[[str], str] = _mend_or_undo  # From the name of a file that does not load.
         self._find = cache(context.bucket.find)
         self._read: dict[tuple[str, object], Reread] = {}
 
+    @property
+    def deliveries_read(self) -> int:
+        return len({delivery_id for delivery_id, _ in self._read})
+
     def missing(self, deliveries: Sequence[Delivery]) -> list[Delivery]:
-        """Those that lack a file, or the report that lists the lines which were set aside."""
+        """Return those that lack a file, or an error report that is the only record of their set-aside rows."""
 
         def is_missing(delivery: Delivery) -> bool:
-            reports = (file.set_aside for file in delivery.files if isinstance(file.set_aside, str))
-            return not all(name and self._find(name) for name in (*(it.archived for it in delivery.files), *reports))
+            names = [file.archived for file in delivery.files]
+            for file in delivery.files:
+                if isinstance(file.set_aside, str) and not _set_aside_under(delivery, file):
+                    names.append(file.set_aside)
+            return not all(name and self._find(name) for name in names)
 
-        return [each for each, gone in zip(deliveries, in_parallel(is_missing, deliveries), strict=True) if gone]
+        answers = zip(deliveries, in_parallel(is_missing, deliveries), strict=True)
+        return [delivery for delivery, is_gone in answers if is_gone]
 
-    def read(
-        self, deliveries: Sequence[Delivery], integration: Integration, plan: Plan, *, keep_hashes: bool = False
-    ) -> list[Reread]:
+    def read(self, deliveries: Sequence[Delivery], integration: Integration, plan: Plan) -> list[Reread]:
         settings = integration.layout, plan.staged  # Shaping comes later, and changes nothing that is staged.
-        unread = [each for each in deliveries if (each.id, settings) not in self._read]
+        unread = [delivery for delivery in deliveries if (delivery.id, settings) not in self._read]
         total = sum(map(self._size_of, unread))
         label = f"{len(unread):,} from Uploaded/ for {integration.name}"
         context = replace(self._context, on_progress=lambda _, done, __: self._context.on_progress(label, done, total))
         observer_for = observers_for(context.config, integration)
 
         def read(delivery: Delivery) -> None:
-            found = self._reread(context, delivery, integration, plan, observer_for)
-            self._read[delivery.id, settings] = found if keep_hashes else replace(found, observer=None)
+            self._read[delivery.id, settings] = self._reread(context, delivery, integration, plan, observer_for)
 
         read_each(read, unread, self._size_of)
-        return [self._read[each.id, settings] for each in deliveries]
+        return [self._read[delivery.id, settings] for delivery in deliveries]
 
-    def loaded_again(self, deliveries: Sequence[Delivery], integration: Integration, plan: Plan) -> set[str]:
-        """The ids of those whose rows one that went to a later table has too."""
-        missing = {each.id for each in self.missing(deliveries)}
-        there = [each for each in deliveries if each.id not in missing]
-        read = dict(zip((it.id for it in there), self.read(there, integration, plan, keep_hashes=True), strict=True))
-        now = [
-            structs.replace(each, files=read[each.id].files, traits=read[each.id].traits) if each.id in read else each
-            for each in deliveries
-        ]
-        samples, again = Samples(), set()
-        samples.extend([each.traits.sample for each in now])
-        last_with = {tuple(file.checksum for file in each.files): each for each in now}
-        for place, delivery in enumerate(now):
-            checksums = tuple(file.checksum for file in delivery.files)
-            if all(checksums) and last_with[checksums].lost != delivery.lost:
-                again.add(delivery.id)
-            observer = read[delivery.id].observer if delivery.id in read else None
-            for other, hits, tried in observer.overlaps(samples) if observer else ():
-                earlier = now[other]
-                rows = min(earlier.rows_read, delivery.rows_read)
-                repeating = max(earlier.traits.repeating, delivery.traits.repeating)
-                is_earlier = other < place and earlier.lost != delivery.lost
-                if is_earlier and is_beyond_chance(integration, rows, repeating, hits, tried):
-                    again.add(earlier.id)
-        return again
+    def _reread(
+        self,
+        context: Context,
+        delivery: Delivery,
+        integration: Integration,
+        plan: Plan,
+        observer_for: Callable[[str], Observer],
+        altered: frozenset[int] = frozenset(),
+    ) -> Reread:
+        """Stage a delivery's files. A file that turns out to be altered is added to `altered`, and read afresh."""
+        observer = observer_for(delivery.name)
+        first, parts, files, newly_bad = self.numbers[delivery.id], [], [], 0
+        for index, file in enumerate(delivery.files):
+            origin = Origin(file.name, first, first + index, delivery.id, delivery.loaded)
+            reading = _Reading(context, delivery, file, origin, integration, plan)
+            if index in altered:
+                self._consent.require(
+                    ReplayCode.FILE_ALTERED,
+                    f"{file.archived} has been altered since its {counted(file.rows_read, 'row')} loaded.",
+                    other_remedy="Put the original back.",
+                    in_order_to="read it as it is now, and discard any row that it no longer has",
+                )
+                reading = replace(reading, file=structs.replace(file, edited=True))
+            part, picker, settings = self._stage_without_set_aside(reading, observer)
+            if index not in altered and self._is_altered(file, part):
+                return self._reread(context, delivery, integration, plan, observer_for, altered | {index})
+            self._refuse_if_invalid(reading, part, picker)
+            parts.append(part)
+            newly_bad += picker.newly_bad
+            files.append(
+                structs.replace(
+                    reading.file,
+                    checksum=part.checksum,
+                    size=self._stored(file).size,
+                    rows=part.rows,
+                    rows_read=part.rows,
+                    set_aside_under=settings,
+                )
+            )
+        return Reread(parts, tuple(files), observer.traits(), newly_bad, bool(altered))
+
+    def _is_altered(self, file: DeliveredFile, part: StagedPart) -> bool:
+        stored = self._stored(file)
+        if file.checksum:
+            # The reading of a file that fails may have stopped short of its end.
+            checksum = part.checksum if part.ok else checksum_of(self._context.bucket, stored, stored.size)
+            return checksum != file.checksum
+        # Loads by version 0.1.0 have no checksum. If the operator says that files were edited, the rows can show it.
+        return self._consent.covers(ReplayCode.FILE_ALTERED) and (not part.ok or part.rows < file.rows_read)
+
+    def _stage_without_set_aside(
+        self, reading: _Reading, observer: Observer
+    ) -> tuple[StagedPart, RowPicker, str | None]:
+        """Stage the file. Also return the hash of the settings under which its set-aside rows can be found again."""
+        file, allowance = reading.file, reading.integration.layout.max_bad_rows
+        if not file.set_aside:
+            picker = RowPicker()
+            return self._stage(reading, observer, picker, allowance), picker, None
+        positions, lines, settings = self._find_set_aside(reading)
+        picker = RowPicker(positions, lines)
+        part = self._stage(reading, observer, picker, allowance + len(positions) + len(lines))
+        if any(rows > 1 for rows in picker.rows_on_lines.values()):
+            raise refusal(
+                ReplayCode.FILE_INVALID,
+                f"Rows of {file.archived} that were set aside cannot be told from others on the same lines.",
+                f"Put back the settings that it was loaded under, or run `dropload undo {reading.delivery.id}` and "
+                "drop it again.",
+            )
+        return part, picker, settings
+
+    def _find_set_aside(self, reading: _Reading) -> tuple[set[Position], set[int], str]:
+        """Return the positions of the set-aside rows, the lines of any that are known no better, and the settings."""
+        file, settings = reading.file, _set_aside_under(reading.delivery, reading.file)
+        earlier = self._recorded.under(reading.delivery, settings) if settings else reading.integration
+        picker, lines = RowPicker(), self._lines_set_aside(file)
+        only_reading = replace(reading, integration=earlier, plan=structs.replace(reading.plan, staged=_LINES_ONLY))
+        part = self._stage(only_reading, Observer(hashes_rows=False), picker, sys.maxsize)
+        if not file.edited:
+            # A later reader may take a row that an earlier one set aside, so the recorded lines still count.
+            valid_now = lines - set(map(line_of, picker.bad))
+            if settings:
+                return picker.bad, valid_now, settings
+            if part.rows != file.rows_read or valid_now:
+                return set(), lines, ""
+        elif not settings and len(picker.bad) < len(lines):
+            self._consent.require(
+                ReplayCode.WOULD_RECOMPUTE,
+                f"{counted(len(lines), 'row')} of {file.archived} had been set aside, and its lines have since moved. "
+                f"Only {len(picker.bad):,} are invalid now, so the others were either erased or would load.",
+                in_order_to="load them even if their sender has sent them again",
+            )
+        return picker.bad, set(), settings or settings_hash(reading.integration)
+
+    def _stage(self, reading: _Reading, observer: Observer, picker: RowPicker, max_bad_rows: int) -> StagedPart:
+        stored = self._stored(reading.file)
+        lenient = replace(reading.integration, layout=replace(reading.integration.layout, max_bad_rows=max_bad_rows))
+        try:
+            return stage_file(
+                reading.context,
+                self._lease,
+                lenient,
+                reading.plan,
+                stored,
+                reading.origin,
+                observer,
+                rereading=Rereading(reading.file.edited, picker.see_block),
+                rows_kept=picker.rows_kept if reading.file.set_aside else None,
+            )
+        except VersionNotFound:
+            raise Outage(f"{stored.name} changed while it was being read.") from None
+
+    def _refuse_if_invalid(self, reading: _Reading, part: StagedPart, picker: RowPicker) -> None:
+        if part.ok and picker.newly_bad <= reading.integration.layout.max_bad_rows:
+            return
+        problems, set_aside = read_findings(self._context.bucket, part).problems, self._lines_set_aside(reading.file)
+        problem = next((problem for problem in problems if problem.line not in set_aside), problems[0])
+        name = reading.file.archived or reading.file.name
+        raise refusal(
+            ReplayCode.FILE_INVALID,
+            f"{name} does not load. {place_of(problem) or 'The file'}: {problem.message}",
+            self.remedy_for_invalid(name),
+        )
+
+    def _lines_set_aside(self, file: DeliveredFile) -> set[int]:
+        if not isinstance(file.set_aside, str):
+            return set(file.set_aside)
+        if not (report := self._find(file.set_aside)):
+            return set()
+        with self._context.bucket.open(report) as stream:
+            rows = csv.DictReader(io.TextIOWrapper(stream, "utf-8-sig", newline=""))
+            return {int(row["line"]) for row in rows if row.get("line", "").isdecimal()}
 
     def _size_of(self, delivery: Delivery) -> int:
         return sum(self._stored(file).size for file in delivery.files)
@@ -113,82 +248,10 @@ class Archive:
         assert stored
         return stored
 
-    def _reread(
-        self,
-        context: Context,
-        delivery: Delivery,
-        integration: Integration,
-        plan: Plan,
-        observer_for: Callable[[str], Observer],
-    ) -> Reread:
-        first = self._numbers[delivery.id]
-        aside = [self._lines_set_aside(file) for file in delivery.files]
 
-        def stage(without: Sequence[Sequence[int]]) -> tuple[list[StagedPart], Observer]:
-            observer, parts = observer_for(delivery.name), []
-            for place, file in enumerate(delivery.files):
-                layout = replace(integration.layout, max_bad_rows=integration.layout.max_bad_rows + len(aside[place]))
-                origin = Origin(file.name, first, first + place, delivery.id, delivery.loaded)
-                lenient, stored = replace(integration, layout=layout), self._stored(file)
-                try:
-                    parts.append(
-                        stage_file(context, self._lease, lenient, plan, stored, origin, observer, without[place])
-                    )
-                except VersionNotFound:
-                    raise Outage(f"{stored.name} changed while it was being read.") from None
-            return parts, observer
+def _mend_or_undo(name: str) -> str:
+    return f"Mend the config, or take the file out with `dropload undo {name}`."
 
-        parts, observer = stage([()] * len(aside))
-        judged = [self._judged(*each, integration) for each in zip(delivery.files, parts, aside, strict=True)]
-        mended = [lines for _, lines, _ in judged]
-        if any(mended):
-            before, (parts, observer) = parts, stage(mended)
-            for file, whole, part, lines in zip(delivery.files, before, parts, mended, strict=True):
-                if whole.rows - part.rows > len(lines):
-                    raise refusal(
-                        ReplayCode.FILE_INVALID,
-                        f"Rows of {file.archived} that were set aside are valid now, and cannot be told from those on "
-                        f"the same lines of its other parts. Run `dropload undo {delivery.id}` and drop it again.",
-                    )
-        files = tuple(
-            structs.replace(file, rows=part.rows, rows_read=part.rows)
-            for (file, _, _), part in zip(judged, parts, strict=True)
-        )
-        return Reread(parts, files, observer.traits(), observer, sum(newly_bad for _, _, newly_bad in judged))
 
-    def _judged(
-        self, file: DeliveredFile, part: StagedPart, aside: set[int], integration: Integration
-    ) -> tuple[DeliveredFile, list[int], int]:
-        """The file as it is now, the lines that must stay aside though they are valid, and the rows that went bad."""
-        size = self._stored(file).size
-        altered = bool(file.checksum) and (size != file.size or (part.ok and part.checksum != file.checksum))
-        if altered and not self._force:
-            raise refusal(
-                ReplayCode.FILE_ALTERED,
-                f"{file.archived} has been altered since it was loaded. Put the original back, or read it as it is "
-                "now with --force.",
-            )
-        problems = read_findings(self._context.bucket, part).problems
-        bad = self._lines_in(part.report) if part.report else {problem.line for problem in problems if problem.line}
-        if altered:
-            # Its lines have moved, so those that are bad now are taken for the ones that were.
-            aside = set(sorted(bad)[: len(aside)])
-            file = structs.replace(file, set_aside=tuple(sorted(aside)))
-        if not part.ok or len(bad - aside) > integration.layout.max_bad_rows:
-            problem = next((each for each in problems if each.line not in aside), problems[0])
-            raise refusal(
-                ReplayCode.FILE_INVALID,
-                f"{file.archived} does not load under today's config. {place_of(problem) or 'The file'}: "
-                f"{problem.message} Mend the config, or take the file out with `dropload undo {file.archived}`.",
-            )
-        return structs.replace(file, checksum=part.checksum, size=size), sorted(aside - bad), len(bad - aside)
-
-    def _lines_set_aside(self, file: DeliveredFile) -> set[int]:
-        if not isinstance(file.set_aside, str):
-            return set(file.set_aside)
-        return self._lines_in(self._stored(DeliveredFile(name="", archived=file.set_aside)))
-
-    def _lines_in(self, report: ObjectVersion) -> set[int]:
-        with self._context.bucket.open(report) as stream:
-            rows = csv.DictReader(io.TextIOWrapper(stream, "utf-8-sig", newline=""))
-            return {int(row["line"]) for row in rows if row.get("line", "").isdecimal()}
+def _set_aside_under(delivery: Delivery, file: DeliveredFile) -> str:
+    return delivery.basis.settings if file.set_aside_under is None else file.set_aside_under

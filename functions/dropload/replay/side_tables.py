@@ -1,126 +1,183 @@
 """Building what a table would hold, in a side table, by the same commits that load it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
+import numpy as np
+import pyarrow as pa
 from msgspec import structs
 
 from dropload.config.model import Integration, Strategy
+from dropload.core.errors import ConfigError
 from dropload.core.logs import logged_stage
-from dropload.core.names import path_of
-from dropload.core.plan import Field, Landed, Plan, Table, TableSpec
+from dropload.core.plan import DELIVERY, Check, Field, Landed, Plan, Table, TableSpec
 from dropload.core.scheme import ColumnType
 from dropload.pipeline.context import Context
 from dropload.pipeline.prepare import MOST_FILES
-from dropload.pipeline.record import settings_hash
-from dropload.replay.archive import Archive, Reread, refusal
+from dropload.pipeline.stage.files import OnRows, Origin, stage_rows
+from dropload.reading.verdict import Verdict
+from dropload.replay import sql
+from dropload.replay.archive import Archive, Reread
 from dropload.replay.codes import ReplayCode
-from dropload.replay.sql import Rows, copy_into, overwritten_by
+from dropload.replay.recorded import OVERWRITING
+from dropload.replay.refusals import named, refusal
+from dropload.replay.sql import Rows
 from dropload.shaping.change import change_for
-from dropload.shaping.fields import is_private
+from dropload.shaping.fields import TAG, is_private
 from dropload.shaping.plan import output_fields
-from dropload.sql.names import table_sql
-from dropload.state.deliveries import Delivery
+from dropload.sql.names import name_sql
+from dropload.state.deliveries import Delivery, Traits
 from dropload.state.history import work_id
 from dropload.state.journal import Journal
 from dropload.state.table_lease import TableLease
 
-_OVERWRITING = (Strategy.UPSERT, Strategy.REPLACE_PARTITIONS)
 
+@dataclass(frozen=True)
+class Load:
+    """A delivery to replay, and the settings to replay it under."""
 
-def in_effect(deliveries: Sequence[Delivery], strategy_of: Callable[[Delivery], Strategy]) -> list[Delivery]:
-    """Without those that a later one replaces whole."""
-    kept, replaced = [], set()
-    for delivery in reversed(deliveries):
-        strategy, path = strategy_of(delivery), (delivery.integration, path_of(delivery.name))
-        if strategy is not Strategy.REPLACE_FILE or path not in replaced:
-            kept.append(delivery)
-        if strategy is Strategy.REPLACE_FILE:
-            replaced.add(path)
-        if strategy is Strategy.REPLACE:
-            break
-    return kept[::-1]
+    delivery: Delivery
+    integration: Integration
+    from_table: bool = False  # Its file has gone, so the rows that carry its lineage stand in for it.
 
 
 @dataclass(frozen=True)
 class Side:
-    """A side table, and how each delivery in it was read."""
+    """A side table in which each row is tagged with its delivery, and how each delivery was read."""
 
     rows: Rows
-    fields: tuple[Field, ...]
     read: dict[str, Reread]
 
 
 class SideTables:
-    """Those of one table. Each is in the journal before it is made, so that any run can remove it."""
+    """Makes every side table of one table. Each is in the journal before it exists, so that any run can remove it."""
 
-    def __init__(self, context: Context, lease: TableLease, archive: Archive, table: Table, owner: Integration) -> None:
-        self._context, self._lease, self._archive, self._table, self._owner = context, lease, archive, table, owner
+    def __init__(self, context: Context, lease: TableLease, archive: Archive, real: Rows, owner: str) -> None:
+        self._context, self._lease, self._archive, self._real, self._owner = context, lease, archive, real, owner
         self.made: list[Table] = []
         self._built: dict[object, Side] = {}
+        self._stand_ins: dict[tuple[str, ...], Rows] = {}
+        self.is_private = False  # Some rows have anonymized columns, so no message may quote a cell.
 
-    def build(self, loads: Sequence[tuple[Delivery, Integration]], kept: Rows | None) -> Side:
-        """Load the deliveries in order, each under its settings, then add the `kept` rows of the real table."""
-        key = (*((delivery.id, settings_hash(integration)) for delivery, integration in loads), kept and kept.source())
+    def build(self, loads: Sequence[Load], columns: Sequence[Field]) -> Side:
+        """Replay the deliveries in order. Their values are cast to `columns`, and any other columns are added."""
+        fields = self._fields_of(loads, columns)
+        steps = tuple((load.delivery.id, id(load.integration), load.from_table) for load in loads)
+        key = frozenset(fields), steps
         if key not in self._built:
-            with logged_stage("replay", table=self._table.name, deliveries=len(loads)):
-                self._built[key] = self._build(loads, kept)
+            with logged_stage("replay", table=self._real.table.name, deliveries=len(loads)):
+                self._built[key] = self._build(loads, fields)
         return self._built[key]
 
-    def copy(self, side: Side, target: TableSpec) -> Table:
-        """The rows in a table that can take the target's place."""
-        spec = structs.replace(target, table=self._new_table(), exclusive=False)
-        self._commit(Plan(target=spec, staged=(), steps=(copy_into(spec.table, spec.fields, side.rows),)), [], [])
+    def copy(self, rows: Rows) -> Rows:
+        return self.filled(rows.fields, rows.as_fields(rows.fields))
+
+    def filled(self, fields: Sequence[Field], query: str) -> Rows:
+        """Make a side table from a query that selects these fields."""
+        rows = self._new_table(fields)
+        self.write(rows, sql.insert(rows.table, fields, query))
+        return rows
+
+    def replacement_for(self, target: TableSpec, rows: Rows) -> Table:
+        """Copy the rows into a table that can take the target's place."""
+        spec = structs.replace(target, table=self._new_table(target.fields).table, exclusive=False)
+        step = sql.insert(spec.table, spec.fields, rows.as_fields(spec.fields))
+        self._commit(Plan(target=spec, staged=(), steps=(step,)))
         return spec.table
 
-    def plan_of(self, integration: Integration, spec: TableSpec | None = None) -> Plan:
+    def listing(self, groups: Mapping[str, int]) -> Table:
+        """Make a side table of deliveries' ids, each with a number."""
+        fields = sql.LISTED_ID, sql.LISTED_GROUP
+        plan = Plan(target=self._spec_of(self._new_table(fields)), staged=fields)
+
+        def read(on_rows: OnRows) -> Verdict:
+            columns = [pa.array(list(groups), pa.string()), pa.array(list(groups.values()), pa.int64())]
+            on_rows(pa.record_batch(columns, [field.name for field in fields]), np.arange(len(groups)))
+            return Verdict(ok=True, rows=len(groups))
+
+        part = stage_rows(self._context, self._lease, plan, Origin("", 0, 0), read)
+        self._commit(plan, [Reread([part], (), Traits(), 0, was_altered=False)])
+        return plan.target.table
+
+    def scope_of(self, deliveries: Sequence[Delivery], column: str = DELIVERY) -> sql.Scope:
+        """Select the rows that have one of these deliveries' ids in the column."""
+        if len(deliveries) > 1:
+            return sql.listed_in(self.listing({delivery.id: 0 for delivery in deliveries}), column)
+        return sql.of_delivery(deliveries[0].id, column) if deliveries else sql.no_rows
+
+    def write(self, rows: Rows, *steps: str | Check, deliveries: Sequence[Delivery] = ()) -> None:
+        """Run statements that change a side table. A refusal blames the `deliveries`."""
+        self._commit(Plan(target=self._spec_of(rows), staged=(), steps=steps), deliveries=deliveries)
+
+    def _build(self, loads: Sequence[Load], fields: tuple[Field, ...]) -> Side:
+        side, read = self._new_table(fields), {}
+        if not loads:
+            self.write(side, f"DELETE {side.source()}")  # Any commit creates the table.
+        for _, group in groupby(loads, lambda load: (id(load.integration), load.from_table)):
+            run = list(group)
+            deliveries, integration = [load.delivery for load in run], run[0].integration
+            if run[0].from_table:
+                self._merge(self._rows_in_table(deliveries), side, integration, deliveries)
+                continue
+            own_fields = self._output_of(run[0])
+            if Rows(side.table, own_fields).can_give(fields):
+                read |= self._load(deliveries, integration, side)
+            else:
+                uncast = self._new_table(own_fields)
+                read |= self._load(deliveries, integration, uncast)
+                self._merge(uncast, side, integration, deliveries)
+        return Side(side, read)
+
+    def _load(self, deliveries: Sequence[Delivery], integration: Integration, side: Rows) -> dict[str, Reread]:
         # Files that were replaced whole are left out of a replay, so the others only have to be added.
-        strategy = integration.strategy if integration.strategy in _OVERWRITING else Strategy.APPEND
-        replayed, config = replace(integration, strategy=strategy, is_replayed=True), self._context.config
-        change = change_for(config, replayed, spec.table if spec else self._table)
-        spec = spec or TableSpec(table=self._table, fields=change.fields, owner=integration.name)
-        return change.applied_to(Plan(target=spec, staged=(), private=is_private(config, integration)))
+        strategy = integration.strategy if integration.strategy in OVERWRITING else Strategy.APPEND
+        change = change_for(self._context.config, replace(integration, strategy=strategy, is_replayed=True), side.table)
+        self.is_private |= is_private(self._context.config, integration)
+        plan = change.applied_to(Plan(target=self._spec_of(side), staged=(), private=self.is_private))
+        read = {}
+        for batch in self._batches_of(deliveries):
+            staged = self._archive.read(batch, integration, plan)
+            counts = self._commit(plan, staged, batch).counts
+            for delivery, reread in zip(batch, staged, strict=True):
+                read[delivery.id] = reread if counts is None else _with_rows_left(reread, counts)
+        return read
 
-    def _build(self, loads: Sequence[tuple[Delivery, Integration]], kept: Rows | None) -> Side:
-        integrations = {id(integration): integration for _, integration in loads}.values() or [self._owner]
-        fields = self._fields_of(integrations)
-        spec = TableSpec(table=self._new_table(), fields=fields, owner=self._owner.name)
-        side = Rows.of(spec.table, fields)
-        read: dict[str, Reread] = {}
-        for _, run in groupby(loads, lambda load: id(load[1])):
-            deliveries, (integration, *_) = zip(*run, strict=True)
-            plan = self.plan_of(integration, spec)
-            step = max(1, MOST_FILES // max(len(each.files) for each in deliveries))
-            for start in range(0, len(deliveries), step):
-                read |= self._load(deliveries[start : start + step], integration, plan)
-        if kept:
-            steps = [copy_into(spec.table, fields, kept, tagged=True)]
-            if self._owner.strategy in _OVERWRITING:
-                steps.insert(0, f"DELETE {side.within(overwritten_by(kept, self._owner, fields)).source()}")
-            self._commit(Plan(target=spec, staged=(), steps=tuple(steps)), [], [])
-        elif not loads:
-            self._commit(
-                Plan(target=spec, staged=(), steps=(f"DELETE FROM {table_sql(spec.table)} WHERE TRUE",)), [], []
-            )
-        return Side(side, fields, read)
+    def _batches_of(self, deliveries: Sequence[Delivery]) -> Iterator[list[Delivery]]:
+        """Split deliveries into commits. Within one, rows are ordered by their files' numbers, so those must rise."""
+        numbers = self._archive.numbers
+        batch: list[Delivery] = []
+        files = 0
+        for delivery in deliveries:
+            if batch and (files + len(delivery.files) > MOST_FILES or numbers[delivery.id] < numbers[batch[-1].id]):
+                yield batch
+                batch, files = [], 0
+            batch.append(delivery)
+            files += len(delivery.files)
+        yield batch
 
-    def _load(self, deliveries: Sequence[Delivery], integration: Integration, plan: Plan) -> dict[str, Reread]:
-        read = self._archive.read(deliveries, integration, plan)
-        counts = self._commit(plan, read, deliveries).counts
+    def _merge(self, rows: Rows, side: Rows, integration: Integration, deliveries: Sequence[Delivery]) -> None:
+        """Cast rows that are already shaped to the side table's columns, and add them over those that they displace."""
+        cast = self._new_table(side.fields)
+        copy = sql.insert(cast.table, side.fields, rows.as_fields(side.fields))
+        self.write(cast, *sql.no_fractions(rows, side.fields), copy, deliveries=deliveries)
+        steps = [sql.insert(side.table, side.fields, cast.as_fields(side.fields))]
+        if integration.strategy in OVERWRITING:
+            steps.insert(0, f"DELETE {side.within(sql.overwritten_by(cast, integration)).source()}")
+        self.write(side, *steps)
 
-        def counted(each: Reread) -> Reread:
-            pairs = zip(each.files, each.parts, strict=True)
-            files = (structs.replace(file, rows=(counts or {}).get(part.number, 0)) for file, part in pairs)
-            return each if counts is None else replace(each, files=tuple(files))
+    def _rows_in_table(self, deliveries: Sequence[Delivery]) -> Rows:
+        key = tuple(delivery.id for delivery in deliveries)
+        if key not in self._stand_ins:
+            names = ", ".join(name_sql(field.name) for field in self._real.fields)
+            query = f"SELECT {names}, {DELIVERY} AS {TAG.name} {self._real.within(self.scope_of(deliveries)).source()}"
+            self._stand_ins[key] = self.filled((*self._real.fields, TAG), query)
+        return self._stand_ins[key]
 
-        return {delivery.id: counted(each) for delivery, each in zip(deliveries, read, strict=True)}
-
-    def _commit(self, plan: Plan, read: Sequence[Reread], deliveries: Sequence[Delivery]) -> Landed:
+    def _commit(self, plan: Plan, read: Sequence[Reread] = (), deliveries: Sequence[Delivery] = ()) -> Landed:
         self._lease.keep_alive()
-        files = [part.data for each in read for part in each.parts if part.data]
-        plan = structs.replace(plan, private=plan.private or is_private(self._context.config, self._owner))
-        answer = self._context.warehouse.commit(work_id(), plan, files)
+        files = [part.data for reread in read for part in reread.parts if part.data]
+        answer = self._context.warehouse.commit(work_id(), structs.replace(plan, private=self.is_private), files)
         if isinstance(answer, Landed):
             return answer
         if len(read) > 1:
@@ -128,27 +185,45 @@ class SideTables:
             middle = len(read) // 2
             self._commit(plan, read[:middle], deliveries[:middle])
             self._commit(plan, read[middle:], deliveries[middle:])
-        what = deliveries[0].label if len(deliveries) == 1 else self._table.name
-        raise refusal(ReplayCode.FILE_INVALID, f"{what} does not load under today's config. {answer.message}")
+        raise refusal(
+            ReplayCode.FILE_INVALID,
+            f"{named(deliveries) or self._real.table.name} does not load. {answer.cause}",
+            self._archive.remedy_for_invalid(deliveries[0].label if len(deliveries) == 1 else "FILE"),
+        )
 
-    def _fields_of(self, integrations: Iterable[Integration]) -> tuple[Field, ...]:
-        """The columns that the table would have grown to."""
-        offered = [output_fields(self._context.config, replace(each, is_replayed=True)) for each in integrations]
-        fields: dict[str, Field] = {}
-        for field in (field for each in offered for field in each):
-            kinds = {field.type, fields.setdefault(field.name.lower(), Field(field.name, field.type)).type}
-            if kinds == {ColumnType.INTEGER, ColumnType.NUMERIC}:
-                fields[field.name.lower()] = Field(field.name, ColumnType.NUMERIC)
-            elif len(kinds) > 1:
-                raise refusal(
-                    ReplayCode.FILE_INVALID,
-                    f"The integrations that load {self._table.name} give '{field.name}' different types: "
-                    f"{' and '.join(sorted(kinds))}. Declare it alike in all.",
-                )
+    def _output_of(self, load: Load) -> tuple[Field, ...]:
+        try:
+            return output_fields(self._context.config, replace(load.integration, is_replayed=True))
+        except ConfigError as error:
+            raise refusal(
+                ReplayCode.FILE_INVALID,
+                f"The rows of {load.delivery.label} can no longer be shaped as they were. {error}",
+                "Put back the reference that it was joined to, with 'enabled' false if you like.",
+            ) from None
+
+    def _fields_of(self, loads: Iterable[Load], columns: Sequence[Field]) -> tuple[Field, ...]:
+        """Return the given columns, and those that the table would have grown besides."""
+        fields = {field.name.lower(): Field(field.name, field.type) for field in (*columns, TAG)}
+        given = set(fields)
+        for load in {id(load.integration): load for load in loads if not load.from_table}.values():
+            for field in self._output_of(load):
+                name = field.name.lower()
+                widens = name in fields and (fields[name].type, field.type) == (ColumnType.INTEGER, ColumnType.NUMERIC)
+                if name not in fields or (widens and name not in given):
+                    fields[name] = Field(field.name, field.type)
         return tuple(fields.values())
 
-    def _new_table(self) -> Table:
-        table = structs.replace(self._table, name=f"_dropload_replay_{work_id()}")
+    def _new_table(self, fields: Sequence[Field]) -> Rows:
+        table = structs.replace(self._real.table, name=f"_dropload_replay_{work_id()}")
         self._lease.update(Journal.add_side_table, self._lease.token, table)
         self.made.append(table)
-        return table
+        return Rows(table, tuple(Field(field.name, field.type) for field in fields))
+
+    def _spec_of(self, side: Rows) -> TableSpec:
+        return TableSpec(table=side.table, fields=side.fields, owner=self._owner)
+
+
+def _with_rows_left(reread: Reread, counts: Mapping[int, int]) -> Reread:
+    """Give each file the count of its rows that were left after shaping."""
+    pairs = zip(reread.files, reread.parts, strict=True)
+    return replace(reread, files=tuple(structs.replace(file, rows=counts.get(part.number, 0)) for file, part in pairs))

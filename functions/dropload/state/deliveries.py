@@ -49,6 +49,9 @@ class DeliveredFile(Struct, frozen=True, kw_only=True, omit_defaults=True):
     rows_read: int = field(name="rows_read", default=0)
     # The lines that were set aside; where they are many, the error report that lists them.
     set_aside: tuple[int, ...] | str = field(name="set_aside", default=())
+    # The hash of the settings that set those rows aside, once a reload has given the delivery others. Empty if unknown.
+    set_aside_under: str | None = field(name="set_aside_under", default=None)
+    edited: bool = field(name="edited", default=False)  # It was altered in the archive, and the operator accepted that.
     changed_when_archived: bool = field(name="changed_when_archived", default=False)
 
 

@@ -2,7 +2,7 @@
 
 import io
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -26,6 +26,7 @@ from dropload.pipeline.context import Context
 from dropload.pipeline.stage.parquet import ParquetRows
 from dropload.reading.file import read_file
 from dropload.reading.formats import OpenSeekable
+from dropload.reading.tally import Rereading
 from dropload.reading.verdict import Verdict
 from dropload.shaping.fields import TAG
 from dropload.state.batches import Findings, StagedPart
@@ -56,10 +57,15 @@ def stage_file(
     stored: ObjectVersion,
     origin: Origin,
     observer: Observer,
-    without_lines: Sequence[int] = (),
+    *,
+    rereading: Rereading | None = None,
+    rows_kept: Callable[[], np.ndarray] | None = None,
 ) -> StagedPart:
-    """Raises VersionNotFound if the file has been overwritten, deleted or archived since it was listed."""
-    bucket, content, left_out = context.bucket, xxh3_128(), np.array(without_lines, np.int64)
+    """Stage a file's rows. Raises VersionNotFound if it has been overwritten, deleted or archived since it was listed.
+
+    `rows_kept` gives the indices of the rows to stage, for the block that `rereading` was last told of.
+    """
+    bucket, content = context.bucket, xxh3_128()
 
     def on_block(block: memoryview) -> None:
         content.update(block)
@@ -79,8 +85,8 @@ def stage_file(
 
             def observed(rows: pa.RecordBatch, lines: np.ndarray) -> None:
                 nonlocal handed_on
-                if len(left_out):
-                    kept = np.flatnonzero(~np.isin(lines, left_out))
+                if rows_kept:
+                    kept = rows_kept()
                     rows, lines = rows.take(kept), lines[kept]
                 handed_on += len(rows)
                 observer.add_rows(rows)
@@ -88,7 +94,15 @@ def stage_file(
 
             now, layout = origin.read_at or context.clock(), integration.layout
             with _PARSING if stored.size < SMALL_BYTES else nullcontext():
-                verdict = read_file(stream, origin.name, layout, now=now, on_rows=observed, open_seekable=open_seekable)
+                verdict = read_file(
+                    stream,
+                    origin.name,
+                    layout,
+                    now=now,
+                    on_rows=observed,
+                    open_seekable=open_seekable,
+                    rereading=rereading,
+                )
             # Only the end of the stream proves that the bytes were one upload's, whole.
             while verdict.ok and stream.read(2**20):
                 pass

@@ -1,0 +1,310 @@
+"""Working out a reload: the table as today's config would have made it from the files in the archive."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from functools import cached_property
+
+from msgspec import structs
+
+from dropload.config.matching import takers
+from dropload.config.model import Integration, Strategy
+from dropload.core.errors import ConfigError
+from dropload.core.plan import Check, Plan
+from dropload.core.scheme import ColumnType
+from dropload.core.text import counted
+from dropload.replay.codes import ReplayCode
+from dropload.replay.lost import find_copies
+from dropload.replay.recorded import OVERWRITING
+from dropload.replay.refusals import named, refusal
+from dropload.replay.side_tables import Load, Side
+from dropload.replay.sql import Rows
+from dropload.replay.table import Rework, TableReplay, compared, oldest_in_effect_first
+from dropload.replay.verify import Finding, verify
+from dropload.shaping.plan import output_fields
+from dropload.state.deliveries import Delivery, Loss
+
+
+def work_out_reload(replay: TableReplay) -> Rework:
+    """Raises ProblemError to refuse."""
+    return _Reload(replay).whole_table()
+
+
+def work_out_period(replay: TableReplay, name: str, since: datetime | None, until: datetime | None) -> Rework:
+    """Reload only the named integration's files that were uploaded in a period. Raises ProblemError to refuse."""
+    return _Reload(replay).period(name, since, until)
+
+
+class _Reload:
+    def __init__(self, replay: TableReplay) -> None:
+        self._replay, self._rework = replay, replay.rework
+        self._writers = {writer.name: writer for writer in replay.writers}
+        self._logged = {delivery.id: delivery for delivery in replay.logged}
+        self._held = [] if replay.loss else oldest_in_effect_first(replay.logged)  # Those that the table holds.
+        self._held_ids = {delivery.id for delivery in self._held}
+        self._records = dict(self._logged)  # As they will be, newest first.
+        self._kept: set[str] = set()  # Those whose files have gone, and whose rows stay as they are.
+
+    def whole_table(self) -> Rework:
+        replay = self._replay
+        self._refuse_sources()
+        self._put_in_order_of_drops()
+        loads = self._loads_wanted()
+        after = self._build(loads)
+        while copies := find_copies(replay, loads, after):
+            self._mark_undone(copies)
+            self._rework.notes.append(f"Marked as undone, since other files hold all their rows: {named(copies)}.")
+            loads = self._loads_wanted()
+            after = self._build(loads)
+        self._refuse_refilling(loads)
+        self._exchange(replay.real, self._held, loads, after, is_whole=True)
+        self._rework.is_whole, self._rework.settles_gap = not self._kept, True
+        return self._rework
+
+    def period(self, name: str, since: datetime | None, until: datetime | None) -> Rework:
+        replay = self._replay
+        chosen = [
+            delivery
+            for delivery in self._held
+            if delivery.integration == name and _is_within(delivery.uploaded, since, until)
+        ]
+        if not chosen:
+            return self._rework
+        can_narrow = (
+            self._writers[name].strategy is Strategy.APPEND
+            and all(delivery.strategy.keeps_files_apart for delivery in self._held)
+            and all(delivery.strategy is Strategy.APPEND and replay.is_tagged(delivery) for delivery in chosen)
+        )
+        if not can_narrow or replay.fit.conflicts:
+            raise ConfigError(
+                "--since and --until need files that were loaded under 'append' with 'lineage', and columns that "
+                "have kept their types. Reload without them."
+            )
+        self._settle_missing(chosen)
+        loads = self._loads_of([delivery for delivery in chosen if not self._records[delivery.id].undone])
+        real = replay.real.within(replay.sides.scope_of(chosen))
+        self._exchange(real, chosen, loads, self._build(loads), is_whole=False)
+        return self._rework
+
+    def _put_in_order_of_drops(self) -> None:
+        """Give each delivery today's integration and its place among the drops, and count it as not lost."""
+        latest_place = None
+        for delivery in reversed(self._replay.logged):
+            if delivery.undone:
+                continue
+            # A file that an operator forced over newer rows keeps its place in the log.
+            came_late = latest_place is not None and delivery.place < latest_place and not delivery.forced
+            latest_place = max(delivery.place, latest_place or delivery.place)
+            record = structs.replace(delivery, late=delivery.late or came_late, lost=None, found_lost_by="")
+            if writer := self._writer_for(delivery):
+                record = structs.replace(record, integration=writer.name, strategy=writer.strategy)
+            self._records[delivery.id] = record
+
+    def _writer_for(self, delivery: Delivery) -> Integration | None:
+        """Return the integration of this table that would take the file now, or else the one that did."""
+        own = self._writers.get(delivery.integration)
+        matching = takers(self._replay.writers, delivery.name)
+        if delivery.pulled or not matching:
+            return own
+        return min(matching, key=lambda writer: (not writer.enabled, writer is not own))
+
+    def _loads_wanted(self) -> list[Load]:
+        while True:
+            wanted = oldest_in_effect_first(self._records.values())
+            self._refuse_orphans(wanted)
+            # A file that is given up may have replaced others, which are then wanted instead.
+            if not self._settle_missing(wanted):
+                return self._loads_of(wanted)
+
+    def _loads_of(self, deliveries: Sequence[Delivery]) -> list[Load]:
+        return [Load(found, self._writers[found.integration], found.id in self._kept) for found in deliveries]
+
+    def _settle_missing(self, wanted: Sequence[Delivery]) -> bool:
+        """Keep the rows of missing files, or else give them up. Return whether any were given up."""
+        missing = self._replay.archive.missing([delivery for delivery in wanted if delivery.id not in self._kept])
+        if kept := [delivery for delivery in missing if self._can_keep(delivery)]:
+            self._kept.update(delivery.id for delivery in kept)
+            self._rework.notes.append(f"Kept as they are, since their files have gone: {named(kept)}.")
+        lacking = [delivery for delivery in missing if delivery.id not in self._kept]
+        if lacking:
+            self._replay.consent.require(
+                ReplayCode.FILE_MISSING,
+                f"The archive no longer has {named(lacking)}.",
+                other_remedy="Put back what is missing, with any error report that lay beside it.",
+                in_order_to=f"discard {counted(sum(delivery.rows for delivery in lacking), 'row')}",
+            )
+            self._mark_undone(lacking)
+            self._rework.notes.append(f"Given up, since their files have gone: {named(lacking)}.")
+        return bool(lacking)
+
+    def _can_keep(self, delivery: Delivery) -> bool:
+        """Say whether the rows that carry a delivery's lineage can stand in for its file."""
+        replay, logged = self._replay, self._logged[delivery.id]
+        if delivery.id not in self._held_ids or not replay.is_tagged(logged):
+            return False
+        writer = self._writers[delivery.integration]
+        today = replay.recorded.basis_today(writer)
+        if not (writer.lineage and replay.real.can_give(replay.declared.target.fields)):
+            return False
+        if today and logged.basis.anonymize_key != today.anonymize_key:
+            return False
+        # Under another key or day, rows that it overwrote or that were overwritten could be wanted back.
+        return self._overwrites_as_before
+
+    @cached_property
+    def _overwrites_as_before(self) -> bool:
+        def rule(integration: Integration) -> object:
+            is_overwriting = integration.strategy in OVERWRITING
+            return is_overwriting and (integration.strategy, integration.key, integration.partition_by)
+
+        pairs = ((found, self._writers.get(self._records[found.id].integration)) for found in self._held)
+        return all(
+            writer and rule(writer) == rule(self._replay.recorded.as_loaded(found))
+            for found, writer in pairs
+            if not found.pulled
+        )
+
+    def _mark_undone(self, deliveries: Sequence[Delivery]) -> None:
+        for delivery in deliveries:
+            self._records[delivery.id] = structs.replace(self._logged[delivery.id], undone=True)
+
+    def _build(self, loads: Sequence[Load]) -> Side:
+        replay = self._replay
+        declared = {field.name.lower(): field.type for field in replay.declared.target.fields}
+        for writer in {load.integration.name: load.integration for load in loads}.values():
+            for field in output_fields(replay.context.config, writer):
+                kinds = declared.get(field.name.lower(), field.type), field.type
+                if kinds[0] is not kinds[1] and kinds != (ColumnType.NUMERIC, ColumnType.INTEGER):
+                    raise refusal(
+                        ReplayCode.FILE_INVALID,
+                        f"The integrations that load {replay.table.name} give '{field.name}' different types: "
+                        f"{' and '.join(sorted(kinds))}.",
+                        "Declare it alike in all.",
+                    )
+        return replay.sides.build(loads, replay.declared.target.fields)
+
+    def _exchange(
+        self, real: Rows, held: Sequence[Delivery], loads: Sequence[Load], after: Side, *, is_whole: bool
+    ) -> None:
+        """Plan to put the replayed rows in the place of those that the `held` deliveries gave the table."""
+        replay, rework = self._replay, self._rework
+        finding = None if replay.columns is None else self._verify(real, held)
+        self._count_changes((finding and finding.same_rows) or real, after.rows)
+        if finding and finding.changed_by_others:
+            replay.consent.require(
+                ReplayCode.CHANGED_BY_OTHERS,
+                finding.changed_by_others,
+                in_order_to=f"discard {counted(rework.rows_going, 'row')} and put in {rework.rows_coming:,} from the "
+                "archive, which may bring back rows that were deleted on purpose",
+            )
+            self._accept_gaps(held[1:] if held and held[0].strategy is Strategy.REPLACE else held)
+        self._refuse_recomputing(finding.drifted if finding else (), loads, after)
+        self._restate(loads, after)
+        rework.files_read = len(after.read)
+        if newly_bad := sum(reread.newly_bad for reread in after.read.values()):
+            rework.notes.append(f"{counted(newly_bad, 'row')} no longer valid, and left out under 'max_bad_rows'.")
+        if rework.records or rework.rows_going or rework.rows_coming or replay.open_gap or not replay.fit.same:
+            checks = [finding.check] if finding else []
+            # A warehouse may refuse to widen a column in place, so a whole reload does not ask it to.
+            if replay.fit.conflicts or (replay.fit.widened and is_whole):
+                rework.plan = self._swapping(after.rows, checks)
+            else:
+                rework.plan = replay.plan_as_declared(real, after.rows if loads else None, checks)
+
+    def _verify(self, real: Rows, held: Sequence[Delivery]) -> Finding:
+        replay = self._replay
+        gone = {delivery.id for delivery in replay.archive.missing(held)}
+        missing = [delivery for delivery in held if delivery.id in gone and not replay.is_tagged(delivery)]
+        loads = [
+            Load(delivery, replay.recorded.as_loaded(delivery), from_table=delivery.id in gone)
+            for delivery in held
+            if delivery.id not in gone or replay.is_tagged(delivery)
+        ]
+        return verify(replay, real, loads, missing)
+
+    def _count_changes(self, before: Rows, after: Rows) -> None:
+        replay, rework = self._replay, self._rework
+        fields = {field.name.lower(): field for field in compared((*before.fields, *after.fields))}.values()
+        if replay.columns is not None and before.can_give(fields):
+            difference = replay.difference(before, after, list(fields))
+            rework.rows_going, rework.rows_coming = difference.only_first, difference.only_second
+        else:
+            rework.rows_going = 0 if replay.columns is None else replay.count(before)
+            rework.rows_coming = replay.count(after)
+
+    def _refuse_recomputing(self, drifted: Sequence[Delivery], loads: Sequence[Load], after: Side) -> None:
+        """Refuse if rows would change for a reason that is not in the config. A new `anonymize_key` is in it."""
+        replay = self._replay
+        arriving = [self._logged[load.delivery.id] for load in loads if load.delivery.id not in self._held_ids]
+        causes, doubtful = [], []
+        for delivery in (*drifted, *arriving):
+            if delivery.id in after.read and (found := replay.recorded.drift_of(delivery).causes_outside_config):
+                causes += found
+                doubtful.append(delivery)
+        if doubtful and (self._rework.rows_going or self._rework.rows_coming):
+            replay.consent.require(
+                ReplayCode.WOULD_RECOMPUTE,
+                f"The rows of {named(doubtful)} would be worked out again and could differ, because "
+                f"{' and '.join(dict.fromkeys(causes))}.",
+                in_order_to=f"discard {counted(self._rework.rows_going, 'row')} and put in "
+                f"{self._rework.rows_coming:,} as they come out today",
+            )
+
+    def _refuse_refilling(self, loads: Sequence[Load]) -> None:
+        """Refuse to bring back the rows of a table that someone emptied, since that may have been on purpose."""
+        logged = (self._logged[load.delivery.id] for load in loads)
+        emptied = [delivery for delivery in logged if (delivery.lost or self._replay.loss) is Loss.EMPTIED]
+        if rows := sum(delivery.rows for delivery in emptied):
+            self._replay.consent.require(
+                ReplayCode.CHANGED_BY_OTHERS,
+                f"Someone deleted every row of {self._replay.table.name} after {named(emptied)} had loaded.",
+                other_remedy="If those rows are to stay out, `dropload undo` their files first.",
+                in_order_to=f"bring back up to {counted(rows, 'row')}",
+            )
+
+    def _refuse_sources(self) -> None:
+        if pulled := next((writer.name for writer in self._replay.writers if writer.source is not None), None):
+            raise refusal(
+                ReplayCode.NOT_REPLAYABLE,
+                f"{self._replay.table.name} is also fed by the source of '{pulled}', whose rows are in no file.",
+                "Give that integration a 'table' of its own, and reload again.",
+            )
+
+    def _refuse_orphans(self, wanted: Sequence[Delivery]) -> None:
+        orphans = [found for found in wanted if found.integration not in self._writers and not found.pulled]
+        if orphans:
+            raise refusal(
+                ReplayCode.NOT_REPLAYABLE,
+                f"{self._replay.table.name} also holds files of '{orphans[0].integration}', which no longer loads it, "
+                f"and no other integration of the table matches them: {named(orphans)}.",
+                "Put that integration back, with 'enabled' false if you like, or undo its files.",
+            )
+
+    def _accept_gaps(self, deliveries: Sequence[Delivery]) -> None:
+        """Strike off the gaps from the first of these deliveries on, since the rows of others are now gone."""
+        first = min((delivery.number for delivery in deliveries), default=None)
+        for record in list(self._records.values()):
+            if record.gap and first is not None and record.number >= first:
+                self._records[record.id] = structs.replace(record, gap=0)
+
+    def _restate(self, loads: Sequence[Load], after: Side) -> None:
+        """Note a new version of each record that no longer says how its delivery stands in the table."""
+        for load in loads:
+            if reread := after.read.get(load.delivery.id):
+                current = Load(self._records[load.delivery.id], load.integration)
+                self._records[load.delivery.id] = self._replay.restated(current, reread)
+        for record in reversed(self._records.values()):
+            logged = self._logged[record.id]
+            if record.id not in after.read and record.strategy in OVERWRITING:
+                # It keeps its recorded settings, which have no key for another strategy.
+                record = structs.replace(record, strategy=logged.strategy)
+            if record != logged:
+                self._rework.records.append(record.changed())
+
+    def _swapping(self, rows: Rows, checks: Sequence[Check]) -> Plan:
+        replay, target = self._replay, self._replay.declared.target
+        side = replay.table if replay.is_dry_run else replay.sides.replacement_for(target, rows)
+        return Plan(target=target, staged=(), steps=tuple(checks), swap_in=side, private=replay.declared.private)
+
+
+def _is_within(moment: datetime, since: datetime | None, until: datetime | None) -> bool:
+    return (since is None or since <= moment) and (until is None or moment < until)
