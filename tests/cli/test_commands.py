@@ -56,13 +56,15 @@ def test_a_files_text_cannot_steer_the_terminal(world):
     assert "\\x1b[2J[red]x" in world.cli("query", "SELECT * FROM t").stdout
 
 
-def test_status_follows_the_latest_run_and_lists_strays(world):
+def test_status_says_failed_while_a_failure_is_open_and_lists_strays(world):
     world.one()
     assert world.json("status")["t"]["status"] == "Waiting for Data"
     world.drop("t1.csv", "id\nx\n")
     world.load("id\n1\n", "t2.csv")
     assert world.json("status")["t"]["status"] == "Failed"
     world.load("id\n1\n", "t1.csv")
+    assert world.json("status")["t"]["status"] == "Failed"
+    world.cli("dismiss", "t1.csv")
     world.drop("t3.cvs", "id\n1\n")
     assert world.json("status")["t"]["status"] == "Data Received"
     assert world.json("status")["t"]["unmatched"] == ["t3.cvs"]

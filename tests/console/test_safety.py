@@ -83,7 +83,7 @@ def test_pages_only_read(marked_up):
     crawl(client)
     assert set(faults.calls) == {
         *("bucket.get", "bucket.find", "bucket.under", "bucket.drops"),
-        *("warehouse.query", "warehouse.revision"),
+        *("warehouse.query", "warehouse.revision", "warehouse.row_count"),
     }
     assert [client.open("/", method=method).status_code for method in ("POST", "PUT", "DELETE")] == [405] * 3
 

@@ -64,7 +64,7 @@ def record(
         notices = batch_notices(context.config, lease, batch, outcome.drops, files)
         found_gone = _add_to_log(context, work, batch, outcome, files)
         journal = lease.document.last_known()
-        last_loads = _last_loads(context, work, journal, batch) if outcome.landed else {}
+        last_loads = _last_loads(context, work, journal, batch) if outcome.landed or batch.replay else {}
         namesakes = [
             (staged, parts)
             for staged, parts in zip(outcome.drops, files, strict=True)
@@ -108,7 +108,7 @@ def _add_to_log(
 ) -> bool:
     """Return whether the commit found that earlier deliveries were lost."""
     if batch.replay:
-        if outcome.landed:
+        if outcome.landed or not batch.plan:
             record_replay(context, work.name, batch, outcome.landed)
         return False
     if batch.drops[0].drop.files:
@@ -121,11 +121,10 @@ def _add_to_log(
 
 def _last_loads(context: Context, work: TableWork, journal: Journal, batch: Batch) -> dict[str, LastLoad]:
     """Ask the log for the last load of each file integration that this commit may have changed."""
-    assert batch.plan
-    last_loads = {}
+    target, last_loads = batch.drops[0].table, {}
     for integration in work.integrations:
-        if integration.file_name and (batch.replay or integration.name == batch.integration):
-            table = batch.plan.target.table.name
+        if target and integration.file_name and (batch.replay or integration.name == batch.integration):
+            table = target.name
             if batch.replay and (integration.append_date or integration.use_file_name_as_table):
                 table = journal.progress_of(integration.name).last_table or table  # A replay may be of an older table.
             log = context.deliveries_to(work.name, table)
