@@ -71,7 +71,7 @@ def test_one_overdue_email_for_each_silence(world):
 
 def test_an_email_stays_small_however_many_files_failed(world):
     world.one()
-    error = Problem(line=2, code="not-an-integer", message="This is not a whole number.")
+    error = Problem(line=2, code="not-an-integer", cause="This is not a whole number.")
     files = [FileResult(integration="t", file=f"t{n}.csv", status=Status.FAILED, errors=(error,)) for n in range(5000)]
     deployment = world.deployment()
     notices = notices_about(deployment.config.integrations["t"], "id", files, [])

@@ -101,15 +101,15 @@ def test_users_own_words_reach_the_sender_and_the_owners_unchanged(world, word):
 
 @pytest.mark.parametrize("code", [*FileCode, *ValueCode, "table-differs", "outage"])
 def test_a_problem_that_an_older_release_stored_is_told_without_its_operators_text(code):
-    told = problem_for_sender(Problem(code=code, message="Secret. Set `header`, and run `dropload retry`."))
+    told = problem_for_sender(Problem(code=code, older_message="Secret. Set `header`, and run `dropload retry`."))
     assert told.endswith(".")
     assert "Secret" not in told
     assert OPERATORS_WORDS.findall(told) == []
 
 
 def test_an_older_releases_problem_is_the_senders_only_if_it_lies_in_the_file():
-    assert sender_can_mend(Problem(code="not-a-date", message="This is not a date."))
-    assert not sender_can_mend(Problem(code="table-differs", message="The table differs."))
+    assert sender_can_mend(Problem(code="not-a-date", older_message="This is not a date."))
+    assert not sender_can_mend(Problem(code="table-differs", older_message="The table differs."))
 
 
 def test_the_whole_report_and_the_rows_set_aside_are_attached(world):

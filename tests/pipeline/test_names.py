@@ -49,7 +49,7 @@ def test_a_name_cannot_lead_out_of_the_archive(name, archived):
 
 @pytest.mark.parametrize("value", ["=1+1", "+1", "-1", "@A1", " =1", "\t=1", "a;=1", "a\n=1"])
 def test_no_cell_of_a_report_is_a_formula(value):
-    report = error_report([Problem(line=2, column=value, value=value, code="code", message=value)]).decode()
+    report = error_report([Problem(line=2, column=value, value=value, code="code", cause=value)]).decode()
     for separator in ",;":
         cells = [cell for row in csv.reader(io.StringIO(report), delimiter=separator) for cell in row]
         assert not any(cell.lstrip().startswith(("=", "+", "-", "@")) for cell in cells)

@@ -3,7 +3,11 @@
 import json
 import re
 
+import msgspec
 import pytest
+
+from dropload.core.problems import Problem
+from dropload.core.results import public_fields
 
 COLUMNS = [{"name": "name", "type": "STRING"}, {"name": "n", "type": "INTEGER"}]
 
@@ -78,3 +82,12 @@ def test_a_row_that_may_or_may_not_be_data_has_no_edit(world, rows):
     (problem,) = world.load(f"name,n\n{rows}").errors
     assert "not data" in problem.for_operator
     assert problem.edits == ()
+
+
+def test_a_problems_words_are_stored_once_and_shown_whole(world):
+    world.one(COLUMNS)
+    (problem,) = world.load("name,n\na,1\nb,x\nc,3\n").errors
+    stored = msgspec.json.encode(problem)
+    assert stored.count(problem.cause.encode()) == 1
+    shown = public_fields(msgspec.json.decode(stored, type=Problem))
+    assert shown["message"] == f"{problem.cause} {problem.for_sender} {problem.for_operator}"

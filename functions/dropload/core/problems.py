@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Self
 
 from msgspec import Struct, field
-from msgspec.structs import force_setattr, replace
+from msgspec.structs import replace
 
 RETRY_FILE = "retry FILE"  # In an operator's remedy, FILE is a placeholder for the name in the archive.
 THIS_COLUMN = ""  # In an edit, this stands for the column of the problem that will carry it.
@@ -95,17 +95,17 @@ class Problem(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # Cut short when long; never set where it could show an anonymized value.
     value: str | None = field(name="value", default=None)
     code: str = field(name="code")
-    # The three parts below as one text, for operators and error reports. It fills itself in.
-    # Problems that older releases stored have only this.
-    message: str = field(name="message", default="")
+    # Older releases stored one whole text and no parts. Read `message`, which serves for both.
+    older_message: str = field(name="message", default="")
     cause: str = field(name="cause", default="")  # What was seen, in words that the file's sender knows.
     for_sender: str = field(name="for_sender", default="")  # Empty where no change to the file would help.
     for_operator: str = field(name="for_operator", default="")  # It may name settings and commands.
     edits: tuple[Edit, ...] = field(name="edits", default=())  # The operator's remedy, where that is a config change.
 
-    def __post_init__(self) -> None:
-        if not self.message:
-            force_setattr(self, "message", _joined(self.cause, self.for_sender, self.for_operator))
+    @property
+    def message(self) -> str:
+        """Return the parts as one text, for operators and error reports."""
+        return self.older_message or _joined(self.cause, self.for_sender, self.for_operator)
 
     @property
     def parts(self) -> Message:
