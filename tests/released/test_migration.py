@@ -81,6 +81,8 @@ def test_an_idle_run_on_migrated_state_makes_no_call_for_the_migration(released)
 )
 def test_a_kill_at_any_write_ends_as_if_there_had_been_none(released, name, moment):
     world = released(name)
+    for waiting in world.memory.drops():  # Only the bucket is put back after each kill, so nothing may load.
+        world.memory.remove(waiting.name)
     start, writes = world.memory.snapshot(), []
 
     def kill_at(wanted):
