@@ -1,6 +1,7 @@
 import json
 
 from dropload.state.journal import read_journals
+from tests.support.faults import Faults
 
 PAIR = "id:INTEGER, v:STRING"
 UPSERT = {"insert_strategy": "upsert", "key": "id"}
@@ -9,8 +10,8 @@ BY_FILE = {"insert_strategy": "replace_file"}
 BY_DAY = {"insert_strategy": "replace_partitions", "partition_by": "day"}
 
 
-def pairs(ids, v="x"):
-    return "id,v\n" + "".join(f"{n},{v}{n}\n" for n in ids)
+def pairs(numbers, v="x"):
+    return "id,v\n" + "".join(f"{n},{v}{n}\n" for n in numbers)
 
 
 def values(world, table="t"):
@@ -44,3 +45,19 @@ def side_tables(world):
     """Those that a journal still lists."""
     journals = read_journals(world.deployment().bucket).values()
     return [table for journal in journals for tables in journal.side_tables.values() for table in tables]
+
+
+def archived_files_read(world, command):
+    """The names in Uploaded/ that a function of a deployment opens."""
+    names = set()
+
+    def hook(number, call, arguments, when):
+        if call == "bucket.open" and arguments[0].name.startswith("Uploaded/"):
+            names.add(arguments[0].name)
+
+    command(Faults(hook).wrap(world.deployment()))
+    return names
+
+
+def ids(world):
+    return [row[0] for row in world.rows()]

@@ -8,10 +8,11 @@ import pytest
 from dropload.app import replay
 from dropload.core.errors import Outage
 from dropload.replay.table import Options
+from dropload.state.delivery_log import delivery_logs
 from tests.cloud.test_faults import Blackout, quick_retries  # noqa: F401
 from tests.cloud.world import cloud_world
 from tests.pipeline.test_faults import FAULTS
-from tests.replay.support import PAIR, UPSERT, pairs, side_tables
+from tests.replay.support import PAIR, REPLACE, UPSERT, pairs, side_tables
 from tests.support.faults import Faults, Killed
 from tests.support.tiers import slow_except
 from tests.support.world import MemoryWorld
@@ -73,6 +74,24 @@ def test_a_fault_at_any_call(case, fault):
         if not faults.fired:
             break
     assert number > 20
+
+
+def test_an_undo_that_changes_no_row_is_in_the_log_and_the_history_or_in_neither():
+    start = MemoryWorld()
+    start.one(PAIR, **REPLACE)
+    start.load(pairs([1]), "t1.csv")
+    start.load(pairs([2]), "t2.csv")
+    for number in count(1):
+        world, faults = start.copy(), Faults.at_call(number, "after", Killed)
+        with suppress(Killed):
+            replay.undo(faults.wrap(world.deployment()), "t1.csv", Options(reason="A test file"))
+        assert world.run().ok
+        (log,) = delivery_logs(world.deployment().bucket)
+        in_history = sum(entry.get("reason") == "A test file" for entry in world.json("history"))
+        assert sum(delivery.undone for delivery in log.newest_first()) == in_history
+        if not faults.fired:
+            break
+    assert in_history == 1
 
 
 @pytest.mark.cloud

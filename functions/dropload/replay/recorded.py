@@ -14,8 +14,9 @@ from dropload.pipeline.context import Context
 from dropload.pipeline.record import basis_of, settings_hash
 from dropload.replay.codes import ReplayCode
 from dropload.replay.refusals import refusal
-from dropload.shaping.expressions import CLOCK_FUNCTIONS, parse_expression, reads_clock
+from dropload.shaping.expressions import parse_expression, reads_clock
 from dropload.shaping.fields import LINEAGE
+from dropload.sql.signatures import CLOCK_FUNCTIONS
 from dropload.state.deliveries import Basis, Delivery
 from dropload.state.delivery_log import Settings
 

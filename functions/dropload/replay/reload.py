@@ -56,6 +56,7 @@ class _Reload:
             loads = self._loads_wanted()
             after = self._build(loads)
         self._refuse_refilling(loads)
+        self._refuse_across_gaps(loads)
         self._exchange(replay.real, self._held, loads, after, is_whole=True)
         self._rework.is_whole, self._rework.settles_gap = not self._kept, True
         return self._rework
@@ -260,6 +261,26 @@ class _Reload:
                 other_remedy="If those rows are to stay out, `dropload undo` their files first.",
                 in_order_to=f"bring back up to {counted(rows, 'row')}",
             )
+
+    def _refuse_across_gaps(self, loads: Sequence[Load]) -> None:
+        """Refuse if rows that had been displaced or lost come back, and someone has since deleted rows by hand."""
+        replay, wanted = self._replay, {load.delivery.id for load in loads}
+        restored = wanted - self._held_ids if self._overwrites_as_before else wanted
+        first = next((index for index, delivery in enumerate(replay.ordered) if delivery.id in restored), None)
+        if first is None:
+            return
+        gaps = [delivery for delivery in replay.ordered[first + 1 :] if delivery.gap < 0]
+        # Rows that the table lacks now are noticed when it is compared with its files, unless it has gone.
+        deleted = sum(-delivery.gap for delivery in gaps) + (max(0, -replay.head.gap) if replay.loss else 0)
+        if deleted:
+            replay.consent.require(
+                ReplayCode.CHANGED_BY_OTHERS,
+                f"Someone else deleted {counted(deleted, 'row')} of {replay.table.name} after "
+                f"{replay.ordered[first].label} had loaded, and this reload restores rows from before then.",
+                in_order_to=f"go on, although up to {counted(deleted, 'deleted row')} may come back",
+            )
+            for delivery in gaps:
+                self._records[delivery.id] = structs.replace(self._records[delivery.id], gap=0)
 
     def _refuse_sources(self) -> None:
         if pulled := next((writer.name for writer in self._replay.writers if writer.source is not None), None):

@@ -111,7 +111,8 @@ class SideTables:
         self._commit(Plan(target=self._spec_of(rows), staged=(), steps=steps), deliveries=deliveries)
 
     def _build(self, loads: Sequence[Load], fields: tuple[Field, ...]) -> Side:
-        side, read = self._new_table(fields), {}
+        side = self._new_table(fields)
+        read: dict[str, Reread] = {}
         if not loads:
             self.write(side, f"DELETE {side.source()}")  # Any commit creates the table.
         for _, group in groupby(loads, lambda load: (id(load.integration), load.from_table)):

@@ -77,7 +77,8 @@ class _Undo:
             return
         in_effect = oldest_in_effect_first(replay.logged)
         missing = replay.archive.missing(in_effect)
-        loads = replay.as_loaded(delivery for delivery in in_effect if delivery not in missing)
+        gone = {delivery.id for delivery in missing}
+        loads = replay.as_loaded(delivery for delivery in in_effect if delivery.id not in gone)
         finding = verify(replay, replay.real, loads, missing)
         if finding.changed_by_others:
             replay.consent.require(
@@ -196,23 +197,30 @@ class _Undo:
             for index, delivery in enumerate(replay.ordered[: end + 1])
             if (delivery.gap and index > oldest_restored) or (delivery.gap > 0 and index > floor and may_have_displaced)
         ]
-        if not gaps:
+        deleted_since = 0
+        if window.revived and exchange.rows_coming:
+            # A whole file comes back, and may repeat any row that has been deleted since.
+            gaps += [delivery for delivery in replay.ordered[end + 1 :] if delivery.gap < 0]
+            deleted_since = max(0, -replay.open_gap)
+        if not gaps and not deleted_since:
             return
         causes = []
-        if deleted := sum(-delivery.gap for delivery in gaps if delivery.gap < 0):
+        if deleted := deleted_since + sum(-delivery.gap for delivery in gaps if delivery.gap < 0):
             causes.append(f"Someone else deleted {counted(deleted, 'row')}, which this undo could bring back.")
         if added := sum(delivery.gap for delivery in gaps if delivery.gap > 0):
             causes.append(
                 f"The table had {counted(added, 'row')} that no file gave it, and any that {target.label} displaced "
                 "cannot come back."
             )
+        if gaps:
+            causes.append(f"That was noticed when {named(gaps)} loaded.")
         replay.consent.require(
             ReplayCode.CHANGED_BY_OTHERS,
-            f"{' '.join(causes)} That was before {named(gaps)} loaded.",
+            " ".join(causes),
             in_order_to=f"discard {counted(sum(exchange.rows_going.values()), 'row')} and restore "
             f"{sum(exchange.rows_coming.values()):,} from the archive all the same",
         )
-        self.accepted_gaps = gaps
+        self.accepted_gaps, self._rework.settles_gap = gaps, bool(deleted_since)
 
     def _refuse_recomputing(self, own: Load | None, window: Window, exchange: _Exchange) -> None:
         replay, causes, doubtful = self._replay, [], []
@@ -282,7 +290,7 @@ class _Undo:
             in_order_to=f"discard {counted(found.count if rows_going is None else rows_going, 'row')}{restoring}",
         )
         # The gap is settled only if these rows explain all of it.
-        self._rework.settles_gap = replay.open_gap == (found.count if rows_going is None else rows_going) - expected
+        self._rework.settles_gap |= replay.open_gap == (found.count if rows_going is None else rows_going) - expected
 
     def _plan(self, removal: Removal, coming: Rows | None) -> None:
         replay = self._replay

@@ -69,16 +69,15 @@ class Windows:
         open_keys = replay.sides.copy(replay.sides.build([target], replay.real.fields).rows)
         if not replay.count(open_keys):
             return [], self._target
-        unread, walked, missing, step = self._earlier[::-1], [], [], 1
-        floor, start, growth = self._last_replacement, 0, 2
+        unread, floor = self._earlier[::-1], self._last_replacement
+        walked: list[Delivery] = []
+        missing: list[Delivery] = []
+        start, step, growth = 0, 1, 2
         while start < len(unread):
-            chunk = unread[start : start + step]
-            gone = replay.archive.missing(chunk)
-            chunk = list(takewhile(lambda delivery: delivery not in gone, chunk))  # noqa: B023
-            if not chunk:
-                skipped = list(takewhile(gone.__contains__, unread[start : start + step]))
-                missing += skipped
-                start, step = start + len(skipped), step * growth
+            chunk, have_gone = self._first_alike(unread[start : start + step])
+            if have_gone:
+                missing += chunk
+                start, step = start + len(chunk), len(chunk) * growth
                 continue
             try:
                 oldest_needed = self._close_keys(open_keys, chunk, target.integration)
@@ -92,9 +91,15 @@ class Windows:
                 floor = oldest_needed
                 break
             walked += chunk
-            start, step = start + len(chunk), step * growth
+            start, step = start + len(chunk), len(chunk) * growth
         self._give_up([delivery for delivery in missing if not self._is_whole_in_table(delivery)])
         return replay.as_loaded(reversed(walked)), floor
+
+    def _first_alike(self, deliveries: Sequence[Delivery]) -> tuple[list[Delivery], bool]:
+        """Return the leading deliveries whose files are all there or have all gone, and whether they have gone."""
+        gone = {delivery.id for delivery in self._replay.archive.missing(deliveries)}
+        have_gone = deliveries[0].id in gone
+        return list(takewhile(lambda delivery: (delivery.id in gone) == have_gone, deliveries)), have_gone
 
     def _close_keys(self, open_keys: Rows, newest_first: Sequence[Delivery], rule: Integration) -> Delivery | None:
         """Strike off the keys that these deliveries hold. If none is left, return the oldest one that was needed."""
