@@ -161,7 +161,9 @@ def test_undo_spares_rows_that_are_older_than_dropload(released):
 def test_undo_of_an_append_leaves_the_rows_that_others_added(released):
     world = released("finished-folder")
     world.sql("INSERT INTO orders VALUES (99, 1)")
-    change(world, "undo", "orders_4.csv")
+    # With unknown settings, nothing proves that the extra row is not one of this file's.
+    assert refusal(world, "undo", "orders_4.csv", table="orders")["code"] == "changed-by-others"
+    change(world, "undo", "orders_4.csv", "--accept", "changed-by-others")
     assert [row[0] for row in world.rows("orders")] == [1, 2, 3, 4, 5, 99]
     assert refusal(world, "reload", "orders", table="orders")["code"] == "changed-by-others"
 
@@ -231,3 +233,11 @@ def test_undo_clears_the_set_aside_rows_of_format_2(released):
     assert world.rows() == [(1, "a"), (2, "a"), (3, "b")]
     change(world, "undo", "t1.csv")
     assert "t1.csv.rejected.csv" not in world.cli("status").stdout
+
+
+def test_a_row_that_was_set_aside_before_a_reload_of_format_2_stays_aside(released):
+    world = released("format-2/set-aside-reloaded")
+    with world.editing_config() as config:
+        config["integrations"]["t"]["filter"] = "v != 'z'"
+    change(world, "reload", "t")
+    assert world.rows() == [("1", "a"), ("2", "a"), ("x", "sent again")]

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from dropload.buckets.port import Bucket, PreconditionFailed
 from dropload.core.errors import Outage
-from dropload.state.batches import Batch
+from dropload.state.batches import Batch, Replay
 from dropload.state.deliveries import Delivery
 from dropload.state.delivery_log import DeliveryLog
 from dropload.state.documents import FORMAT, wrap
@@ -82,21 +82,28 @@ def _rewrite_replay_records(bucket: Bucket, state: OldState, batch: Batch) -> No
     table_name = batch.plan.target.table.name
     log = DeliveryLog(bucket, state.name, table_name)
     logged = {} if table_name in state.damaged else {delivery.id: delivery for delivery in log.newest_first()}
-    records = []
-    for record in msgspec.json.decode(found[0], type=list[Delivery]):
-        known = logged.get(record.id, record)
-        records.append(
-            known.changed(
-                strategy=record.strategy,
-                files=record.files,
-                basis=to_3_settings.rehashed(record.basis, batch.replay.settings) if not record.undone else known.basis,
-                traits=record.traits,
-                tagged=record.tagged,
-                superseded=record.superseded,
-                undone=record.undone,
-                lost=None,
-            )
-        )
+    records = [
+        _following(logged.get(record.id, record), record, batch.replay)
+        for record in msgspec.json.decode(found[0], type=list[Delivery])
+    ]
     with bucket.create(f"{batch.replay.records.name}.{secrets.token_hex(4)}") as rewritten:
         rewritten.write(msgspec.json.encode(records))
     batch.replay = replace(batch.replay, records=rewritten.stored)
+
+
+def _following(logged: Delivery, record: Delivery, replay: Replay) -> Delivery:
+    """Return the next version of a migrated delivery, with the changes of a replay's old record."""
+    if record.undone:
+        return logged.changed(undone=True)
+    reloaded = logged.changed(
+        strategy=record.strategy,
+        files=record.files,
+        basis=to_3_settings.rehashed(record.basis, replay.settings),
+        traits=record.traits,
+        tagged=record.tagged,
+        superseded=record.superseded,
+        lost=None,
+        found_lost_by="",
+    )
+    earlier_settings = (file.set_aside_under for file in logged.files if file.set_aside_under is not None)
+    return to_3_settings.with_set_aside_under(reloaded, next(earlier_settings, logged.basis.settings))

@@ -78,6 +78,7 @@ class OldLog:
     version: str | None = None  # The version of the stored head, or None if there is none yet.
     stored: dict[str, Delivery] = field(default_factory=dict)  # The latest stored record of each delivery.
     deliveries: list[Delivery] = field(default_factory=list)  # Oldest first, as the migrations have made them.
+    first_settings: dict[str, str] = field(default_factory=dict)  # By delivery: its settings before any reload.
     identities: dict[str, str] = field(default_factory=dict)  # By delivery: the identity of the table that took it.
 
     def migrated_head(self) -> Head:
@@ -168,6 +169,7 @@ def _read_log(bucket: Bucket, state: OldState, table_name: str) -> None:
         for place, data in [*pages, (path, envelope.data)]:
             old_records = _decode(bucket, place, data, _RecordsOfFormat2).records
             for record, old in zip(_decode(bucket, place, data, Page).records, old_records, strict=True):
+                log.first_settings.setdefault(record.id, record.basis.settings)
                 if record.id not in log.stored or record.version > log.stored[record.id].version:
                     log.stored[record.id], log.identities[record.id] = record, old.identity
     except DamagedState as error:

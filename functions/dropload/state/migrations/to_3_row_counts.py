@@ -84,7 +84,10 @@ def _mark_lost(warehouse: Warehouse, log: OldLog, rows: int, open_rows: int) -> 
     if lost:
         log.head.found_gone_by = log.head.found_gone_by or "migration"
     log.deliveries = [
-        replace(delivery, lost=Loss.DROPPED) if delivery.id in lost else delivery for delivery in log.deliveries
+        replace(delivery, lost=Loss.DROPPED, found_lost_by=f"after {log.identities[delivery.id]}")
+        if delivery.id in lost
+        else delivery
+        for delivery in log.deliveries
     ]
 
 

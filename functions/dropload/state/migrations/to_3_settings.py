@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from dropload.config.model import Strategy
-from dropload.state.deliveries import Basis
+from dropload.state.deliveries import Basis, Delivery
 from dropload.state.drops import digest
 from dropload.state.migrations.stored import OldState, Site
 
@@ -17,7 +17,10 @@ _Settings = dict[str, Any]
 def migrate(site: Site, state: OldState) -> None:
     for log in state.logs.values():
         recorded = log.head.settings
-        log.deliveries = [replace(record, basis=rehashed(record.basis, recorded)) for record in log.deliveries]
+        for position, delivery in enumerate(log.deliveries):
+            first = rehashed(Basis(settings=log.first_settings.get(delivery.id, "")), recorded)
+            delivery = replace(delivery, basis=rehashed(delivery.basis, recorded))
+            log.deliveries[position] = with_set_aside_under(delivery, first.settings)
         log.head.settings = _by_new_hash(recorded)
     for batch in state.journal.batches:
         for staged in batch.drops:
@@ -37,6 +40,14 @@ def rehashed(basis: Basis, recorded: Mapping[str, _Settings]) -> Basis:
     if basis.settings not in recorded:
         return basis
     return replace(basis, settings=_hash_of(_without_descriptions(recorded[basis.settings])))
+
+
+def with_set_aside_under(delivery: Delivery, first_settings: str) -> Delivery:
+    """A reload under format 2 changed a delivery's settings, but kept the lines that the first ones had set aside."""
+    if delivery.basis.settings == first_settings:
+        return delivery
+    files = (replace(file, set_aside_under=first_settings) if file.set_aside else file for file in delivery.files)
+    return replace(delivery, files=tuple(files))
 
 
 def _by_new_hash(recorded: Mapping[str, _Settings]) -> dict[str, _Settings]:
