@@ -45,7 +45,7 @@ class MemoryWarehouse(DuckDBWarehouse):
         """Do nothing, since there is no file."""
 
     @contextmanager
-    def _reading(self):
+    def _reading(self, wait=None):
         with self._writing() as db:
             db.execute("BEGIN TRANSACTION READ ONLY")
             yield db

@@ -38,8 +38,11 @@ class Warehouse(Protocol):
     def columns(self, table: Table) -> Sequence[Existing] | None:
         """Return the table's columns in order, or None if it does not exist."""
 
-    def row_count(self, table: Table) -> int | None:
-        """Return how many rows the table has, or None if it does not exist. It reads no row, and is not billed."""
+    def row_count(self, table: Table, *, wait: float | None = None) -> int | None:
+        """Return how many rows the table has, or None if it does not exist. It reads no row, and is not billed.
+
+        Raises StillRunning if it would have to wait for a commit for more than `wait` seconds.
+        """
 
     def revision(self, table: Table) -> str | None:
         """Return a token that changes whenever anyone changes the table's rows, or None if it does not exist.

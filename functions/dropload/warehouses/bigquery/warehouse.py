@@ -36,7 +36,7 @@ class BigQueryWarehouse:
         found = self._find(table)
         return None if found is None else columns_of(found)
 
-    def row_count(self, table: Table) -> int | None:
+    def row_count(self, table: Table, *, wait: float | None = None) -> int | None:
         found = self._find(table)
         return None if found is None else row_count_of(found)
 

@@ -62,14 +62,14 @@ class DatabaseFile:
         self._idle: list[Connection] = []
 
     @contextmanager
-    def reading(self) -> Iterator[Connection]:
+    def reading(self, wait: float | None = None) -> Iterator[Connection]:
         """Lend a read-only connection. Where the file does not exist, the database is empty."""
         path = self.path
         with _faults(path), ExitStack() as held:
             exists = path.exists()
             if exists:
                 with suppress(OSError):  # a reader need not be able to write to the folder
-                    held.enter_context(_turn(path, None))
+                    held.enter_context(_turn(path, wait))
             db = held.enter_context(self._connection())
             if exists and path.exists():
                 _attach(db, path, "(READ_ONLY)")

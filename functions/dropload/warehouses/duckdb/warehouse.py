@@ -41,8 +41,8 @@ class DuckDBWarehouse:
         with self._reading() as db:
             return tables.columns(db, table)
 
-    def row_count(self, table: Table) -> int | None:
-        with self._reading() as db:
+    def row_count(self, table: Table, *, wait: float | None = None) -> int | None:
+        with self._reading(wait) as db:
             return tables.row_count(db, table)
 
     def revision(self, table: Table) -> str | None:
@@ -102,8 +102,8 @@ class DuckDBWarehouse:
             db.execute(f"ROLLBACK; BEGIN; {tables.RECORDS}")
         return _finish(db, commit_id, answer)
 
-    def _reading(self) -> AbstractContextManager[Connection]:
-        return self._file.reading()
+    def _reading(self, wait: float | None = None) -> AbstractContextManager[Connection]:
+        return self._file.reading(wait)
 
     def _writing(self, wait: float | None = None) -> AbstractContextManager[Connection]:
         return self._file.writing(wait)
