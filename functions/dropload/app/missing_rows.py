@@ -1,6 +1,5 @@
 """Rows that are missing although their files loaded: those that were set aside, and those whose table was lost."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -12,6 +11,8 @@ from dropload.state.delivery_log import DeliveryLog
 from dropload.state.effect import Effect, Fate, fates
 from dropload.state.holdings import missing_deliveries
 from dropload.state.journal import Journal, journal_name
+
+_WAIT_FOR_A_COMMIT_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ class Logs:
     def __init__(self, deployment: Deployment) -> None:
         self._deployment = deployment
         self.of = cache(partial(DeliveryLog, deployment.bucket))
-        self._row_count = cache(deployment.warehouse.row_count)
+        self._row_count = cache(partial(deployment.warehouse.row_count, wait=_WAIT_FOR_A_COMMIT_SECONDS))
+        self._warehouse_answers = True
 
     def last_written(self, integration: Integration, journal: Journal) -> DeliveryLog:
         """Return the log of the integration's table, or for a family of tables, of the one that it last loaded."""
@@ -41,10 +43,13 @@ class Logs:
         """Ask the warehouse whether the table has been dropped or emptied since its last commit."""
         head = log.head
         is_changing = journal.follow_ups or any(batch.plan for batch in journal.batches)
-        if head.table and head.rows != 0 and not is_changing:
-            with suppress(Outage):  # The next run reports that, if it lasts.
-                return head.loss_seen(self._row_count(head.table))
-        return None
+        if not head.table or head.rows == 0 or is_changing or not self._warehouse_answers:
+            return None
+        try:
+            return head.loss_seen(self._row_count(head.table))
+        except Outage:
+            self._warehouse_answers = False  # It is busy or down. Waiting again for each table would add up.
+            return None
 
     def lost(self, integration: Integration, journal: Journal) -> list[Delivery]:
         """Return the integration's lost deliveries that nobody has dismissed, newest first."""

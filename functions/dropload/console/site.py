@@ -124,9 +124,9 @@ class _Yielding:
         with self._turns.take():
             return self._warehouse.identity(table)
 
-    def row_count(self, table: Table) -> int | None:
+    def row_count(self, table: Table, *, wait: float | None = None) -> int | None:
         with self._turns.take():
-            return self._warehouse.row_count(table)
+            return self._warehouse.row_count(table, wait=wait)
 
     def revision(self, table: Table) -> str | None:
         with self._turns.take():
