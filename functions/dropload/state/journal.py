@@ -67,7 +67,6 @@ class Journal(Struct, kw_only=True, omit_defaults=True):
     follow_ups: list[FollowUp] = field(name="follow_ups", default_factory=list)
     progress: dict[str, Progress] = field(name="progress", default_factory=dict)
     anonymize_key_print: str | None = field(name="anonymize_key_print", default=None)
-    has_deliveries: bool = field(name="has_deliveries", default=False)  # earlier loads need no importing
     # Hashes of the names that have lately failed. Only a delivery under one of them is compared with Failed/.
     failed_names: list[str] = field(name="failed_names", default_factory=list)
     # The tables that a replay has made, by the token of its lease.
@@ -154,7 +153,6 @@ class Journal(Struct, kw_only=True, omit_defaults=True):
                 self.attempts.pop(staged.drop.id, None)
         self.batches += batches
         self.revision += len(batches)
-        self.has_deliveries |= not any(each.last_load for each in self.progress.values())
         self.anonymize_key_print = key_print or self.anonymize_key_print
 
     def adopt_batches(self, token: str, batch_ids: Collection[str]) -> None:
@@ -285,9 +283,6 @@ class Journal(Struct, kw_only=True, omit_defaults=True):
             raise LeaseLost
 
     # Deliveries
-
-    def note_imported(self) -> None:
-        self.has_deliveries = True
 
     def begin_replay(self, token: str) -> None:
         """Have drops wait for the holder. Raises LeaseLost if another run has come in."""
