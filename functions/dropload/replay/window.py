@@ -44,6 +44,7 @@ class Windows:
         self._earlier = [delivery for delivery in self._others if self.position[delivery.id] < start]
         self.later = self._others[len(self._earlier) :]
         self.later_overwriting = [delivery for delivery in self.later if delivery.strategy in OVERWRITING]
+        self.target_fills_table = target.strategy is Strategy.REPLACE and not self.later
         self._last_replacement = next((found for found in after if found.strategy is Strategy.REPLACE), None)
 
     @cached_property
