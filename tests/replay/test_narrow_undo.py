@@ -137,6 +137,17 @@ def test_rows_that_differ_only_in_joined_values_cannot_be_told_apart(world):
     assert [row[2] for row in world.rows()] == ["amber", "birch"]
 
 
+def test_a_row_that_was_left_out_and_sent_again_is_not_taken_for_its_own(world):
+    with_staff(world, "inner")
+    world.load("v,team\nann,amber\n", "staff.csv")
+    world.load("id,v\n1,ann\n2,bob\n", "t1.csv")
+    world.load("v,team\nann,amber\nbob,amber\n", "staff.csv")
+    world.load("id,v\n2,bob\n", "t2.csv")
+    assert refusal(world, "undo", "t1.csv", *ACCEPT_OTHERS)["code"] == "would-recompute"
+    change(world, "undo", "t2.csv")
+    assert (change(world, "undo", "t1.csv")["rows_removed"], world.rows()) == (1, [])
+
+
 def test_a_row_that_an_inner_join_would_now_leave_out_is_not_lost_unasked(world):
     with_staff(world, "inner", **UPSERT)
     world.load("v,team\nann,amber\nbob,amber\n", "staff.csv")

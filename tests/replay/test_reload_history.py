@@ -61,6 +61,16 @@ def test_a_table_that_someone_emptied_is_not_filled_again_unasked(world, loads_s
     assert ids(world) == [3] * loads_since
 
 
+def test_nor_by_an_undo_that_follows_a_reload(world):
+    world.one(PAIR, **REPLACE)
+    world.load(pairs([1]), "t1.csv")
+    by_hand(world, "DELETE FROM t WHERE TRUE")
+    world.load(pairs([2]), "t2.csv")
+    change(world, "reload", "t")
+    change(world, "undo", "t2.csv")
+    assert world.rows() == []
+
+
 @pytest.mark.parametrize("settings", [UPSERT, REPLACE], ids=["upsert", "replace"])
 def test_another_strategy_does_not_bring_back_a_deleted_row_unasked(world, settings):
     world.one(PAIR, **settings)

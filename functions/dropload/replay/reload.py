@@ -318,6 +318,9 @@ class _Reload:
             if record.id not in after.read and record.strategy in OVERWRITING:
                 # It keeps its recorded settings, which have no key for another strategy.
                 record = structs.replace(record, strategy=logged.strategy)
+            if record.id not in after.read and logged.lost is Loss.EMPTIED:
+                # Nobody has agreed to its return, so undoing the file that replaces it must not bring it back.
+                record = structs.replace(record, lost=logged.lost, found_lost_by=logged.found_lost_by)
             if record != logged:
                 self._rework.records.append(record.changed())
 

@@ -107,6 +107,17 @@ class _Undo:
         found = self._find(exchange) if own else Removal.of(replay, replay.real)
         if found.count == expected and not found.changed:
             return found
+        drift = replay.recorded.drift_of(target)
+        if found.count > expected and not drift.keeps_same_rows and not replay.is_tagged(target):
+            replay.consent.require(
+                ReplayCode.WOULD_RECOMPUTE,
+                f"{replay.table.name} has {counted(found.count, 'row')} that {target.label} holds, but only "
+                f"{expected:,} of them came from that file. It cannot be told which, because "
+                f"{' and '.join(drift.causes)}.",
+                other_remedy="Undo the files that sent the other rows first, and drop them again afterwards.",
+                in_order_to=f"discard all {found.count:,}",
+            )
+            return found
         # Edited copies of its rows go too, where no other delivery can have put them there.
         removal = found
         if windows.target_fills_table:
