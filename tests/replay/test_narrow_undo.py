@@ -7,6 +7,7 @@ from msgspec import structs
 
 from dropload.app import replay
 from dropload.replay.table import Options
+from dropload.state.deliveries import Basis
 from dropload.state.delivery_log import delivery_logs
 from tests.replay.support import (
     BY_DAY,
@@ -275,3 +276,16 @@ def test_the_history_says_who_why_and_what_was_overruled(world):
     undos = {entry["file"]: entry for entry in world.json("history") if entry.get("actor")}
     assert (undos["t1.csv"]["reason"], undos["t1.csv"]["accepted"]) == ("A test file", [])
     assert (undos["t2.csv"]["accepted"], world.rows()) == (["changed-by-others"], [])
+
+
+def test_a_load_with_unknown_settings_is_undone_only_if_todays_give_the_whole_table(world):
+    world.one(PAIR)
+    for name, numbers in [("t1.csv", [1, 2]), ("t2.csv", [900])]:
+        world.load(pairs(numbers), name)
+    (log,) = delivery_logs(world.deployment().bucket)
+    log.add(log.head.table, [delivery.changed(basis=Basis()) for delivery in log.newest_first()], {})
+    world.one(PAIR, filter="id > 1")
+    assert "cannot be proved" in refusal(world, "undo", "t2.csv")["cause"]
+    world.one(PAIR)
+    change(world, "undo", "t2.csv")
+    assert ids(world) == [1, 2]
