@@ -91,7 +91,7 @@ def test_a_failure_shows_in_status_history_and_mail_until_the_job_succeeds(world
         "bad": "Failed",
         "good": "Completed",
     }
-    assert "bad failed: line 1, column 16: broken() failed." in world.cli("status").stdout
+    assert "bad: It failed: line 1, column 16: broken() failed." in world.cli("status").stdout
     (record,) = world.json("history", "bad")
     assert (record["status"], record["printed"]) == ("failed", ["began"])
     (message,) = world.mail()
