@@ -19,6 +19,7 @@ _SINGLE_TYPES = (ColumnType.STRING, ColumnType.BOOLEAN, *_NUMBER_TYPES, *DATED_T
 _TYPES_THAT_TAKE = {
     "date_format": DATED_TYPES,
     "unit": _NUMBER_TYPES,
+    "scale": (ColumnType.NUMERIC,),
     "enum": _SINGLE_TYPES,
     "minimum": _NUMBER_TYPES + DATED_TYPES,
     "maximum": _NUMBER_TYPES + DATED_TYPES,
@@ -109,7 +110,16 @@ def _column(entry: Mapping[str, Any], settings: Mapping[str, Any]) -> Column:
         maximum=entry.get("maximum"),
         pattern=entry.get("pattern"),
         unique=entry["unique"],
+        at=_characters(entry["at"]) if "at" in entry else None,
+        scale=entry.get("scale"),
     )
+
+
+def _characters(written: str) -> tuple[int, int]:
+    first, _, last = written.partition("-")
+    if int(last or first) < int(first):
+        raise ConfigError(f"'at' is {written}, which ends before it starts. Write the first character, then the last.")
+    return int(first), int(last or first)
 
 
 def _check_settings(entry: Mapping[str, Any], kind: ColumnType, settings: Mapping[str, Any]) -> None:

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import date
 from typing import Any
 
 from dropload.config.columns import NAME
 from dropload.config.layout import parse_layout
-from dropload.config.model import Config, Integration, Join, Shaping, Strategy
+from dropload.config.model import Config, Expect, Integration, Join, Shaping, Strategy
 from dropload.config.schema import with_defaults
 from dropload.config.values import one_or_many
 from dropload.core.clock import Period
@@ -17,8 +18,8 @@ from dropload.core.plan import Table
 _NOT_OF_ROWS = {
     *("file_name", "layout", "wait_for", "enabled", "load_once", "schedule", "pgp_key", "pgp_passphrase"),
     *("table", "dataset", "project", "use_file_name_as_table", "append_date", "cluster_by"),
-    *("allow_empty", "duplicates", "max_shrink", "extra_columns"),
-    *("expect_every", "after_load", "notify", "notify_on", "sender", "alerts", "description"),
+    *("allow_empty", "duplicates", "max_shrink", "extra_columns", "checks", "unusual"),
+    *("expect", "expect_every", "after_load", "notify", "notify_on", "sender", "alerts", "description"),
 }
 
 
@@ -40,6 +41,8 @@ def parse_integration(
     layout = parse_layout(path, settings, document)
     with at_setting(f"{path}.expect_every"):
         expect_every = Period(settings["expect_every"]) if "expect_every" in settings else None
+    with at_setting(f"{path}.expect"):
+        expect = _expect(settings["expect"]) if "expect" in settings else None
     return Integration(
         name=name,
         file_name=settings.get("file_name"),
@@ -68,6 +71,11 @@ def parse_integration(
         sender=one_or_many(settings.get("sender")),
         alerts=tuple(settings.get("alerts", ())),
         notify_on=frozenset(settings["notify_on"]),
+        description=settings.get("description"),
+        expect=expect,
+        checks=settings.get("checks", {}),
+        delete_when=settings.get("delete_when"),
+        unusual=settings["unusual"],
         row_settings={"timezone": document["timezone"], **_row_settings(merged)},
     )
 
@@ -133,6 +141,21 @@ def _check_combinations(settings: Mapping[str, Any]) -> None:
     for message, made in mistakes.items():
         if made:
             raise ConfigError(message)
+
+
+def _expect(settings: Mapping[str, Any]) -> Expect:
+    exceptions = set()
+    for written in settings.get("except", ()):
+        try:
+            exceptions.add(date.fromisoformat(written))
+        except ValueError:
+            raise ConfigError(f"'{written}' in 'except' is not a day such as 2027-03-12.") from None
+    return Expect(
+        by=settings["by"],
+        holidays=settings.get("holidays"),
+        exceptions=frozenset(exceptions),
+        lag=int(settings.get("lag", 0)),
+    )
 
 
 def _shaping(settings: Mapping[str, Any]) -> Shaping:

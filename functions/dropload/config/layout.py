@@ -7,7 +7,7 @@ from typing import Any
 from dropload.config.columns import check_one_group, parse_scheme
 from dropload.config.values import one_or_many, zone
 from dropload.core.errors import ConfigError, at_setting
-from dropload.core.scheme import Layout
+from dropload.core.scheme import Control, Layout
 from dropload.core.secrets import secret
 
 SHORTEST_KEY = 16
@@ -56,6 +56,8 @@ def parse_layout(path: str, settings: Mapping[str, Any], document: Mapping[str, 
         sheets=one_or_many(settings.get("sheet")),
         skip_after_header=int(settings["skip_after_header"]),
         footer_rows=int(settings["footer_rows"]) if "footer_rows" in settings else None,
+        skip_matching=settings.get("skip_matching"),
+        control=_control(settings),
         comment=settings.get("comment"),
         row_count=settings.get("row_count"),
         short_rows=settings["short_rows"],
@@ -65,6 +67,12 @@ def parse_layout(path: str, settings: Mapping[str, Any], document: Mapping[str, 
         pgp_passphrase=settings.get("pgp_passphrase"),
         anonymize_key=key,
     )
+
+
+def _control(settings: Mapping[str, Any]) -> Control | None:
+    if "control" not in settings:
+        return None
+    return Control(patterns=one_or_many(settings["control"].get("pattern")), file=settings["control"].get("file"))
 
 
 def _check_marks(settings: Mapping[str, Any]) -> None:

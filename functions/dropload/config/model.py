@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import date
 from enum import StrEnum
 from functools import wraps
-from typing import Any, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 from zoneinfo import ZoneInfo
 
 from dropload.core.clock import Period
@@ -53,6 +54,16 @@ class Shaping:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Expect:
+    """When an integration's files are due."""
+
+    by: str  # A cron schedule.
+    holidays: str | None
+    exceptions: frozenset[date]
+    lag: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class Integration:
     """One feed: which files or source it takes, what is in them, and how they reach its table."""
 
@@ -84,6 +95,11 @@ class Integration:
     alerts: tuple[str, ...]  # as written: `secret` resolves each
     notify_on: frozenset[str]
     row_settings: Mapping[str, Any] = field(repr=False)  # as JSON: all that decides which rows a file gives
+    description: str | None = None
+    expect: Expect | None = None
+    checks: Mapping[str, str] = field(default_factory=dict)  # GoogleSQL aggregates, by name.
+    delete_when: str | None = None
+    unusual: Literal["warn", "fail", "ignore"] = "warn"
     is_replayed: bool = False  # into a side table, where each row is tagged with its delivery and no guard applies
 
     @property

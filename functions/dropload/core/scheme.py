@@ -68,6 +68,8 @@ class Column:
     maximum: str | float | None = None
     pattern: str | None = None
     unique: bool = False
+    at: tuple[int, int] | None = None  # In a fixed-width file: its first and last character, from 1.
+    scale: int | None = None  # The implied decimal places.
 
     @property
     def stored_type(self) -> ColumnType:
@@ -100,6 +102,14 @@ def joined_fingerprints(texts: Sequence[str]) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Control:
+    """Where a file's own counts, sums and checksums are stated."""
+
+    patterns: tuple[str, ...] = ()  # Regular expressions with named groups.
+    file: str | None = None  # The name of a companion file, with `{name}` or `{stem}` in it.
+
+
+@dataclass(frozen=True, kw_only=True)
 class Layout:
     """A scheme and the settings for reading it. None means that the file itself has to show."""
 
@@ -119,6 +129,8 @@ class Layout:
     sheets: tuple[str, ...] = ()
     skip_after_header: int = 0
     footer_rows: int | None = None
+    skip_matching: str | None = None  # A regular expression.
+    control: Control | None = None
     comment: str | None = None
     row_count: str | None = None  # a regular expression with one group
     short_rows: str = "fail"
