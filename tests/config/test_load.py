@@ -42,7 +42,7 @@ SECRET = [{"name": "phone", "type": "STRING", "anonymize": True}]
         ({"layout": "nope"}, "no layout named"),
         ({"delimiter": '"'}, "must differ"),
         ({"delimiter": "\\t"}, "one character"),
-        ({"scheme": "seen:DateTime"}, "Did you mean 'TIMESTAMP'?"),
+        ({"scheme": "seen:TIMESTAMPTZ"}, "Did you mean 'TIMESTAMP'?"),
         ({"date_format": "YYYY-MM-dd"}, "yyyy-MM-dd"),
     ],
 )

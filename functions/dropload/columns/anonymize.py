@@ -48,5 +48,7 @@ _WRITERS: dict[ColumnType, Callable[[Any], str]] = {
     ColumnType.FLOAT: _number,
     ColumnType.NUMERIC: _number,
     ColumnType.TIMESTAMP: lambda time: time.isoformat().replace("+00:00", "Z"),
+    ColumnType.DATETIME: lambda time: time.isoformat(),
+    ColumnType.TIME: lambda time: time.isoformat(),
     ColumnType.JSON: lambda text: _SORTED_JSON.encode(msgspec.json.decode(text)).decode(),
 }

@@ -16,6 +16,8 @@ _ARROW_TYPES = {
     ColumnType.BOOLEAN: pa.bool_(),
     ColumnType.TIMESTAMP: pa.timestamp("us", "UTC"),
     ColumnType.DATE: pa.date32(),
+    ColumnType.DATETIME: pa.timestamp("us"),
+    ColumnType.TIME: pa.time64("us"),
     ColumnType.NUMERIC: pa.decimal128(38, 9),
     ColumnType.STRING_ARRAY: pa.list_(pa.string()),  # neither the list nor an element is ever NULL
     ColumnType.JSON: pa.string(),  # valid JSON text: BigQuery loads no JSON column from Parquet

@@ -60,6 +60,18 @@ class ValueCode(Code):
         "Write a real date in that form.",
         "Or add the file's pattern to `date_format`.",
     )
+    NOT_A_TIME = (
+        "not-a-time",
+        "The value is not a time of day from 00:00 to 23:59:59.",
+        "Write it like 14:30 or 14:30:00.",
+        "Or give the column a `date_format`.",
+    )
+    HAS_A_ZONE = (
+        "has-a-zone",
+        "The time names a zone or an offset, and the column holds times in no zone.",
+        "Leave the zone out.",
+        "Or declare the column TIMESTAMP.",
+    )
     SKIPPED_TIME = (
         "skipped-time",
         "The clocks were put forward over this local time.",

@@ -13,7 +13,7 @@ from dropload.columns import typed
 from dropload.columns.anonymize import anonymized
 from dropload.columns.arrays import Bytes, Integers, Mask, among, arrow_type, only, present, rows_of, text_bytes
 from dropload.columns.codes import ValueCode
-from dropload.columns.dates.parser import DateParser
+from dropload.columns.dates.parser import DateParser, TimeParser
 from dropload.columns.flags import Flags, Judgement, judge
 from dropload.columns.json_types import JsonParser, StringArrayParser
 from dropload.columns.number_types import FloatParser, IntegerParser, NumericParser
@@ -187,4 +187,6 @@ def _parser(column: Column, layout: Layout, now: datetime) -> Parser:
         return _NUMBER_PARSERS[column.type](layout.decimal, column.unit)
     if column.type in _PLAIN_PARSERS:
         return _PLAIN_PARSERS[column.type]
+    if column.type is ColumnType.TIME:
+        return TimeParser(column.date_formats, layout.timezone, now, layout.locale)
     return DateParser(column.type, column.date_formats, layout.timezone, now, layout.locale)

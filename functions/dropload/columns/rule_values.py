@@ -3,7 +3,7 @@
 import math
 import re
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
@@ -11,7 +11,7 @@ from dropload.core.errors import ConfigError
 from dropload.core.scheme import ColumnType
 
 Written = str | float | bool
-Typed = str | int | float | bool | Decimal | date
+Typed = str | int | float | bool | Decimal | date | time
 
 _EXAMPLES = {
     ColumnType.STRING: 'a text in quotes, such as "1"',
@@ -20,6 +20,8 @@ _EXAMPLES = {
     ColumnType.NUMERIC: "a number with up to 9 decimal places, such as 12.5",
     ColumnType.BOOLEAN: "true or false, without quotes",
     ColumnType.DATE: 'an ISO 8601 date, such as "2024-01-31"',
+    ColumnType.DATETIME: 'an ISO 8601 time with no zone, such as "2024-01-31 14:30:00"',
+    ColumnType.TIME: 'a time of day, such as "14:30:00"',
     ColumnType.TIMESTAMP: 'an ISO 8601 time, such as "2024-01-31 14:30:00"',
 }
 _MOST_PLACES, _MOST_WHOLE_DIGITS = 9, 29
@@ -64,8 +66,11 @@ def _typed(written: Written, kind: ColumnType, timezone: ZoneInfo) -> Typed | No
     if kind is ColumnType.DATE:
         return date.fromisoformat(written)
     if kind is ColumnType.TIMESTAMP:
-        time = datetime.fromisoformat(written)
-        return time.replace(tzinfo=time.tzinfo or timezone, fold=1).astimezone(UTC)
+        moment = datetime.fromisoformat(written)
+        return moment.replace(tzinfo=moment.tzinfo or timezone, fold=1).astimezone(UTC)
+    if kind in (ColumnType.DATETIME, ColumnType.TIME):
+        local = datetime.fromisoformat(written) if kind is ColumnType.DATETIME else time.fromisoformat(written)
+        return None if local.tzinfo else local
     return written
 
 

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from dropload.columns.arrays import among, array_of, arrow_type, numbers_of, only, present
+from dropload.columns.arrays import among, array_of, arrow_type, mask_of, numbers_of, only, present
 from dropload.columns.codes import ValueCode
-from dropload.columns.dates.typed import convert_times, times_as_text
+from dropload.columns.dates.typed import convert_times, convert_times_of_day, times_as_text
 from dropload.columns.parser import Parsed
 from dropload.core.scheme import ColumnType, Layout
 
@@ -24,10 +24,14 @@ def convert(array: pa.Array, kind: ColumnType, layout: Layout, parse: Callable[[
     """What has no direct conversion goes through its text, which `parse` reads exactly or refuses."""
     array = _unwrapped(array)
     given = array.type
+    if types.is_floating(given) and kind is ColumnType.STRING:
+        array = only(array, ~mask_of(pc.is_nan(array.cast(pa.float64()))))  # pandas writes NaN for no value.
     if layout.null_values:
         array = only(array, ~among(_texts(array), layout.null_values))
-    if _is_time(given) and kind in (ColumnType.DATE, ColumnType.TIMESTAMP):
+    if _is_time(given) and kind in (ColumnType.DATE, ColumnType.DATETIME, ColumnType.TIMESTAMP):
         return convert_times(array, kind, layout.timezone)
+    if types.is_time(given) and kind is ColumnType.TIME:
+        return convert_times_of_day(array)
     is_number = types.is_integer(given) or types.is_floating(given) or types.is_decimal(given)
     if (direct := _directly(array, kind)) is not None:
         return direct
@@ -35,7 +39,7 @@ def convert(array: pa.Array, kind: ColumnType, layout: Layout, parse: Callable[[
         return Parsed.clean(pa.nulls(len(array), arrow_type(kind))).refusing(present(array), ValueCode.WRONG_KIND)
     texts = _texts(array)
     unwritten = present(array) & ~present(texts)
-    if kind is ColumnType.JSON and _is_time(given):
+    if kind is ColumnType.JSON and (_is_time(given) or types.is_time(given)):
         texts = pa.array([text and f'"{text}"' for text in texts.to_pylist()], pa.string())
     return parse(texts, is_number).refusing(unwritten, ValueCode.WRONG_KIND)
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from dropload.columns.dates.pattern import COUNTS
 from dropload.columns.rule_values import check_pattern, typed_value
 from dropload.config.schema import with_defaults
 from dropload.config.values import one_or_many
@@ -15,14 +16,15 @@ from dropload.core.scheme import GOOGLESQL_TYPES, Column, ColumnType
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,299}")
 DATED_TYPES = (ColumnType.DATE, ColumnType.TIMESTAMP)
 _NUMBER_TYPES = (ColumnType.INTEGER, ColumnType.FLOAT, ColumnType.NUMERIC)
-_SINGLE_TYPES = (ColumnType.STRING, ColumnType.BOOLEAN, *_NUMBER_TYPES, *DATED_TYPES)
+_TIME_TYPES = (*DATED_TYPES, ColumnType.DATETIME, ColumnType.TIME)
+_SINGLE_TYPES = (ColumnType.STRING, ColumnType.BOOLEAN, *_NUMBER_TYPES, *_TIME_TYPES)
 _TYPES_THAT_TAKE = {
-    "date_format": DATED_TYPES,
+    "date_format": _TIME_TYPES,
     "unit": _NUMBER_TYPES,
     "scale": (ColumnType.NUMERIC,),
     "enum": _SINGLE_TYPES,
-    "minimum": _NUMBER_TYPES + DATED_TYPES,
-    "maximum": _NUMBER_TYPES + DATED_TYPES,
+    "minimum": _NUMBER_TYPES + _TIME_TYPES,
+    "maximum": _NUMBER_TYPES + _TIME_TYPES,
     "pattern": (ColumnType.STRING,),
     "unique": _SINGLE_TYPES,
 }
@@ -41,7 +43,7 @@ _RESERVED_PREFIXES = (
     "_CHANGE_TIMESTAMP",
     "_DROPLOAD",
 )
-_OTHER_NAMES = {"DATETIME": "TIMESTAMP", "DECIMAL": "NUMERIC", "DOUBLE": "FLOAT", "TEXT": "STRING", "VARCHAR": "STRING"}
+_OTHER_NAMES = {"DECIMAL": "NUMERIC", "DOUBLE": "FLOAT", "TEXT": "STRING", "VARCHAR": "STRING"}
 
 
 def parse_scheme(settings: Mapping[str, Any]) -> tuple[Column, ...]:
@@ -73,7 +75,8 @@ def entries_in(scheme: str | list[dict[str, Any]]) -> list[dict[str, Any]]:
     if not isinstance(scheme, str):
         return scheme
     entries = []
-    for part in filter(None, (part.strip() for part in scheme.split(","))):
+    # The comma of a type such as DECIMAL(10,2) does not end its column.
+    for part in filter(None, (part.strip() for part in re.split(r",(?!\s*\d+\s*\))", scheme))):
         name, colon, kind = part.rpartition(":")
         if not colon:
             raise ConfigError(f"'{part}' has no type. Write each column as name:TYPE, such as {part}:STRING.")
@@ -88,7 +91,6 @@ def _column(entry: Mapping[str, Any], settings: Mapping[str, Any]) -> Column:
         kind = _type(entry["type"])
         _check_settings(entry, kind, settings)
         _check_rules(entry, kind)
-    patterns = one_or_many(entry.get("date_format", settings.get("date_format")))
     keys = {key.lower() for key in one_or_many(settings.get("key"))}
     source, *other_sources = one_or_many(entry.get("source", name))
     return Column(
@@ -98,7 +100,7 @@ def _column(entry: Mapping[str, Any], settings: Mapping[str, Any]) -> Column:
         required=entry["required"],
         in_key=name.lower() in keys or name.lower() == settings.get("order_by", "").lower(),
         position=entry.get("position"),
-        date_formats=patterns if kind in DATED_TYPES else (),
+        date_formats=_date_formats(entry, kind, settings),
         anonymize=entry["anonymize"],
         description=entry.get("description"),
         other_sources=tuple(other_sources),
@@ -113,6 +115,12 @@ def _column(entry: Mapping[str, Any], settings: Mapping[str, Any]) -> Column:
         at=_characters(entry["at"]) if "at" in entry else None,
         scale=entry.get("scale"),
     )
+
+
+def _date_formats(entry: Mapping[str, Any], kind: ColumnType, settings: Mapping[str, Any]) -> tuple[str, ...]:
+    """Return the column's own patterns, or else the integration's. Those are for days, so TIME does not take them."""
+    inherited = None if kind is ColumnType.TIME else settings.get("date_format")
+    return one_or_many(entry.get("date_format", inherited)) if kind in _TIME_TYPES else ()
 
 
 def _characters(written: str) -> tuple[int, int]:
@@ -146,6 +154,9 @@ def _check_settings(entry: Mapping[str, Any], kind: ColumnType, settings: Mappin
         ),
         "An anonymized column holds hashes, which have no order, so it cannot be the 'order_by'.": (
             entry["anonymize"] and orders
+        ),
+        "A TIME column's 'date_format' is a pattern such as HHmm, and cannot count seconds or days.": (
+            kind is ColumnType.TIME and not COUNTS.keys().isdisjoint(one_or_many(entry.get("date_format")))
         ),
         "A 'unit' cannot start with a digit, or be a space, a sign or a mark: those are part of the number.": (
             "unit" in entry and _NO_UNIT.fullmatch(entry["unit"].strip())
@@ -190,7 +201,8 @@ def _type(written: str) -> ColumnType:
     try:
         return ColumnType(GOOGLESQL_TYPES.get(name, name))
     except ValueError:
-        advice = did_you_mean(_OTHER_NAMES.get(name, name), ColumnType)
+        without_size = name.partition("(")[0]
+        advice = did_you_mean(_OTHER_NAMES.get(without_size, without_size), ColumnType)
         raise ConfigError(
             f"'{written.strip()}' is not a type.{advice} The types are {', '.join(ColumnType)}."
         ) from None

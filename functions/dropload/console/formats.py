@@ -71,7 +71,7 @@ def cell(value: object, zone: ZoneInfo) -> str:
     match value:
         case None:
             return NOTHING
-        case datetime() if MINYEAR < value.year < MAXYEAR:
+        case datetime() if value.tzinfo and MINYEAR < value.year < MAXYEAR:
             return value.astimezone(zone).replace(tzinfo=None).isoformat(" ", "seconds")
         case Decimal():
             digits = f"{value:f}"

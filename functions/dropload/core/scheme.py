@@ -13,9 +13,16 @@ class ColumnType(StrEnum):
     BOOLEAN = "BOOLEAN"
     TIMESTAMP = "TIMESTAMP"
     DATE = "DATE"
+    DATETIME = "DATETIME"
+    TIME = "TIME"
     NUMERIC = "NUMERIC"
     STRING_ARRAY = "ARRAY<STRING>"
     JSON = "JSON"
+
+    @property
+    def staged(self) -> "ColumnType":
+        """The type that carries its values in staged Parquet, from which BigQuery loads no JSON or DATETIME."""
+        return {ColumnType.JSON: ColumnType.STRING, ColumnType.DATETIME: ColumnType.TIMESTAMP}.get(self, self)
 
     @property
     def fingerprint(self) -> str:
@@ -28,12 +35,17 @@ class ColumnType(StrEnum):
 FORMATS = {
     ".csv": "csv",
     ".tsv": "csv",
+    ".psv": "csv",
     ".txt": "csv",
     ".json": "json",
     ".jsonl": "json",
     ".ndjson": "json",
     ".xlsx": "xlsx",
+    ".xlsm": "xlsx",
+    ".xls": "xls",
     ".parquet": "parquet",
+    ".avro": "avro",
+    ".xml": "xml",
 }
 
 # The extensions of what a file may be wrapped in. `x.csv.gz` is named like `x.csv`.

@@ -77,6 +77,8 @@ def _match(source: Input, field: Field, word: str, parameter: str) -> str | None
         return f"{column} = {word.upper()}"
     if field.type is ColumnType.DATE and _MOMENT.fullmatch(word):
         return f"STARTS_WITH(CAST({column} AS STRING), {parameter})"
+    if field.type in (ColumnType.DATETIME, ColumnType.TIME) and _MOMENT.fullmatch(word):
+        return f"STRPOS(CONCAT(' ', CAST({column} AS STRING)), CONCAT(' ', {parameter})) > 0"
     if field.type is ColumnType.TIMESTAMP and _MOMENT.fullmatch(word):
         # The spaces keep 09:05 from being found in 10:09:05.
         return f"STRPOS(CONCAT(' ', {_as_shown(source, column)}), CONCAT(' ', {parameter})) > 0"

@@ -11,6 +11,8 @@ DUCKDB_TYPES = {
     ColumnType.BOOLEAN: "BOOLEAN",
     ColumnType.TIMESTAMP: "TIMESTAMP WITH TIME ZONE",
     ColumnType.DATE: "DATE",
+    ColumnType.DATETIME: "TIMESTAMP",
+    ColumnType.TIME: "TIME",
     ColumnType.NUMERIC: "DECIMAL(38,9)",
     ColumnType.STRING_ARRAY: "VARCHAR[]",
     ColumnType.JSON: "JSON",

@@ -6,7 +6,7 @@ one table says what it takes and another what it becomes in DuckDB.
 
 import logging
 import re
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from functools import cache, lru_cache, reduce
 from itertools import pairwise
@@ -153,6 +153,8 @@ def literal(value: object) -> exp.Expr:
             return cast(exp.Literal.string(f"{utc.isoformat(' ')}+00"), ColumnType.TIMESTAMP)
         case date():
             return cast(exp.Literal.string(value.isoformat()), ColumnType.DATE)
+        case time():
+            return cast(exp.Literal.string(value.isoformat()), ColumnType.TIME)
         case Decimal():
             return cast(exp.Literal.string(f"{value:f}"), ColumnType.NUMERIC)
         case float():

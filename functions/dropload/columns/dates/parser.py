@@ -1,4 +1,4 @@
-"""DATE and TIMESTAMP: each pattern in turn, then ISO 8601."""
+"""DATE, DATETIME and TIMESTAMP: each pattern in turn, then ISO 8601."""
 
 import re
 from datetime import datetime
@@ -7,8 +7,9 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec.structs import replace
 
-from dropload.columns.arrays import array_of, arrow_type, present, rows_of, text_bytes
+from dropload.columns.arrays import Integers, Mask, array_of, arrow_type, present, rows_of, text_bytes
 from dropload.columns.codes import ValueCode
 from dropload.columns.dates.calendar import DAY, resolve
 from dropload.columns.dates.counts import read_count
@@ -21,6 +22,8 @@ from dropload.columns.flags import Flags, Sign
 from dropload.columns.parser import NO_VALUE, Advice, Parsed, Parser, or_another_type, setting
 from dropload.core.problems import Message, column_edit, setting_edit
 from dropload.core.scheme import ColumnType
+
+_USUAL_TIMES = ("HH:mm:ss", "HH:mm", "HH:mm:ss.SSS", "HH:mm:ss,SSS", "hh:mm a", "hh:mm:ss a", "hh:mma", "hh:mm:ssa")
 
 
 class DateParser(Parser):
@@ -55,7 +58,7 @@ class DateParser(Parser):
             unread = ~present(parsed.values) & (parsed.faults == 0)
             if not unread.any():
                 break
-        return parsed.refusing(unread, ValueCode.NOT_A_DATE)
+        return parsed.refusing(unread, ValueCode.NOT_A_TIME if self._kind is ColumnType.TIME else ValueCode.NOT_A_DATE)
 
     def advise(self, text: str, code: ValueCode) -> Advice:
         if code is ValueCode.SKIPPED_TIME:
@@ -67,6 +70,9 @@ class DateParser(Parser):
                 ),
                 f"are times that the clocks of {self._timezone.key} skipped",
             )
+        if code is ValueCode.HAS_A_ZONE:
+            edits = column_edit("type", "TIMESTAMP")
+            return Advice(replace(code.general, edits=edits), "name a zone")
         if code is ValueCode.OUT_OF_RANGE and (counts := counts_like(text)):
             return self._advise_patterns(" or ".join(self._patterns), counts, self._locale)
         if code is ValueCode.OUT_OF_RANGE:
@@ -82,7 +88,7 @@ class DateParser(Parser):
         return self._advise_unread(text)
 
     def _advise_too_precise(self, text: str) -> Advice:
-        if self._kind is ColumnType.TIMESTAMP:
+        if self._kind is not ColumnType.DATE:
             return Advice(
                 Message(
                     "This time is finer than a microsecond.",
@@ -155,7 +161,7 @@ class DateParser(Parser):
         return bool(parts.fits[0] and resolve(parts, self._now).exists[0])
 
     def _scan(self, texts: pa.Array, pattern: str | None) -> Parts:
-        """No pattern means ISO 8601."""
+        """Take the texts apart by the pattern, or as ISO 8601 if there is none."""
         texts = _with_plain_spaces(texts)
         if pattern is None:
             return scan_iso(texts, not self._patterns)
@@ -179,7 +185,6 @@ class DateParser(Parser):
         if not parts.fits.any():
             return self._nulls(len(texts))
         exists, days, seconds = resolve(parts, self._now)
-        nanoseconds = parts.numbers.get("S")
         if self._kind is ColumnType.DATE:
             parsed = Parsed.clean(array_of(days.astype(np.int32), pa.date32(), exists))
             # A pattern with a time says that the time may go. Nobody has said so of an ISO text.
@@ -187,21 +192,63 @@ class DateParser(Parser):
             outside = exists & (days > LAST_SECOND // DAY)
             return parsed.refusing(timed, ValueCode.TOO_PRECISE).refusing(outside, ValueCode.OUT_OF_RANGE)
         local = days.astype(np.int64) * DAY + seconds
+        if self._kind is ColumnType.DATETIME:
+            parsed = self._in_microseconds(texts, parts, local, exists, {})
+            # A pattern with a zone says that the zone may go. Nobody has said so of an ISO text.
+            return parsed.refusing(exists & _names_a_zone(parts), ValueCode.HAS_A_ZONE) if iso else parsed
         if parts.east is not None:
             local -= parts.east
         utc, skipped, repeated = instants(local, exists, parts.timed, self._timezone, parts.zones, parts.zone_index)
-        outside = exists & ~in_range(utc)
-        microseconds = utc * 1_000_000
-        signs = {Sign.REPEATED_TIME: repeated}
-        if nanoseconds is not None:
+        parsed = self._in_microseconds(texts, parts, utc, exists & ~skipped, {Sign.REPEATED_TIME: repeated})
+        return parsed.refusing(skipped, ValueCode.SKIPPED_TIME)
+
+    def _in_microseconds(
+        self, texts: pa.Array, parts: Parts, seconds: Integers, rows: Mask, signs: dict[Sign, Mask]
+    ) -> Parsed:
+        """Add the written fractions to these rows' whole seconds."""
+        outside = rows & ~in_range(seconds)
+        microseconds = seconds * 1_000_000
+        if (nanoseconds := parts.numbers.get("S")) is not None:
             whole = nanoseconds // 1000
             microseconds += whole
-            signs[Sign.FINER_THAN_MICROSECONDS] = exists & ~skipped & ~outside & (whole * 1000 != nanoseconds)
-        parsed = Parsed.clean(array_of(microseconds, arrow_type(self._kind), exists), Flags.of(texts, signs))
-        return parsed.refusing(skipped, ValueCode.SKIPPED_TIME).refusing(outside, ValueCode.OUT_OF_RANGE)
+            signs[Sign.FINER_THAN_MICROSECONDS] = rows & ~outside & (whole * 1000 != nanoseconds)
+        parsed = Parsed.clean(array_of(microseconds, arrow_type(self._kind), rows), Flags.of(texts, signs))
+        return parsed.refusing(outside, ValueCode.OUT_OF_RANGE)
 
     def _nulls(self, rows: int) -> Parsed:
         return Parsed.clean(pa.nulls(rows, arrow_type(self._kind)))
+
+
+class TimeParser(DateParser):
+    """TIME: the column's own patterns, and then the usual ways to write a time of day."""
+
+    def __init__(self, patterns: tuple[str, ...], timezone: ZoneInfo, now: datetime, locale: str | None) -> None:
+        super().__init__(ColumnType.TIME, (*patterns, *_USUAL_TIMES), timezone, now, locale)
+        self._takes_iso = False
+        self._expected = " or ".join(patterns) or "14:30:00"
+
+    def advise(self, text: str, code: ValueCode) -> Advice:
+        if code is ValueCode.TOO_PRECISE:
+            return self._advise_too_precise(text)
+        message = Message(
+            f"This is not a time of day written like {self._expected}, from 00:00 to 23:59:59.",
+            "Rewrite it, or leave it empty.",
+        )
+        return Advice(message.plus(or_another_type(text)), "are not times of day")
+
+    def _typed(self, texts: pa.Array, parts: Parts, iso: bool) -> Parsed:
+        if not parts.fits.any():
+            return self._nulls(len(texts))
+        exists, _, seconds = resolve(parts, self._now)
+        if "H" in parts.numbers:
+            exists &= parts.numbers["H"] < 24  # 24:00 ends a day, and 00:00 would sort before all its other times.
+        return self._in_microseconds(texts, parts, seconds.astype(np.int64), exists, {})
+
+
+def _names_a_zone(parts: Parts) -> Mask:
+    zoned = np.array([zone is not None or parts.east is not None for zone in parts.zones])
+    rows: Mask = np.full(len(parts.fits), zoned[0]) if parts.zone_index is None else zoned.take(parts.zone_index)
+    return rows
 
 
 def _with_plain_spaces(texts: pa.Array) -> pa.Array:

@@ -1,4 +1,4 @@
-"""Arrow dates and timestamps of any unit and zone, as DATE or TIMESTAMP."""
+"""Arrow dates and timestamps of any unit and zone, as DATE, DATETIME or TIMESTAMP, and its times as TIME."""
 
 import re
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -19,7 +19,7 @@ _OFFSET = re.compile(r"([-+])(\d\d):?(\d\d)")
 
 
 def convert_times(array: pa.Array, kind: ColumnType, timezone: ZoneInfo) -> Parsed:
-    """A time with no zone is local to `timezone`. A zoned one is a DATE only at midnight in its own zone."""
+    """Take a time with no zone as local to `timezone`. A zoned one is a DATE only at midnight in its own zone."""
     valid = present(array)
     seconds, nanoseconds = _split(array)
     zone = getattr(array.type, "tz", None)
@@ -28,6 +28,11 @@ def convert_times(array: pa.Array, kind: ColumnType, timezone: ZoneInfo) -> Pars
         parsed = Parsed.clean(array_of(days.astype(np.int32), pa.date32(), valid))
         parsed = parsed.refusing(valid & ~in_range(days * DAY), ValueCode.OUT_OF_RANGE)
         return parsed.refusing(valid & ((time != 0) | (nanoseconds != 0)), ValueCode.TOO_PRECISE)
+    if kind is ColumnType.DATETIME:
+        parsed = Parsed.clean(array_of(seconds * 10**6 + nanoseconds // 1000, arrow_type(kind), valid))
+        parsed = parsed.refusing(valid & (zone is not None), ValueCode.HAS_A_ZONE)
+        parsed = parsed.refusing(valid & ~in_range(seconds), ValueCode.OUT_OF_RANGE)
+        return parsed.refusing(valid & (nanoseconds % 1000 != 0), ValueCode.TOO_PRECISE)
     local = valid & in_range(seconds) & (zone is None)
     utc, skipped, repeated = instants(seconds, local, pa.types.is_timestamp(array.type), timezone)
     flags = Flags.of(array, {Sign.REPEATED_TIME: repeated})
@@ -36,8 +41,18 @@ def convert_times(array: pa.Array, kind: ColumnType, timezone: ZoneInfo) -> Pars
     return parsed.refusing(valid & (nanoseconds % 1000 != 0), ValueCode.TOO_PRECISE)
 
 
+def convert_times_of_day(array: pa.Array) -> Parsed:
+    valid = present(array)
+    ticks = numbers_of(array, np.int64 if pa.types.is_time64(array.type) else np.int32).astype(np.int64)
+    per_second = _PER_SECOND[array.type.unit]
+    in_the_day = valid & (ticks >= 0) & (ticks < DAY * per_second)
+    microseconds, finer = np.divmod(ticks * in_the_day * (10**9 // per_second), 1000)
+    parsed = Parsed.clean(array_of(microseconds, arrow_type(ColumnType.TIME), valid))
+    return parsed.refusing(valid & ~in_the_day, ValueCode.NOT_A_TIME).refusing(finer != 0, ValueCode.TOO_PRECISE)
+
+
 def times_as_text(array: pa.Array) -> pa.Array:
-    """ISO 8601, with a zoned time in UTC. numpy writes it, since Arrow garbles years far from ours."""
+    """Write ISO 8601, with a zoned time in UTC. numpy does it, since Arrow garbles years far from ours."""
     seconds, nanoseconds = _split(array)
     if pa.types.is_date(array.type):
         texts = np.datetime_as_string(seconds.astype("datetime64[s]"), "D")
@@ -51,7 +66,7 @@ def times_as_text(array: pa.Array) -> pa.Array:
 
 
 def _split(array: pa.Array) -> tuple[Integers, Integers]:
-    """Whole seconds since 1970 and nanoseconds; zero under NULL."""
+    """Return whole seconds since 1970 and nanoseconds, both zero under NULL."""
     if pa.types.is_date32(array.type):
         ticks, per_second = numbers_of(array, np.int32).astype(np.int64) * DAY, 1
     else:

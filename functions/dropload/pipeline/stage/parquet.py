@@ -22,7 +22,9 @@ class ParquetRows:
     def __init__(
         self, sink: BinaryIO, fields: Sequence[Field], constants: Mapping[str, object], *, compress: bool
     ) -> None:
-        self._schema = pa.schema(pa.field(field.name, arrow_type(field.type), not field.required) for field in fields)
+        self._schema = pa.schema(
+            pa.field(field.name, arrow_type(field.type.staged), not field.required) for field in fields
+        )
         self._constants = constants
         # The file is read once and deleted, so dictionaries and statistics would only cost time.
         self._writer = pq.ParquetWriter(
