@@ -90,7 +90,7 @@ def _plain_steps(target: TableSpec, strategy: Strategy) -> tuple[str, ...]:
     insert = f"INSERT INTO {table} ({names}) SELECT {', '.join(map(read_staged, target.fields))} FROM {STAGED}"
     if strategy is Strategy.REPLACE:
         return f"DELETE FROM {table} WHERE TRUE", insert
-    return (insert,) if any(field.type is ColumnType.JSON for field in target.fields) else ()
+    return (insert,) if any(field.type.staged is not field.type for field in target.fields) else ()
 
 
 def _references_first(config: Config) -> list[Integration]:

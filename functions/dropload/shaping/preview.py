@@ -8,7 +8,6 @@ from sqlglot import exp
 from dropload.config.model import Config, Integration
 from dropload.core.errors import QueryError
 from dropload.core.plan import ROW_NUMBER, STAGED, Field
-from dropload.core.scheme import ColumnType
 from dropload.shaping.fields import input_fields
 from dropload.shaping.shape import shape_of
 from dropload.sql.syntax import cast, literal, render
@@ -36,10 +35,5 @@ def preview(config: Config, integration: Integration, rows: pa.Table, warehouse:
 
 
 def _row(fields: tuple[Field, ...], row: dict[str, Any], number: int) -> str:
-    items = [
-        cast(literal(row.get(field.name)), ColumnType.STRING if field.type is ColumnType.JSON else field.type).as_(
-            field.name, quoted=True
-        )
-        for field in fields
-    ]
+    items = [cast(literal(row.get(field.name)), field.type.staged).as_(field.name, quoted=True) for field in fields]
     return render(exp.select(*items, literal(number).as_(ROW_NUMBER)))
