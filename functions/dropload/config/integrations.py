@@ -6,6 +6,7 @@ from datetime import date
 from typing import Any
 
 from dropload.config.columns import NAME
+from dropload.config.file_days import DAY, check_date_fields, date_fields
 from dropload.config.layout import parse_layout
 from dropload.config.model import Config, Expect, Integration, Join, Shaping, Strategy
 from dropload.config.schema import with_defaults
@@ -14,6 +15,7 @@ from dropload.core.clock import Period
 from dropload.core.errors import ConfigError, at_setting, did_you_mean
 from dropload.core.plan import Table
 
+_HAS_DAY = "has_day"  # Recorded in place of `file_name`, since the rest of the pattern changes no row.
 # These say which files are taken, when, where to and who hears, and so change no file's rows.
 _NOT_OF_ROWS = {
     *("file_name", "layout", "wait_for", "enabled", "load_once", "schedule", "pgp_key", "pgp_passphrase"),
@@ -36,9 +38,13 @@ def parse_integration(
         table = settings.get("table", name)
         if not NAME.fullmatch(table) and not settings["use_file_name_as_table"]:
             raise ConfigError(f"'{table}' cannot name a table. Set 'table' to a name of letters, digits and _.")
-        if any(each.lower().startswith("_dropload") for each in (table, settings.get("dataset", ""))):
+        if any(name.lower().startswith("_dropload") for name in (table, settings.get("dataset", ""))):
             raise ConfigError("Table and dataset names that start with _dropload are reserved.")
     layout = parse_layout(path, settings, document)
+    with at_setting(f"{path}.file_name"):
+        check_date_fields(settings.get("file_name", ""))
+        if date_fields(settings.get("file_name", "")) and any(column.name.lower() == DAY for column in layout.columns):
+            raise ConfigError(f"Its braces add the column '{DAY}', which the scheme has too. Rename that one.")
     with at_setting(f"{path}.expect_every"):
         expect_every = Period(settings["expect_every"]) if "expect_every" in settings else None
     with at_setting(f"{path}.expect"):
@@ -87,7 +93,8 @@ def as_it_was(
 
     Secrets are never recorded, so the key to encrypted files is that of `today`, the table's present integration.
     """
-    written = {**row_settings, "file_name": "*", "table": "earlier"}
+    written = {**row_settings, "table": "earlier"}
+    written["file_name"] = "{yyyyMMdd}" if written.pop(_HAS_DAY, False) else "*"
     earlier = parse_integration(name, written, config.document, config.project, config.dataset)
     layout = earlier.layout
     if today:
@@ -98,6 +105,8 @@ def as_it_was(
 def _row_settings(written: Mapping[str, Any]) -> dict[str, Any]:
     """Return the settings that decide which rows and values a file gives. None of them is a secret."""
     settings = {name: value for name, value in written.items() if value != {} and name not in _NOT_OF_ROWS}
+    if date_fields(written.get("file_name", "")):
+        settings[_HAS_DAY] = True
     if isinstance(settings.get("scheme"), list):
         settings["scheme"] = [
             {name: value for name, value in column.items() if name != "description"} for column in settings["scheme"]

@@ -1,21 +1,28 @@
-"""Which integration a file's name belongs to."""
+"""Which integration a file's name belongs to, and the day that the name holds."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from datetime import date, datetime
 from difflib import SequenceMatcher
 from functools import cache
 from unicodedata import normalize
 
+from dropload.config.file_days import TIME_LETTERS, date_fields, day_time_from, expression_for, split_pattern
 from dropload.config.model import Integration
 from dropload.core.scheme import PACKINGS
 
 _TEMPORARY = re.compile(
-    r"(^|/)(\.|~\$)|\.(gstmp|tmp|part|partial|filepart|crdownload)$|(^|/)(gsutil|gcloud)/tmp/parallel_composite_uploads/",
+    r"(^|/)(\.|~\$)|\.(gstmp|tmp|part|partial|filepart|crdownload)$"
+    r"|(^|/)(_temporary|_delta_log|(gsutil|gcloud)/tmp/parallel_composite_uploads)/",
     re.IGNORECASE,
 )
-_GLOB_PIECE = re.compile(r"\*\*/|\*\*|\*|\?|\[!?[\w-]+\]|.", re.DOTALL)
-_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+_GLOB_PIECE = re.compile(r"\*\*/|\*\*|\*|\?|\[!?[\w-]+\]|\[[{}]\]|.", re.DOTALL)
+_ANY_FIELD = "\0"  # It stands in a glob for a field of the date, where the field's value does not matter.
+# The wildcards take as little as they can, so that the first date in a name is its day.
+_WILDCARDS = {"**/": "(?:.*?/)??", "**": ".*?", "*": "[^/]*?", "?": "[^/]", _ANY_FIELD: "[^/]+"}
+# Between two wildcards, a date must not be found in the middle of some longer number.
+_FLOATING_DATE = re.compile(rf"\*{_ANY_FIELD}+\*")
 _UNDECODED = re.compile("[\ud800-\udfff]")
 # Regular expressions take these for ASCII letters when they ignore case, and `lower` does not.
 _AS_ASCII = str.maketrans("\u017f\u0131\u0130", "sii")
@@ -28,20 +35,56 @@ def is_temporary(name: str) -> bool:
 
 
 def matches(pattern: str, name: str) -> bool:
+    if date_fields(pattern):
+        return day_time_in(pattern, name) is not None
+    return _match(pattern, name) is not None
+
+
+def day_time_in(pattern: str, name: str) -> datetime | None:
+    """Return the date and time that the pattern's braces match in the name, in no time zone."""
+    fields = date_fields(pattern)
+    match = _match(pattern, name) if fields else None
+    return day_time_from(fields, match.groups()) if match else None
+
+
+def day_time_of(integration: Integration, *names: str) -> datetime | None:
+    """Return the latest date and time in the names of a drop's parts, or None if they hold none."""
+    return max(filter(None, (day_time_in(integration.file_name or "", name) for name in names)), default=None)
+
+
+def day_of(integration: Integration, name: str) -> date | None:
+    day_time = day_time_of(integration, name)
+    return day_time.date() if day_time else None
+
+
+def without_time(integration: Integration, name: str) -> str:
+    """Return the name less the time in its braces, so that the versions of one day's file have one name."""
+    pattern = integration.file_name or ""
+    match = _match(pattern, name)
+    if not match:
+        return name
+    name = match.string
+    for group, field in reversed(list(enumerate(date_fields(pattern), 1))):
+        if field.letter in TIME_LETTERS:
+            name = name[: match.start(group)] + name[match.end(group) :]
+    return name
+
+
+def _match(pattern: str, name: str) -> re.Match[str] | None:
     if _UNDECODED.search(name):
-        return False  # such a name cannot be journalled; `status` lists it as unmatched
-    name = normalize("NFC", name)  # macOS decomposes accents
+        return None  # Such a name cannot be journalled, so `status` lists it as unmatched.
+    name = normalize("NFC", name)  # macOS decomposes accents.
     glob = _compiled(pattern)
-    while not glob.fullmatch(name):
+    while not (match := glob.fullmatch(name)):
         name, dot, extension = name.rpartition(".")
         if dot + extension.lower() not in PACKINGS:
-            return False
-    return True
+            return None
+    return match
 
 
 def reaches(pattern: str, folder: str) -> bool:
     """Say whether the pattern could match a file somewhere below the folder, whose name ends in `/`."""
-    steps = pattern.split("/")
+    steps = _as_glob(pattern).split("/")
     for depth, name in enumerate(normalize("NFC", folder).split("/")[:-1]):
         if "**" in steps[depth]:
             return bool(_compiled(steps[depth].partition("**")[0] + "*").fullmatch(name))
@@ -104,16 +147,28 @@ def _trigrams(text: str) -> list[str]:
 
 
 def _literal_trigrams(pattern: str) -> list[str]:
-    pieces = _GLOB_PIECE.findall(normalize("NFC", pattern))
+    pieces = _GLOB_PIECE.findall(normalize("NFC", _as_glob(pattern)))
     literal = "".join("\0" if len(piece) > 1 or piece in _WILDCARDS else piece for piece in pieces)
     return [trigram for trigram in _trigrams(literal) if trigram.isascii() and "\0" not in trigram]
+
+
+def _as_glob(pattern: str) -> str:
+    return "".join(token if isinstance(token, str) else _ANY_FIELD for token in split_pattern(pattern))
 
 
 @cache
 def _compiled(pattern: str) -> re.Pattern[str]:
     pattern = normalize("NFC", pattern)
-    pieces = "".join(map(_translated, _GLOB_PIECE.findall(pattern)))
-    return re.compile(f"{re.escape(pattern)}|{pieces}", re.IGNORECASE | re.DOTALL)
+    fields = iter(date_fields(pattern))
+    glob = _as_glob(pattern)
+    pieces = []
+    for piece in _GLOB_PIECE.finditer(glob):
+        field = next(fields, None) if piece[0] == _ANY_FIELD else None
+        if field and _FLOATING_DATE.match(glob, max(piece.start() - 1, 0)):
+            pieces.append("(?<![0-9])")
+        pieces.append(expression_for(field) if field else _translated(piece[0]))
+    as_written = "" if date_fields(pattern) else f"{re.escape(pattern)}|"
+    return re.compile(as_written + "".join(pieces), re.IGNORECASE | re.DOTALL)
 
 
 def _translated(piece: str) -> str:

@@ -29,9 +29,9 @@ class Order:
                 return _superseded(staged, earlier.label, was_held_up)
             staged = replace(staged, replaces=earlier.id)
         newer = self._last_replacement if strategy.keeps_files_apart else self._newest_overwriting
-        if not newer or drop.place >= newer.place or not self._past.is_in_table():
+        if not newer or drop.arrival >= newer.arrival or not self._past.is_in_table():
             return staged
-        described = f"{newer.name} of {iso(newer.place[0])}"
+        described = f"{newer.name} of {iso(newer.arrival[0])}"
         if strategy is Strategy.REPLACE or strategy.keeps_files_apart:
             return _superseded(staged, described, was_held_up)
         if drop.retry and drop.retry.force:
@@ -51,7 +51,7 @@ class Order:
         for delivery in self._past.in_effect():
             if delivery.strategy.keeps_files_apart:
                 continue
-            if newest is None or delivery.place > newest.place:
+            if newest is None or delivery.arrival > newest.arrival:
                 newest = delivery
             # Only a file that was forced, or dated in the future, can have been loaded after a newer one.
             if not delivery.forced and delivery.uploaded <= delivery.loaded:

@@ -12,6 +12,8 @@ import pyarrow.compute as pc
 from msgspec.structs import replace
 from xxhash import xxh3_128
 
+from dropload.config.file_days import DAY, has_day
+from dropload.config.matching import day_time_of
 from dropload.config.model import Config, Integration, Strategy
 from dropload.core.plan import LOADED_AT, SOURCE_FILE, SOURCE_LINE, Table
 from dropload.core.problems import Problem
@@ -57,9 +59,13 @@ def try_file(
 ) -> Trial:
     batches: list[pa.RecordBatch] = []
     observer, content, days = observers_for(config, integration)(name), xxh3_128(), _day_counts(integration)
+    dated, day_time = now.astimezone(integration.layout.timezone), day_time_of(integration, name)
+    drop = Drop(integration=integration.name, parts=(Part(name),), uploaded=now, dated=dated, day_time=day_time)
 
     def on_rows(rows: pa.RecordBatch, lines: np.ndarray) -> None:
         observer.add_rows(rows)
+        if has_day(integration):
+            rows = rows.append_column(DAY, pa.repeat(pa.scalar(drop.day, pa.date32()), len(rows)))
         if days:
             _count_days(days, rows)
         if room := keep - sum(map(len, batches)):
@@ -77,7 +83,6 @@ def try_file(
     observer.add_verdict(verdict)
     if verdict.rejects:
         verdict.rejects.close()
-    dated = now.astimezone(integration.layout.timezone)
     table = table_for(config, integration, name, dated)
     refusals = [table] if isinstance(table, Problem) else []
     if verdict.ok and not integration.wait_for and would_empty(integration, verdict.rows):
@@ -97,7 +102,7 @@ def try_file(
         bad_rows=verdict.bad_rows,
     )
     staged = StagedDrop(
-        drop=Drop(integration=integration.name, parts=(Part(name),), uploaded=now, dated=dated),
+        drop=drop,
         table=None if isinstance(table, Problem) else table,
         parts=[StagedPart(rows=verdict.rows, checksum=content.hexdigest())],
         traits=observer.traits(),
@@ -131,7 +136,9 @@ def judged(deployment: Deployment, integration: Integration, trial: Trial) -> Fi
 
 def _day_counts(integration: Integration) -> DayCounts | None:
     """Return an empty tally, or None unless the file itself says which days it would replace."""
-    declared = {column.name.lower() for column in integration.layout.columns}
+    declared = {column.name.lower() for column in integration.layout.columns} | (
+        {DAY} if has_day(integration) else set()
+    )
     if integration.strategy is not Strategy.REPLACE_PARTITIONS or integration.shaping.drops_rows:
         return None
     known = (integration.partition_by or "").lower() in declared

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from dropload.buckets.port import Bucket, ObjectVersion, Skipped
-from dropload.config.matching import PatternIndex, is_marker_of, is_temporary, reaches
+from dropload.config.matching import PatternIndex, day_time_of, is_marker_of, is_temporary, reaches
 from dropload.config.model import Config, Integration
 from dropload.state.documents import Document
 from dropload.state.drops import Drop, Part, key_of
@@ -101,6 +101,7 @@ def _gather(
             companions=tuple(Part(stored.name, stored) for stored in files if latest[stored.name] != stored),
             uploaded=last.uploaded,
             dated=dated.astimezone(integration.layout.timezone),
+            day_time=day_time_of(integration, *latest),
             rivals=tuple(rivals),
         )
 

@@ -66,6 +66,7 @@ def delivery_of(strategy: Strategy, staged: StagedDrop, now: datetime, results: 
         strategy=strategy,
         uploaded=drop.uploaded,
         dated=drop.dated if drop.dated != drop.uploaded else None,
+        day_time=drop.day_time,
         loaded=staged.read_at or now,
         files=tuple(files),
         basis=staged.basis,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from dropload.config.matching import takers
+from dropload.config.matching import day_time_of, takers
 from dropload.config.model import Config
 from dropload.core.errors import ConfigError, did_you_mean
 from dropload.core.results import Decision, Report
@@ -81,5 +81,6 @@ def _as_drop(config: Config, folder: FailedFolder, failed: FailedDrop, retry: Re
         companions=parts_of(failure.companions),
         uploaded=failure.uploaded,
         dated=failure.dated,
+        day_time=day_time_of(config.integrations[matching[0]], *(name for name, _ in failure.parts)),
         retry=replace(retry, record=failed.record, reports=reports),
     )

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from msgspec.structs import replace
 
 from dropload.config.columns import NAME
+from dropload.config.matching import day_of
 from dropload.config.model import Config, Integration
 from dropload.core.names import unpacked_name
 from dropload.core.plan import Table
@@ -19,7 +20,8 @@ def table_for(config: Config, integration: Integration, name: str, dated: dateti
     stem = integration.table.name
     if integration.use_file_name_as_table:
         stem = _stem(integration, name)
-    table = replace(integration.table, name=f"{stem}_{dated:%Y%m%d}" if integration.append_date else stem)
+    day = day_of(integration, name) or dated
+    table = replace(integration.table, name=f"{stem}_{day:%Y%m%d}" if integration.append_date else stem)
     if not integration.use_file_name_as_table:
         return table
     if not NAME.fullmatch(stem) or stem.lower().startswith("_dropload"):

@@ -5,6 +5,7 @@ import io
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cache
 
 from msgspec import structs
@@ -75,11 +76,11 @@ class Archive:
             self.numbers[delivery.id], files = files, files + len(delivery.files)
         self.remedy_for_invalid: Callable[[str], str] = _mend_or_undo  # From the name of a file that does not load.
         self._find = cache(context.bucket.find)
-        self._read: dict[tuple[str, object], Reread] = {}
+        self._read: dict[tuple[str, date | None, object], Reread] = {}
 
     @property
     def deliveries_read(self) -> int:
-        return len({delivery_id for delivery_id, _ in self._read})
+        return len({delivery_id for delivery_id, *_ in self._read})
 
     def missing(self, deliveries: Sequence[Delivery]) -> list[Delivery]:
         """Return those that lack a file, or an error report that is the only record of their set-aside rows."""
@@ -96,17 +97,19 @@ class Archive:
 
     def read(self, deliveries: Sequence[Delivery], integration: Integration, plan: Plan) -> list[Reread]:
         settings = integration.layout, plan.staged  # Shaping comes later, and changes nothing that is staged.
-        unread = [delivery for delivery in deliveries if (delivery.id, settings) not in self._read]
+        unread = [delivery for delivery in deliveries if (delivery.id, delivery.day, settings) not in self._read]
         total = sum(map(self._size_of, unread))
         label = f"{len(unread):,} from Uploaded/ for {integration.name}"
         context = replace(self._context, on_progress=lambda _, done, __: self._context.on_progress(label, done, total))
         observer_for = observers_for(context.config, integration)
 
         def read(delivery: Delivery) -> None:
-            self._read[delivery.id, settings] = self._reread(context, delivery, integration, plan, observer_for)
+            self._read[delivery.id, delivery.day, settings] = self._reread(
+                context, delivery, integration, plan, observer_for
+            )
 
         read_each(read, unread, self._size_of)
-        return [self._read[delivery.id, settings] for delivery in deliveries]
+        return [self._read[delivery.id, delivery.day, settings] for delivery in deliveries]
 
     def _reread(
         self,
@@ -121,7 +124,7 @@ class Archive:
         observer = observer_for(delivery.name)
         first, parts, files, newly_bad = self.numbers[delivery.id], [], [], 0
         for index, file in enumerate(delivery.files):
-            origin = Origin(file.name, first, first + index, delivery.id, delivery.loaded)
+            origin = Origin(file.name, first, first + index, delivery.id, delivery.loaded, delivery.day)
             reading = _Reading(context, delivery, file, origin, integration, plan)
             if index in altered:
                 self._consent.require(

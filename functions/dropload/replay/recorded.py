@@ -15,7 +15,7 @@ from dropload.pipeline.record import basis_of, settings_hash
 from dropload.replay.codes import ReplayCode
 from dropload.replay.refusals import refusal
 from dropload.shaping.expressions import parse_expression, reads_clock
-from dropload.shaping.fields import LINEAGE
+from dropload.shaping.fields import DAY_FIELD, LINEAGE
 from dropload.sql.signatures import CLOCK_FUNCTIONS
 from dropload.state.deliveries import Basis, Delivery
 from dropload.state.delivery_log import Settings
@@ -54,7 +54,7 @@ class Drift:
         for declared in self.integration.layout.columns:
             if declared.name.lower() == name:
                 return not (declared.anonymize and self.key_changed)
-        return any(field.name == name for field in LINEAGE) or self._has_stable_joins
+        return any(field.name == name for field in (*LINEAGE, DAY_FIELD)) or self._has_stable_joins
 
     @cached_property
     def keeps_same_rows(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from dropload.config.file_days import DAY, has_day
 from dropload.config.model import Config, Integration
 from dropload.core.errors import ConfigError, did_you_mean
 from dropload.core.plan import DELIVERY, LOADED_AT, SOURCE_FILE, SOURCE_LINE, Field
@@ -14,24 +15,30 @@ LINEAGE = (
     Field(LOADED_AT, ColumnType.TIMESTAMP),
     Field(DELIVERY, ColumnType.STRING),
 )
+DAY_FIELD = Field(DAY, ColumnType.DATE)
 TAG = Field("_dropload_delivery", ColumnType.STRING)  # in a replay's side tables, with or without lineage
 REPLACED = "replaced"  # the value of a `replace_file` plan that lists the deliveries whose rows go
 
 
 def added_fields(integration: Integration) -> tuple[Field, ...]:
-    return (*(LINEAGE if integration.lineage else ()), *([TAG] if integration.is_replayed else []))
+    """Return the columns that dropload adds to those of the file."""
+    day = (DAY_FIELD,) if has_day(integration) else ()
+    lineage = LINEAGE if integration.lineage else ()
+    tag = (TAG,) if integration.is_replayed else ()
+    return day + lineage + tag
 
 
 def input_fields(integration: Integration) -> tuple[Field, ...]:
     declared = tuple(
-        Field(each.name, each.stored_type, each.required, each.description) for each in integration.layout.columns
+        Field(column.name, column.stored_type, column.required, column.description)
+        for column in integration.layout.columns
     )
     return declared + added_fields(integration)
 
 
 def is_private(config: Config, integration: Integration) -> bool:
-    """Whether no message may quote a cell, since the rows or those that they join have anonymized columns."""
-    return any(each.layout.anonymize_key for each in (integration, *config.references_of(integration)))
+    """Say whether no message may quote a cell, since the rows or those that they join have anonymized columns."""
+    return any(source.layout.anonymize_key for source in (integration, *config.references_of(integration)))
 
 
 def field_named(name: str, fields: Iterable[Field], where: str = "") -> Field:
@@ -44,7 +51,7 @@ def field_named(name: str, fields: Iterable[Field], where: str = "") -> Field:
 
 
 def read_staged(field: Field) -> str:
-    """An item of a SELECT from the staged rows. BigQuery cannot load JSON from Parquet, so it is staged as text."""
+    """Return the SQL that selects a staged column. BigQuery cannot load JSON from Parquet, so it is staged as text."""
     name = name_sql(field.name)
     # Its default mode refuses most decimal fractions. A number that a double would really alter fails on reading.
     return f"PARSE_JSON({name}, wide_number_mode => 'round') AS {name}" if field.type is ColumnType.JSON else name

@@ -1,6 +1,6 @@
 """The record of one drop that a table was sent. It holds no cell values, and outlives history."""
 
-from datetime import datetime
+from datetime import UTC, date, datetime, time, timedelta
 from enum import StrEnum
 from typing import Any
 
@@ -8,7 +8,15 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from dropload.config.model import Strategy
-from dropload.state.drops import Place
+from dropload.state.drops import NO_DAY, Arrival, Place
+
+MOST_DAYS_AHEAD = timedelta(days=2)  # How far a file's day may lie past its upload, where order matters.
+_MOST_DAYS_AHEAD_OF_UTC = MOST_DAYS_AHEAD + timedelta(days=1)
+
+
+def earliest_load_of(day: date) -> datetime:
+    """Return a time before which no delivery was loaded that has its place on this day or a later one."""
+    return datetime.combine(day - _MOST_DAYS_AHEAD_OF_UTC, time.min, UTC)
 
 
 class Loss(StrEnum):
@@ -67,6 +75,7 @@ class Delivery(Struct, frozen=True, kw_only=True, omit_defaults=True):
     loaded: datetime = field(name="loaded")
     files: tuple[DeliveredFile, ...] = field(name="files")
     dated: datetime | None = field(name="dated", default=None)  # As `Drop.dated`, where that is not `uploaded`.
+    day_time: datetime | None = field(name="day", default=None)  # The date and time in its name, in no zone.
     basis: Basis = field(name="basis", default=Basis())
     traits: Traits = field(name="traits", default_factory=Traits)
     fingerprint: str | None = field(name="fingerprint", default=None)
@@ -91,9 +100,20 @@ class Delivery(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.files[0].archived or self.name
 
     @property
-    def place(self) -> Place:
-        """Its place in the order of drops. A file dated in the future must not shut out all that come after it."""
+    def day(self) -> date | None:
+        return self.day_time.date() if self.day_time else None
+
+    @property
+    def arrival(self) -> Arrival:
+        """Return its upload time and name. A time in the future must not shut out all the files that come after it."""
         return (self.uploaded, self.name) if self.uploaded <= self.loaded else (self.loaded, "")
+
+    @property
+    def place(self) -> Place:
+        """Return its place in the order of drops. A day far in the future counts as the day on which it loaded."""
+        if self.day and self.loaded < earliest_load_of(self.day):
+            return datetime.combine(self.loaded.date(), time.min), self.arrival
+        return self.day_time or NO_DAY, self.arrival
 
     @property
     def rows(self) -> int:

@@ -1,6 +1,6 @@
 """A drop: the files that land whole or not at all."""
 
-from datetime import datetime
+from datetime import date, datetime
 
 from msgspec import Struct, field
 from xxhash import xxh3_128_hexdigest
@@ -8,8 +8,13 @@ from xxhash import xxh3_128_hexdigest
 from dropload.buckets.port import ObjectVersion
 from dropload.core.results import Decision
 
-Place = tuple[datetime, str]
-"""A drop's place in the order that tables depend on."""
+Arrival = tuple[datetime, str]
+"""A drop's upload time and name."""
+
+Place = tuple[datetime, Arrival]
+"""A drop's place in the order that tables depend on: the date and time in its name, and then its arrival."""
+
+NO_DAY = datetime.min  # noqa: DTZ901
 
 
 def digest(*texts: str) -> str:
@@ -46,7 +51,9 @@ class Drop(Struct, frozen=True, kw_only=True, omit_defaults=True):
     companions: tuple[Part, ...] = field(name="companions", default=())
     uploaded: datetime = field(name="uploaded")
     dated: datetime = field(name="dated")  # in the integration's zone: names the archived file and a dated table
+    day_time: datetime | None = field(name="day", default=None)  # The date and time in its name, in no zone.
     rivals: tuple[str, ...] = field(name="rivals", default=())  # other integrations that match too
+    delta_log: str | None = field(name="delta_log", default=None)  # The log of the Delta table that it belongs to.
     retry: Retry | None = field(name="retry", default=None)
 
     @property
@@ -66,8 +73,16 @@ class Drop(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.parts[0].name
 
     @property
-    def place(self) -> Place:
+    def day(self) -> date | None:
+        return self.day_time.date() if self.day_time else None
+
+    @property
+    def arrival(self) -> Arrival:
         return self.uploaded, self.name
+
+    @property
+    def place(self) -> Place:
+        return self.day_time or NO_DAY, self.arrival
 
     @property
     def is_forced(self) -> bool:

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from dropload.config.model import Strategy
 from dropload.core.names import path_of
-from dropload.state.deliveries import Delivery
-from dropload.state.drops import Place
+from dropload.state.deliveries import Delivery, earliest_load_of
+from dropload.state.drops import Arrival, Place
 
 
 class Effect(StrEnum):
@@ -63,12 +63,13 @@ def _last_to_take_effect_first(newest_first: Iterable[Delivery]) -> Iterator[Del
     stretch: list[Delivery] = []
     earliest_late: datetime | None = None
     for delivery in newest_first:
-        # What was loaded before a late file was even uploaded cannot come after that file.
+        # What was loaded before a late file's upload, and well before its day, cannot come after that file.
         if earliest_late and delivery.loaded < earliest_late:
             yield from reversed(_with_late_ones_in_place(stretch[::-1]))
             stretch, earliest_late = [], None
         if delivery.late:
-            earliest_late = min(delivery.uploaded, earliest_late or delivery.uploaded)
+            reach = min(delivery.uploaded, earliest_load_of(delivery.day)) if delivery.day else delivery.uploaded
+            earliest_late = min(reach, earliest_late or reach)
         if earliest_late:
             stretch.append(delivery)
         else:
@@ -79,10 +80,17 @@ def _last_to_take_effect_first(newest_first: Iterable[Delivery]) -> Iterator[Del
 def _with_late_ones_in_place(oldest_first: Sequence[Delivery]) -> list[Delivery]:
     """Move each late delivery to just before the first one that has a later place."""
     ordered: list[Delivery] = []
-    latest_places: list[Place] = []  # The latest place up to each position, which keeps this list sorted.
+    # These hold the latest value up to each position, which keeps them sorted.
+    latest_places: list[Place] = []
+    latest_arrivals: list[Arrival] = []
     for delivery in oldest_first:
-        position = bisect_right(latest_places, delivery.place) if delivery.late else len(ordered)
-        latest = max(delivery.place, latest_places[position - 1]) if position else delivery.place
+        if not delivery.late:
+            position = len(ordered)
+        elif delivery.day:
+            position = bisect_right(latest_places, delivery.place)
+        else:
+            position = bisect_right(latest_arrivals, delivery.arrival)
         ordered.insert(position, delivery)
-        latest_places.insert(position, latest)
+        latest_places.insert(position, max([delivery.place, *latest_places[position - 1 : position]]))
+        latest_arrivals.insert(position, max([delivery.arrival, *latest_arrivals[position - 1 : position]]))
     return ordered

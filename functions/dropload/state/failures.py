@@ -1,13 +1,13 @@
 """The record of each drop in `Failed/`: its first name, its place in the order, and whether it has been dealt with."""
 
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 from msgspec import Struct, field
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from dropload.buckets.port import Bucket
 from dropload.state.documents import Document, paths_under
-from dropload.state.drops import Drop, Place, digest
+from dropload.state.drops import NO_DAY, Arrival, Drop, Place, digest
 
 _NEVER = datetime.min.replace(tzinfo=UTC)
 
@@ -18,6 +18,7 @@ class Failure(Struct, kw_only=True):
     integration: str = field(name="integration", default="")
     uploaded: datetime = field(name="uploaded", default=_NEVER)
     dated: datetime = field(name="dated", default=_NEVER)
+    day_time: datetime | None = field(name="day", default=None)  # The date and time in its name, in no zone.
     parts: list[tuple[str, str]] = field(name="parts", default_factory=list)  # the name as dropped, and in Failed/
     companions: list[tuple[str, str]] = field(name="companions", default_factory=list)
     reports: list[str] = field(name="reports", default_factory=list)
@@ -31,13 +32,22 @@ class Failure(Struct, kw_only=True):
         return self.parts[0][0]
 
     @property
-    def place(self) -> Place:
-        """Return its place in the order of drops. `dated` is never in the future, though an upload time may be."""
+    def day(self) -> date | None:
+        return self.day_time.date() if self.day_time else None
+
+    @property
+    def arrival(self) -> Arrival:
+        """Return its upload time and name. `dated` is never in the future, though an upload time may be."""
         return min(self.uploaded, self.dated), self.name
+
+    @property
+    def place(self) -> Place:
+        return self.day_time or NO_DAY, self.arrival
 
 
 def record_failure(bucket: Bucket, drop: Drop, failure: Failure) -> None:
     """Store the record. A retry that fails again overwrites its own, which opens it again if it was dismissed."""
+    failure = replace(failure, day_time=drop.day_time)
 
     def overwrite(stored: Failure) -> None:
         for name, value in asdict(failure).items():

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import date, datetime
 from functools import partial
 from threading import Semaphore
 
@@ -15,6 +15,8 @@ import pyarrow as pa
 from xxhash import xxh3_128
 
 from dropload.buckets.port import ObjectVersion
+from dropload.config.file_days import DAY
+from dropload.config.matching import day_of
 from dropload.config.model import Integration
 from dropload.core.logs import logged_stage
 from dropload.core.parallel import SMALL_BYTES
@@ -47,6 +49,7 @@ class Origin:
     file_number: int
     delivery: str | None = None
     read_at: datetime | None = None  # None: now
+    day: date | None = None
 
 
 def stage_file(
@@ -66,6 +69,8 @@ def stage_file(
     `rows_kept` gives the indices of the rows to stage, for the block that `rereading` was last told of.
     """
     bucket, content = context.bucket, xxh3_128()
+    if rereading is None:  # A replay brings the day from its own record.
+        origin = replace(origin, day=day_of(integration, origin.name))
 
     def on_block(block: memoryview) -> None:
         content.update(block)
@@ -125,6 +130,7 @@ def stage_rows(
         FILE_NUMBER: origin.file_number,
         SOURCE_FILE: origin.name,
         LOADED_AT: origin.read_at or context.clock(),
+        DAY: origin.day,
         DELIVERY: origin.delivery,
         TAG.name: origin.delivery,
     }

@@ -15,7 +15,7 @@ from dropload.state.batches import Batch
 from dropload.state.deliveries import Delivery
 from dropload.state.delivery_log import Head, Page
 from dropload.state.documents import FORMAT, DamagedState, paths_under
-from dropload.state.drops import Place
+from dropload.state.drops import Arrival
 from dropload.state.journal import Journal, journal_name
 from dropload.warehouses.port import Warehouse
 
@@ -41,7 +41,7 @@ class Remembered(Struct):
 
     identity: str = ""
     fingerprints: dict[str, datetime] = {}  # Those of recent appends, each with its `Drop.dated`.
-    newest: Place | None = None  # The latest place of a drop that overwrote rows.
+    newest: Arrival | None = None  # The latest place of a drop that overwrote rows.
 
 
 class _Memory(Struct):

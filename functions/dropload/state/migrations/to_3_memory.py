@@ -10,7 +10,7 @@ from dropload.buckets.port import Bucket, VersionNotFound
 from dropload.config.model import Strategy
 from dropload.core.parallel import in_parallel
 from dropload.state.deliveries import DeliveredFile, Delivery
-from dropload.state.drops import Place, digest
+from dropload.state.drops import Arrival, digest
 from dropload.state.migrations.stored import OldLog, OldState, Remembered, Site
 from dropload.state.migrations.to_2_logs_from_history import writer_for
 
@@ -31,7 +31,7 @@ def migrate(site: Site, state: OldState) -> None:
         unfinished = [staged for batch in state.open_batches(table_name) for staged in batch.drops]
         in_batches = {staged.fingerprint for staged in unfinished}
         fingerprints = {key: dated for key, dated in remembered.fingerprints.items() if key not in in_batches}
-        newest = None if any(staged.drop.place == remembered.newest for staged in unfinished) else remembered.newest
+        newest = None if any(staged.drop.arrival == remembered.newest for staged in unfinished) else remembered.newest
         _restore_fingerprints(site.bucket, state, log, fingerprints)
         _restore_places(state, log, newest)
 
@@ -121,12 +121,12 @@ def _fingerprints_from_archive(bucket: Bucket, deliveries: list[Delivery]) -> di
     }
 
 
-def _restore_places(state: OldState, log: OldLog, newest: Place | None) -> None:
+def _restore_places(state: OldState, log: OldLog, newest: Arrival | None) -> None:
     """History has only the time of loading, which would shut out a newer file that was uploaded before then."""
     if newest and newest[1]:
         if (position := _position_of(log, newest)) is not None:
             _date_from(log, position, newest[0])
-        elif not any(delivery.place >= newest for delivery in log.deliveries if not delivery.undone):
+        elif not any(delivery.arrival >= newest for delivery in log.deliveries if not delivery.undone):
             log.deliveries.append(_stand_in(state, None, newest))
     if not log.deliveries:
         # With neither memory nor history, no file from before the last load may overwrite rows.
@@ -138,7 +138,7 @@ def _restore_places(state: OldState, log: OldLog, newest: Place | None) -> None:
     _keep_load_order(log)
 
 
-def _position_of(log: OldLog, place: Place) -> int | None:
+def _position_of(log: OldLog, place: Arrival) -> int | None:
     uploaded, name = place
     for position, delivery in reversed(list(enumerate(log.deliveries))):
         could_be = delivery.uploaded == uploaded or uploaded < delivery.uploaded == delivery.loaded
@@ -161,7 +161,7 @@ def _keep_load_order(log: OldLog) -> None:
     for position, delivery in reversed(list(enumerate(log.deliveries))):
         if delivery.late or delivery.forced or delivery.basis.settings:
             continue
-        if following and _has_estimated_time(delivery) and delivery.place >= following.place:
+        if following and _has_estimated_time(delivery) and delivery.arrival >= following.arrival:
             log.deliveries[position] = replace(delivery, uploaded=following.uploaded - _TICK)
         following = log.deliveries[position]
 
@@ -170,7 +170,7 @@ def _has_estimated_time(delivery: Delivery) -> bool:
     return delivery.uploaded == delivery.loaded and not (delivery.basis.settings or delivery.late)
 
 
-def _stand_in(state: OldState, strategy: Strategy | None, place: Place, unique: str = "") -> Delivery:
+def _stand_in(state: OldState, strategy: Strategy | None, place: Arrival, unique: str = "") -> Delivery:
     """Return a record for a load whose history is gone. It has no archived file, so nothing is restored from it."""
     uploaded, name = place
     writer = writer_for(state, next(iter(state.journal.progress), ""))

@@ -9,7 +9,7 @@ from dropload.config.model import Strategy
 from dropload.core.plan import DELIVERY
 from dropload.sql.names import table_sql
 from dropload.state.deliveries import Delivery, Loss
-from dropload.state.drops import Place
+from dropload.state.drops import Arrival
 from dropload.state.effect import in_effect
 from dropload.state.migrations.stored import OldLog, OldState, Site
 from dropload.warehouses.port import Warehouse
@@ -101,13 +101,13 @@ def _deliveries_in_table(warehouse: Warehouse, log: OldLog) -> set[str]:
 
 def _mark_forced(log: OldLog) -> None:
     """Only `retry --force` could load a drop that overwrites rows after a newer one."""
-    newest: Place | None = None
+    newest: Arrival | None = None
     for position, delivery in enumerate(log.deliveries):
         if delivery.strategy.keeps_files_apart or delivery.late or delivery.undone or delivery.lost:
             continue
-        if newest and delivery.place < newest:
+        if newest and delivery.arrival < newest:
             log.deliveries[position] = replace(delivery, forced=True)
-        newest = max(delivery.place, newest or delivery.place)
+        newest = max(delivery.arrival, newest or delivery.arrival)
 
 
 def _rows_may_go(state: OldState) -> bool:
