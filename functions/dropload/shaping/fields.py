@@ -53,5 +53,7 @@ def field_named(name: str, fields: Iterable[Field], where: str = "") -> Field:
 def read_staged(field: Field) -> str:
     """Return the SQL that selects a staged column. BigQuery cannot load JSON from Parquet, so it is staged as text."""
     name = name_sql(field.name)
+    if field.type is ColumnType.DATETIME:
+        return f"CAST({name} AS DATETIME) AS {name}"
     # Its default mode refuses most decimal fractions. A number that a double would really alter fails on reading.
     return f"PARSE_JSON({name}, wide_number_mode => 'round') AS {name}" if field.type is ColumnType.JSON else name
