@@ -1,16 +1,17 @@
 """The settings that say how an integration's files are read."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dropload.config.columns import check_one_group, parse_scheme
 from dropload.config.values import one_or_many, zone
-from dropload.core.errors import ConfigError, at_setting
-from dropload.core.scheme import Control, Layout
+from dropload.core.errors import ConfigError, at_setting, did_you_mean
+from dropload.core.scheme import Column, ColumnType, Control, Layout
 from dropload.core.secrets import secret
 
 SHORTEST_KEY = 16
+_NUMBER_TYPES = (ColumnType.INTEGER, ColumnType.FLOAT, ColumnType.NUMERIC)
 
 
 def parse_layout(path: str, settings: Mapping[str, Any], document: Mapping[str, Any]) -> Layout:
@@ -37,6 +38,11 @@ def parse_layout(path: str, settings: Mapping[str, Any], document: Mapping[str, 
     if "row_count" in settings:
         with at_setting(f"{path}.row_count"):
             check_one_group(settings["row_count"])
+    if "skip_matching" in settings:
+        with at_setting(f"{path}.skip_matching"):
+            _compiled(settings["skip_matching"])
+    with at_setting(f"{path}.control.pattern"):
+        control = _control(settings, columns)
     with at_setting("anonymize_key"):
         key = _anonymize_key(document) if any(column.anonymize for column in columns) else None
     return Layout(
@@ -57,7 +63,7 @@ def parse_layout(path: str, settings: Mapping[str, Any], document: Mapping[str, 
         skip_after_header=int(settings["skip_after_header"]),
         footer_rows=int(settings["footer_rows"]) if "footer_rows" in settings else None,
         skip_matching=settings.get("skip_matching"),
-        control=_control(settings),
+        control=control,
         comment=settings.get("comment"),
         row_count=settings.get("row_count"),
         short_rows=settings["short_rows"],
@@ -69,10 +75,40 @@ def parse_layout(path: str, settings: Mapping[str, Any], document: Mapping[str, 
     )
 
 
-def _control(settings: Mapping[str, Any]) -> Control | None:
+def _control(settings: Mapping[str, Any], columns: Sequence[Column]) -> Control | None:
     if "control" not in settings:
         return None
-    return Control(patterns=one_or_many(settings["control"].get("pattern")), file=settings["control"].get("file"))
+    control = Control(patterns=one_or_many(settings["control"].get("pattern")), file=settings["control"].get("file"))
+    for pattern in map(_compiled, control.patterns):
+        if pattern.groups and not pattern.groupindex:
+            raise ConfigError("No group has a name, so nothing would be compared. Write one as (?P<rows>...).")
+        for group in pattern.groupindex:
+            _check_control_group(group, control, columns)
+    return control
+
+
+def _check_control_group(group: str, control: Control, columns: Sequence[Column]) -> None:
+    if group in ("md5", "sha256"):
+        if not control.file:
+            raise ConfigError(f"A file cannot hold its own '{group}'. Name the companion that does, as 'file'.")
+        return
+    summable = [column.name for column in columns if column.type in _NUMBER_TYPES and not column.from_path]
+    known = ["rows", *summable, *(("md5", "sha256") if control.file else ())]
+    if group in known:
+        return
+    if any(column.name == group for column in columns):
+        raise ConfigError(f"The group '{group}' names a column with no sum: it is no number, or is not in the file.")
+    raise ConfigError(
+        f"The group '{group}' names nothing that can be compared.{did_you_mean(group, known)} "
+        f"A group may be named {', '.join(known)}."
+    )
+
+
+def _compiled(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except (re.error, OverflowError) as error:
+        raise ConfigError(f"This is not a regular expression: {error}.") from None
 
 
 def _check_marks(settings: Mapping[str, Any]) -> None:

@@ -59,7 +59,7 @@ class Checked:
 class Checker:
     def __init__(self, layout: Layout, now: datetime, path: str) -> None:
         """Refuse a `path` that lacks the value of a `from_path` column."""
-        self.layout, self._now = layout, now
+        self.layout, self.now = layout, now
         self.converters = [Converter(column, layout, now) for column in layout.columns]
         # The columns that can tell a row from other text.
         self.typed = [
@@ -151,7 +151,7 @@ class Checker:
             )
             for column in self.layout.columns
         )
-        return [Converter(column, self.layout, self._now) for column in plain]
+        return [Converter(column, self.layout, self.now) for column in plain]
 
     def _swallowing(self, block: Block) -> int | None:
         if not block.swallowed or not self.typed:

@@ -93,6 +93,12 @@ class FileCode(Code):
         "Send the whole file.",
         "`row_count` says where the count is.",
     )
+    CONTROL_MISMATCH = (
+        "control-mismatch",
+        "A count, sum or checksum that is stated for the file is missing or wrong.",
+        "Send the whole file.",
+        "`control` says where they are stated.",
+    )
     NOT_IN_PATH = (
         "not-in-path",
         "The file's path lacks a valid value that is taken from it.",

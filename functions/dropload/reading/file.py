@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import datetime
-from typing import IO
+from typing import IO, cast
 
 from msgspec import structs
 
@@ -12,10 +12,11 @@ from dropload.columns.codes import ValueCode
 from dropload.core.problems import Problem
 from dropload.core.scheme import Layout
 from dropload.core.streams import shielded, unshielding
-from dropload.reading.codes import Refusal, in_part
+from dropload.reading.codes import FileCode, Refusal, in_part
 from dropload.reading.formats import OpenSeekable
 from dropload.reading.formats.csv.file import csv_table
 from dropload.reading.opening import Content, Unpacker
+from dropload.reading.rules.control import Checksums, Companion
 from dropload.reading.table import Table
 from dropload.reading.tally import OnRows, Rereading, read_tables
 from dropload.reading.text import Text
@@ -31,10 +32,12 @@ def read_file(
     on_rows: OnRows,
     open_seekable: OpenSeekable | None = None,
     rereading: Rereading | None = None,
+    companion: str | None = None,
 ) -> Verdict:
     """Hand `on_rows` the good rows and their lines, in order, on this thread. What it or a stream raises passes.
 
     `open_seekable` opens the same bytes again, which spares a zip, a workbook or Parquet a temporary copy.
+    `companion` is the text of the file that `control.file` names. Without it, those patterns are not checked.
     Raises ConfigError if the file needs a secret or an extra that is missing.
     """
     unpacker = Unpacker(layout.format, layout.pgp_key, layout.pgp_passphrase)
@@ -45,9 +48,11 @@ def read_file(
         with open_seekable() as seekable:
             yield shielded(seekable)
 
-    contents = unpacker.contents(shielded(stream), name, open_seekable and open_shielded)
+    checksums = Checksums(shielded(stream), layout)
+    stated = None if companion is None else Companion(companion, checksums)
+    contents = unpacker.contents(cast(IO[bytes], checksums), name, open_seekable and open_shielded)
     with unshielding(), closing(contents):
-        verdict = read_tables(lambda _: tables_in(contents, layout), layout, now, on_rows, name, rereading)
+        verdict = read_tables(lambda _: tables_in(contents, layout), layout, now, on_rows, name, rereading, stated)
         try:
             unpacker.check_integrity()
         except Refusal as altered:
@@ -100,4 +105,6 @@ def _without_value(problem: Problem) -> Problem:
     """Drop the value. A message that quotes it gives way to its code's general one."""
     if problem.value and problem.value in problem.message and problem.code in set(ValueCode):
         problem = problem.saying(ValueCode(problem.code).general)
+    elif problem.value and problem.code in (FileCode.CONTROL_MISMATCH, FileCode.WRONG_TOTAL):
+        problem = problem.saying(FileCode(problem.code).general)
     return structs.replace(problem, value=None, edits=tuple(edit for edit in problem.edits if not edit.adds))

@@ -19,6 +19,7 @@ from dropload.reading.codes import FileCode, Refusal, about_part, in_part, of_pa
 from dropload.reading.rejects import SetAside
 from dropload.reading.repeats import PartRows, UniqueValues
 from dropload.reading.report import LISTED_PROBLEMS, Report, without_values
+from dropload.reading.rules.control import Companion, ControlTotals
 from dropload.reading.rules.footers import Footer
 from dropload.reading.rules.header import names_of, nearest
 from dropload.reading.rules.later_headers import LaterHeaders
@@ -48,6 +49,7 @@ def read_tables(
     on_rows: OnRows,
     path: str | None,
     rereading: Rereading | None = None,
+    companion: Companion | None = None,
 ) -> Verdict:
     """Read a file's parts in turn, as one table. Pulled rows have no `path`, and no footer or totals either."""
     with ExitStack() as stack:
@@ -61,7 +63,7 @@ def read_tables(
                     tally.read(table)
                 if tally.has_seen_enough:
                     break
-            tally.judge_whole()
+            tally.judge_whole(companion)
         except Refusal as refused:
             tally.fatal += refused.problems
         return tally.verdict()
@@ -72,6 +74,8 @@ class _Tally:
         self, checker: Checker, on_rows: OnRows, stack: ExitStack, rereading: Rereading | None, *, has_footers: bool
     ) -> None:
         self._rereading = rereading
+        self._is_edited = bool(rereading and rereading.is_edited)
+        self._file_totals = ControlTotals(checker)
         self.fatal: list[Problem] = []  # what fails the file, whatever `max_bad_rows` says
         self._checker, self._on_rows, self._has_footers = checker, on_rows, has_footers
         self._layout = layout = checker.layout
@@ -98,12 +102,18 @@ class _Tally:
         self._parts.append(table.part)
         self._note(table.notes)
         self._add_extra(table.extra)
-        footer = Footer(self._checker, table.titles, is_edited=bool(self._rereading and self._rereading.is_edited))
+        footer = Footer(self._checker, table.titles, is_edited=self._is_edited)
+        # A companion describes the whole file, but each part or sheet has its own title and footer.
+        table_totals = ControlTotals(self._checker)
+        has_companion = bool(self._layout.control and self._layout.control.file)
         flags = [Flags()] * len(self._layout.columns)
         absent: frozenset[int] | None = None
         with closing(in_order(self._checker.check, table.blocks)) as blocks:
             for checked in self._data_rows(blocks, table, footer):
                 self._add(checked, table)
+                table_totals.add(checked)
+                if has_companion:
+                    self._file_totals.add(checked)
                 flags = [ours.merge(new) if new else ours for ours, new in zip(flags, checked.flags, strict=True)]
                 if not checked.block.broken.all():
                     absent = checked.block.absent if absent is None else absent & checked.block.absent
@@ -111,6 +121,8 @@ class _Tally:
                     self._note([f"The counts go only as far as line {checked.block.lines[-1]:,}."])
                     break
                 del checked  # It may hold a very long row, and so may the next.
+        if self._has_footers and not (self.has_seen_enough or self._is_edited):
+            table_totals.check_lines(footer.lines)
         if table.at_end and not self.has_seen_enough:
             table.at_end()
         self._note(footer.notes)
@@ -118,7 +130,9 @@ class _Tally:
         self._judge_absent(absent or frozenset())
         self._judge_values(flags, table)
 
-    def judge_whole(self) -> None:
+    def judge_whole(self, companion: Companion | None) -> None:
+        if companion and not (self.has_seen_enough or self._is_edited):
+            self._file_totals.check_companion(companion)
         if parts := self._part_rows.repeating():
             first, second = (self._parts[part] for part in parts)
             message = Message(

@@ -15,8 +15,10 @@ from dropload.core.text import counted
 from dropload.reading import limits
 from dropload.reading.checking import Checked, Checker
 from dropload.reading.codes import FileCode, Refusal, refusal
+from dropload.reading.rules.control import Line, is_control_line
 from dropload.reading.rules.header import is_rule
-from dropload.reading.rules.totals import TOTAL_WORD, Sums, is_total_label
+from dropload.reading.rules.sums import Sums
+from dropload.reading.rules.totals import TOTAL_WORD, is_total_label
 from dropload.reading.table import KEPT_COMMENTS
 
 _LOOKED_AT = 10  # rows above the declared footer, among which a total or an undeclared footer is looked for
@@ -80,12 +82,11 @@ class _Row:
     @property
     def sums_up(self) -> bool:
         """Return whether its words are those of a total, a balance or a count."""
-        pattern = self.checker.layout.row_count
         return bool(
             TOTAL_WORD.search(self.label)
             or _SUMMARY.search(self.label)
             or any(map(is_total_label, self.filled))
-            or (pattern and re.search(pattern, self.text))
+            or is_control_line(self.text, self.checker.layout)
         )
 
     def holds(self, column: int) -> bool:
@@ -98,6 +99,7 @@ class Footer:
     def __init__(self, checker: Checker, titles: Sequence[str], *, is_edited: bool = False) -> None:
         self._is_edited = is_edited  # Rows were erased from the file after it had passed these checks.
         self.notes: list[str] = []
+        self.lines: list[Line] = []
         self.originals: list[Any] = []  # of the declared footer, which a file of set-aside rows needs too
         self._checker, self._layout = checker, checker.layout
         self._declared = self._layout.footer_rows or 0
@@ -140,8 +142,8 @@ class Footer:
             if not self._is_edited:
                 self._check_footer(footer)
             total = self._total_among(last) if self._layout.footer_rows != 0 else []
-            if not self._is_edited:
-                self._check_count(footer + total)
+            self.lines = [Line(None, text) for text in (*self._titles, *self._comments)]
+            self.lines += [Line(row.line, row.text) for row in footer + total]
         except Refusal as error:
             refused = error
         if footer:
@@ -281,36 +283,3 @@ class Footer:
         return Message(
             for_operator=f"{opening} set `footer_rows` to {lines}.", edits=setting_edit("footer_rows", lines)
         )
-
-    def _check_count(self, passed_over: Sequence[_Row]) -> None:
-        if not (pattern := self._layout.row_count):
-            return
-        rows = self._sums.rows + sum(map(len, self._held)) - len(passed_over)
-        lines = [(None, text) for text in (*self._titles, *self._comments)]
-        counts = [
-            (line, int(digits))
-            for line, text in [*lines, *((row.line, row.text) for row in passed_over)]
-            if (match := re.search(pattern, text[:_LONGEST_LINE])) and (digits := re.sub(r"\D", "", match[1] or ""))
-        ]
-        if not counts:
-            raise refusal(
-                FileCode.WRONG_ROW_COUNT,
-                Message(
-                    "No title or footer line gives the number of rows, so the file may be cut short.",
-                    "Send the whole file.",
-                    f"`row_count` looks for {pattern} above the header and in the last `footer_rows` lines.",
-                ),
-            )
-        for line, count in counts:
-            if count != rows:
-                stated = "another number" if self._layout.anonymize_key else f"{count:,}"
-                raise refusal(
-                    FileCode.WRONG_ROW_COUNT,
-                    Message(
-                        f"The file has {counted(rows, 'row')}, but says that it has {stated}.",
-                        "Send the whole file, or correct its count.",
-                        "If that number counts something else, remove `row_count`.",
-                        setting_edit("row_count", None),
-                    ),
-                    line,
-                )

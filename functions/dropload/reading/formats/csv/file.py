@@ -1,6 +1,5 @@
 """A CSV file as a table."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -18,6 +17,7 @@ from dropload.reading.formats.csv.rows import Rows, refuse_nuls, unclosed_quote
 from dropload.reading.formats.csv.start import Shape, find_shape, split_row
 from dropload.reading.formats.csv.swallowed import swallowed_rows
 from dropload.reading.opening import looks_like_json, wrong_format
+from dropload.reading.rules.control import is_control_line
 from dropload.reading.rules.header import unnamed
 from dropload.reading.scan import Indices, view
 from dropload.reading.table import KEPT_COMMENTS, Block, Cells, Table
@@ -101,8 +101,7 @@ class _Blocks:
             )
             return dialect.expand(written).decode(errors="ignore")
 
-        pattern = self._layout.row_count
-        comments = [line for line in chunk.comments if pattern and re.search(pattern, line)][-KEPT_COMMENTS:]
+        comments = [line for line in chunk.comments if is_control_line(line, self._layout)][-KEPT_COMMENTS:]
         told = replace(
             block, row_text=text, row_cells=lambda row: split_row([text(row)], dialect)[0], comments=comments
         )

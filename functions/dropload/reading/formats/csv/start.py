@@ -18,6 +18,7 @@ from dropload.reading.codes import FileCode, refusal, too_many_columns
 from dropload.reading.formats.csv.dialect import Dialect
 from dropload.reading.formats.csv.rows import Rows, refuse_nuls
 from dropload.reading.formats.csv.widths import Widths
+from dropload.reading.rules.control import is_control_line
 from dropload.reading.rules.header import Header, Names, no_header, passed_over, positions, refuse_header_as_data
 from dropload.reading.scan import present
 from dropload.reading.text import Chunk, Text
@@ -160,7 +161,7 @@ def find_shape(text: Text, layout: Layout) -> Shape | None:
 def _if_needed(title: str, layout: Layout, *, is_needed: bool) -> bytes:
     """Return the line, if a file of set-aside rows cannot load without it."""
     title = title.rstrip("\r\n")
-    return f"{title}\n".encode() if is_needed or (layout.row_count and re.search(layout.row_count, title)) else b""
+    return f"{title}\n".encode() if is_needed or is_control_line(title, layout) else b""
 
 
 def _with_header(text: Text, top: Top, layout: Layout, candidates: Sequence[Dialect]) -> Shape:
