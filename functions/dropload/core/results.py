@@ -56,6 +56,7 @@ class FileResult(Struct, frozen=True, kw_only=True):
     table: str | None = field(name="table", default=None)
     moved_to: str | None = field(name="moved_to", default=None)
     errors: tuple[Problem, ...] = field(name="errors", default=())
+    warnings: tuple[Problem, ...] = field(name="warnings", default=())  # What is unusual about a valid file.
     repeats: tuple[Repeat, ...] = field(name="repeats", default=())
     notes: tuple[str, ...] = field(name="notes", default=())
     bad_rows: int = field(name="bad_rows", default=0)

@@ -66,6 +66,7 @@ class StagedDrop(Struct, kw_only=True, omit_defaults=True):
     read_at: datetime | None = field(name="read_at", default=None)
     basis: Basis = field(name="basis", default=Basis())
     traits: Traits = field(name="traits", default_factory=Traits)
+    warnings: tuple[Problem, ...] = field(name="warnings", default=())
     replaces: str | None = field(name="replaces", default=None)  # a delivery, under `replace_file`
     overwrites_newer: bool = field(name="overwrites_newer", default=False)  # under `retry --force`
 
