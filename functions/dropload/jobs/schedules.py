@@ -6,7 +6,8 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from dropload.core.clock import Period
-from dropload.jobs.cron import Cron
+from dropload.core.cron import Cron, NotCron
+from dropload.core.errors import ConfigError
 
 _NEVER = datetime.max.replace(tzinfo=UTC)
 
@@ -17,15 +18,18 @@ class Schedule:
     def __init__(self, text: str, zone: ZoneInfo) -> None:
         self.text = text.strip()
         self.zone = zone
-        self._rule = Period(self.text.upper()) if self.text.upper().startswith("P") else Cron(self.text, zone)
+        try:
+            self._rule = Period(self.text.upper()) if self.text.upper().startswith("P") else Cron(self.text, zone)
+        except NotCron as error:
+            raise ConfigError(f"{error.reason} For an even rhythm, write an ISO 8601 period such as PT90M.") from None
 
     @property
     def key(self) -> str:
-        """Differs when the schedule has been changed."""
+        """Return a text that differs when the schedule has been changed."""
         return f"{self.text} {self.zone.key}"
 
     def due(self, first_seen: datetime, last_served: datetime | None) -> datetime | None:
-        """The first time that no run has served yet."""
+        """Return the first time that no run has served yet."""
         if last_served is None and isinstance(self._rule, Period):
             return first_seen
         return self.next_after(last_served or first_seen, first_seen)

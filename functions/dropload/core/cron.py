@@ -1,4 +1,7 @@
-"""Quartz and Unix cron. The cron libraries lack `W`, `L-3`, years or wrapping ranges, and skip or repeat at DST."""
+"""Parse Quartz and Unix cron.
+
+The cron libraries lack `W`, `L-3`, years or wrapping ranges, and skip or repeat when the clocks change.
+"""
 
 import re
 from bisect import bisect_left
@@ -22,6 +25,10 @@ _NICKNAMES = {
     "@YEARLY": "0 0 1 1 *",
 }
 _TERM = re.compile(r"(?:\*|(\w+)(?:-(\w+))?|(?=/))(?:/([0-9]{1,4}))?", re.ASCII)
+
+
+class NotCron(ConfigError):
+    """Cron cannot say this. A caller that also takes periods may suggest one."""
 
 
 @dataclass(frozen=True)
@@ -49,9 +56,9 @@ class _Field:
         last = self.value(found[2]) if found[2] else first if found[1] and not found[3] else self.high
         step = int(found[3] or 1)
         if not 1 <= step <= self.high - self.low + 1:
-            raise ConfigError(
+            raise NotCron(
                 f"The step in '{term}' must be from 1 to {self.high - self.low + 1}, as it starts again with each "
-                "larger unit. For an even rhythm, write a period such as PT90M."
+                "larger unit."
             )
         if first <= last:
             return list(range(first, last + 1, step))
@@ -83,9 +90,9 @@ class Cron:
         written = text.strip().upper()
         fields = _NICKNAMES.get(written, written).replace("?", "*").split()
         if not 5 <= len(fields) <= 7:
-            raise ConfigError(
-                f"'{text}' is not a schedule. Write Quartz cron (6 or 7 fields, as in '0 15 2 * * ?'), "
-                "Unix cron (5, as in '15 2 * * *') or an ISO 8601 period such as PT1H."
+            raise NotCron(
+                f"'{text}' is not a schedule. Write Quartz cron (6 or 7 fields, as in '0 15 2 * * ?') "
+                "or Unix cron (5, as in '15 2 * * *')."
             )
         unix = len(fields) == 5
         second, minute, hour, day, month, weekday, year = [*["0"] * unix, *fields, "*"][:7]
@@ -102,7 +109,8 @@ class Cron:
         self._combine = all if day.startswith("*") or weekday.startswith("*") else any
 
     def next_after(self, moment: datetime) -> datetime | None:
-        """Near a change of the clocks, wall times do not come in the order of their instants."""
+        """Return the first time after the moment, in UTC, or None if there is none."""
+        # Near a change of the clocks, wall times do not come in the order of their instants.
         offsets = [(moment + timedelta(days=days)).astimezone(self._zone).utcoffset() for days in (-1, 0, 1)]
         start = moment.astimezone(UTC).replace(tzinfo=None) + min(offset or timedelta() for offset in offsets)
         best = None
@@ -112,8 +120,13 @@ class Cron:
                 break
             # A skipped time moves on with the clocks. A repeated one fires once, unless every hour is wanted.
             instants = (before, after) if before < after and len(self._hours) == 24 else (max(before, after),)
-            best = min((each for each in (*instants, best) if each and each > moment), default=None)
+            best = min((instant for instant in (*instants, best) if instant and instant > moment), default=None)
         return best
+
+    def times_between(self, after: datetime, until: datetime) -> Iterator[datetime]:
+        """Yield the times that are later than `after` and no later than `until`."""
+        while (moment := self.next_after(after)) and moment <= until:
+            yield (after := moment)
 
     def _wall_times(self, start: datetime) -> Iterator[datetime]:
         for day in self._days(start.date()):
@@ -127,7 +140,9 @@ class Cron:
         for year, month in product(years, self._months):
             if (year, month) >= (start.year, start.month):
                 days = (date(year, month, number + 1) for number in range(monthrange(year, month)[1]))
-                yield from (day for day in days if day >= start and self._combine(it(day) for it in self._day_rules))
+                yield from (
+                    day for day in days if day >= start and self._combine(rule(day) for rule in self._day_rules)
+                )
 
 
 def _day_rule(text: str) -> DayRule:
