@@ -17,6 +17,7 @@ from dropload.reading.sample import RawColumn
 
 _FORMS = {  # a type is proposed only for values that look like it, although it takes more
     ColumnType.BOOLEAN: "(?i)true|false|yes|no|[tfyn]",
+    ColumnType.TIME: r"([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,6})?)?|(?i)(0?[1-9]|1[0-2]):[0-5]\d(:[0-5]\d)? ?[AP]M",
     ColumnType.STRING_ARRAY: r'\[\s*("(?:[^"\\]|\\.)*"\s*,?\s*)*\]',
     ColumnType.JSON: r"(?s)[\[{].*",
 }
@@ -27,6 +28,7 @@ _BY_ARROW_TYPE = (
     (types.is_boolean, ColumnType.BOOLEAN),
     (types.is_date, ColumnType.DATE),
     (types.is_timestamp, ColumnType.TIMESTAMP),
+    (types.is_time, ColumnType.TIME),
     (lambda given: given in (pa.list_(pa.string()), pa.large_list(pa.large_string())), ColumnType.STRING_ARRAY),
     (types.is_nested, ColumnType.JSON),
 )
