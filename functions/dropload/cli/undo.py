@@ -20,16 +20,20 @@ if TYPE_CHECKING:
     from dropload.replay.commands import TableChange
     from dropload.replay.table import Options
 
+_NEVER_OVERRULED = (ReplayCode.FILE_INVALID, ReplayCode.VALUES_MASKED)
+
 
 def _replay_options(command: F) -> F:
     """Add the options that `_options_from` takes."""
     options = (
-        click.option("--dry-run", is_flag=True, help="Only report the rows that would go and come."),
+        click.option(
+            "--dry-run", is_flag=True, help="Only report the rows that would go and come, and on BigQuery the bytes."
+        ),
         click.option(
             "--accept",
             metavar="CODE",
             multiple=True,
-            type=click.Choice([code.value for code in ReplayCode if code is not ReplayCode.FILE_INVALID]),
+            type=click.Choice([code.value for code in ReplayCode if code not in _NEVER_OVERRULED]),
             help="Overrule the refusal that has this code. It may be repeated.",
         ),
         click.option("--force", is_flag=True, help="Overrule every refusal that --accept can."),
@@ -133,5 +137,7 @@ def show_change(change: "TableChange", dry_run: bool) -> None:
     rows = f"{removed} would go and {added} would come" if dry_run else f"{removed} removed, {added} added"
     read = f", from {counted(change.files_read, 'archived file')}" if change.files_read else ""
     say(f"{change.table}: {rows}{read}.", colour=None if dry_run else "green")
+    if (size := change.estimated_bytes) is not None:
+        say(f"  BigQuery would read about {size:,} bytes ({size / 2**30:,.1f} GiB), side tables included.")
     for note in change.notes:
         say(f"  {one_line(note)}")

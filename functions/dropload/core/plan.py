@@ -60,6 +60,8 @@ class TableSpec(Struct, frozen=True, kw_only=True):
     partition_if_new: bool = field(name="partition_if_new", default=False)
     # Whether `dropload reload` of the owner can rebuild the table. Pulled rows have no archive.
     reloadable: bool = field(name="reloadable", default=True)
+    # For a side table of a replay, the table whose rows it holds. On BigQuery it takes that table's key, and expires.
+    side_of: Table | None = field(name="side_of", default=None)
 
 
 class Refused(Struct, frozen=True):
@@ -115,7 +117,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     others: tuple[TableSpec, ...] = field(name="others", default=())  # further tables that the steps write
     values: tuple[Value, ...] = field(name="values", default=())
     # A table of the target's fields that takes the target's place, once the steps, all Checks, have passed.
-    # It lies in the target's dataset, and may be gone afterwards. Such a plan has no `others`, `values` or `counts`.
+    # It lies at the target's `work_place`, and may be gone afterwards.
+    # Such a plan has no `others`, `values` or `counts`.
     swap_in: Table | None = field(name="swap_in", default=None)
     # The rows are of a file with anonymized columns, so the engine's messages, which quote cells, are withheld.
     private: bool = field(name="private", default=False)

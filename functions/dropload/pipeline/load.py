@@ -15,7 +15,6 @@ from dropload.pipeline.pull.attempt import prepare_piece, pull_attempt
 from dropload.pipeline.stage.drops import Stager
 from dropload.pipeline.table_work import TableWork
 from dropload.pipeline.unmoved import finish_moves
-from dropload.sql.names import table_sql
 from dropload.state.journal import Journal
 from dropload.state.table_lease import TableLease
 
@@ -79,7 +78,7 @@ def drop_side_tables(context: Context, lease: TableLease) -> None:
     """Remove what replays have left in the warehouse. If that fails, loads go on and the next run tries again."""
     if unused := lease.document.last_known().unused_side_tables(lease.token):
         try:
-            context.warehouse.execute(";\n".join(f"DROP TABLE IF EXISTS {table_sql(table)}" for table in unused))
+            context.warehouse.drop(unused)
             lease.document.update(Journal.forget_side_tables, unused)
         except (Outage, QueryError) as error:
             context.report.note_outage(error)

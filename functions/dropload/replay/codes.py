@@ -32,6 +32,11 @@ class ReplayCode(Code):
         "A file that was loaded after the table was lost has some of the rows of a lost file, so `reload` would "
         "double them. `undo` one of the two, or keep both with `--accept repeats-lost-rows`.",
     )
+    VALUES_MASKED = (
+        "values-masked",
+        "This account sees masked values in the table or in one that it joins, and `undo` or `reload` could write "
+        "them over real ones. Use an account with Fine-Grained Reader on the policy tags.",
+    )
     NOT_REPLAYABLE = (
         "not-replayable",
         "The table cannot be made again from the archive, as when a source feeds it. The message names the way on.",

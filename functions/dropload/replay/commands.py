@@ -49,6 +49,7 @@ class TableChange(Struct, frozen=True, kw_only=True):
     rows_added: int
     notes: tuple[str, ...]
     accepted: tuple[str, ...]  # The codes of the refusals that were overruled.
+    estimated_bytes: int | None = None  # In a dry run on BigQuery: what the command itself would be billed for.
 
 
 class Found(NamedTuple):
@@ -98,7 +99,7 @@ def undo(deployment: Deployment, found: Found, options: Options) -> list[TableCh
             context, lease, DeliveryLog(context.bucket, found.journal, found.table_name), writers, options
         )
         target = next(logged for logged in replay.logged if logged.id == delivery.id)
-        return [] if target.undone else [work_out_undo(replay, target)]
+        return [] if target.undone else [replay.with_estimate(work_out_undo(replay, target))]
 
     return _carry_out(deployment, _work_on(found.journal, writers), options, work_out, delivery)
 
@@ -116,7 +117,9 @@ def reload(
     def work_out(context: Context, lease: TableLease) -> list[Rework]:
         replays = (TableReplay(context, lease, log, writers, options) for log in delivery_logs(context.bucket, journal))
         reworks = (
-            work_out_period(replay, name, since, until) if since or until else work_out_reload(replay)
+            replay.with_estimate(
+                work_out_period(replay, name, since, until) if since or until else work_out_reload(replay)
+            )
             for replay in replays
         )
         return [rework for rework in reworks if rework.plan or rework.files_read]
@@ -190,6 +193,7 @@ def _carry_out(
             rows_added=rework.rows_coming,
             notes=tuple(rework.notes),
             accepted=rework.accepted,
+            estimated_bytes=rework.estimated_bytes,
         )
         for rework in answer
     ]

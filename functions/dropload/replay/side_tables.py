@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby
 
 import numpy as np
@@ -20,6 +21,7 @@ from dropload.reading.verdict import Verdict
 from dropload.replay import sql
 from dropload.replay.archive import Archive, Reread
 from dropload.replay.codes import ReplayCode
+from dropload.replay.partitions import unexpired
 from dropload.replay.recorded import OVERWRITING
 from dropload.replay.refusals import named, refusal
 from dropload.replay.sql import Rows
@@ -31,6 +33,7 @@ from dropload.state.deliveries import Delivery, Traits
 from dropload.state.history import work_id
 from dropload.state.journal import Journal
 from dropload.state.table_lease import TableLease
+from dropload.warehouses.port import Partitioning
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,10 @@ class Load:
 
 @dataclass(frozen=True)
 class Side:
-    """A side table in which each row is tagged with its delivery, and how each delivery was read."""
+    """A side table in which each row is tagged with its delivery, and how each delivery was read.
+
+    Its `rows` leave out those whose partitions in the real table have expired.
+    """
 
     rows: Rows
     read: dict[str, Reread]
@@ -53,7 +59,16 @@ class Side:
 class SideTables:
     """Makes every side table of one table. Each is in the journal before it exists, so that any run can remove it."""
 
-    def __init__(self, context: Context, lease: TableLease, archive: Archive, real: Rows, owner: str) -> None:
+    def __init__(
+        self,
+        context: Context,
+        lease: TableLease,
+        archive: Archive,
+        real: Rows,
+        owner: str,
+        partitioning: Partitioning | None,
+    ) -> None:
+        self._partitioning = partitioning
         self._context, self._lease, self._archive, self._real, self._owner = context, lease, archive, real, owner
         self.made: list[Table] = []
         self._built: dict[object, Side] = {}
@@ -80,8 +95,8 @@ class SideTables:
         return rows
 
     def replacement_for(self, target: TableSpec, rows: Rows) -> Table:
-        """Copy the rows into a table that can take the target's place."""
-        spec = structs.replace(target, table=self._new_table(target.fields).table, exclusive=False)
+        """Copy the rows into a table that can take the target's place. It has no partitions, so none can expire."""
+        spec = self._spec_of(Rows(self._new_table(target.fields).table, target.fields))
         step = sql.insert(spec.table, spec.fields, rows.as_fields(spec.fields))
         self._commit(Plan(target=spec, staged=(), steps=(step,)))
         return spec.table
@@ -128,7 +143,7 @@ class SideTables:
                 uncast = self._new_table(own_fields)
                 read |= self._load(deliveries, integration, uncast)
                 self._merge(uncast, side, integration, deliveries)
-        return Side(side, read)
+        return Side(unexpired(side, self._partitioning), read)
 
     def _load(self, deliveries: Sequence[Delivery], integration: Integration, side: Rows) -> dict[str, Reread]:
         # Files that were replaced whole are left out of a replay, so the others only have to be added.
@@ -214,14 +229,18 @@ class SideTables:
                     fields[name] = Field(field.name, field.type)
         return tuple(fields.values())
 
+    @cached_property
+    def _place(self) -> Table:
+        return self._context.warehouse.work_place(self._real.table)
+
     def _new_table(self, fields: Sequence[Field]) -> Rows:
-        table = structs.replace(self._real.table, name=f"_dropload_replay_{work_id()}")
+        table = structs.replace(self._place, name=f"_dropload_replay_{work_id()}")
         self._lease.update(Journal.add_side_table, self._lease.token, table)
         self.made.append(table)
         return Rows(table, tuple(Field(field.name, field.type) for field in fields))
 
     def _spec_of(self, side: Rows) -> TableSpec:
-        return TableSpec(table=side.table, fields=side.fields, owner=self._owner)
+        return TableSpec(table=side.table, fields=side.fields, owner=self._owner, side_of=self._real.table)
 
 
 def _with_rows_left(reread: Reread, counts: Mapping[int, int]) -> Reread:

@@ -204,6 +204,13 @@ def exchange(going: Rows, coming: Rows | None, fields: tuple[Field, ...]) -> Cha
     return change if coming else replace(change, writes=change.writes[:1])
 
 
+def exchange_in_parts(change: Change, going: Sequence[Rows], coming: Sequence[Rows]) -> Change:
+    """Return the same exchange, with one statement for each part of the rows that go and of those that come."""
+    deletes = [f"DELETE {part.source()}" for part in going]
+    inserts = [insert(going[0].table, change.fields, part.as_fields(change.fields)) for part in coming]
+    return replace(change, writes=(*deletes, *inserts))
+
+
 def insert(table: Table, fields: Sequence[Field], query: str) -> str:
     return f"INSERT INTO {table_sql(table)} ({', '.join(name_sql(field.name) for field in fields)}) {query}"
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import cache, cached_property
 from typing import Any
 
@@ -9,23 +10,26 @@ from msgspec import structs
 
 from dropload.config.model import Integration
 from dropload.core.plan import DELIVERY, Check, Field, Plan, Table, TableSpec
+from dropload.core.problems import Problem, ProblemError
 from dropload.core.scheme import ColumnType
 from dropload.pipeline.context import Context
 from dropload.pipeline.record import settings_hash
-from dropload.replay import sql
+from dropload.replay import partitions, sql
 from dropload.replay.archive import Archive, Reread
 from dropload.replay.codes import ReplayCode
 from dropload.replay.recorded import RecordedSettings
-from dropload.replay.refusals import Consent
+from dropload.replay.refusals import Consent, refusal
 from dropload.replay.side_tables import Load, SideTables
 from dropload.replay.sql import Rows
+from dropload.shaping.change import Change
 from dropload.shaping.fields import LINEAGE, TAG
 from dropload.shaping.plan import plan_for
 from dropload.state.deliveries import Delivery, Loss
 from dropload.state.delivery_log import DeliveryLog
 from dropload.state.effect import fates, in_effect
 from dropload.state.table_lease import TableLease
-from dropload.warehouses.fit import Comparison, compare
+from dropload.warehouses.codes import WarehouseCode
+from dropload.warehouses.fit import Comparison, compare, differs
 
 _NOT_COMPARED = {column.name for column in (*LINEAGE, TAG)}
 
@@ -57,6 +61,7 @@ class Rework:
     rows_going: int = 0
     rows_coming: int = 0
     notes: list[str] = field(default_factory=list)
+    estimated_bytes: int | None = None  # What the warehouse bills for it, if this is a dry run.
 
     @property
     def accepted(self) -> tuple[str, ...]:
@@ -89,6 +94,9 @@ class TableReplay:
         assert log.head.table
         self.context, self.head, self.table, self.writers = context, log.head, log.head.table, writers
         self.is_dry_run = options.dry_run
+        self._bytes_at_start = context.warehouse.bytes_processed()
+        self._refuse_masked_values()
+        self._partitioning = context.warehouse.partitioning(self.table, writers[0].partition_by if writers else None)
         self.logged = list(log.newest_first())
         self.ordered = [fate.delivery for fate in fates(self.logged)][::-1]  # All, in the order of their effect.
         self.columns = context.warehouse.columns(self.table)
@@ -100,13 +108,20 @@ class TableReplay:
         self.recorded = RecordedSettings(context, self.table, self.head.settings, writers)
         self.archive = Archive(context, lease, self.ordered, self.recorded, self.consent)
         self._owner_name = writers[0].name if writers else self.logged[0].integration
-        self.sides = SideTables(context, lease, self.archive, self.real, self._owner_name)
+        self.sides = SideTables(context, lease, self.archive, self.real, self._owner_name, self._partitioning)
         self.rework = Rework(table=self.table, side_tables=self.sides.made, overruled=self.consent.overruled)
         self._answer_to = cache(context.warehouse.query)
 
     @property
+    def rows_expire(self) -> bool:
+        """Whether rows leave the table by themselves, so that it may hold fewer than were loaded."""
+        return bool(self._partitioning and self._partitioning.kept_from)
+
+    @property
     def loss(self) -> Loss | None:
         """How the table has lost all its deliveries since its last commit, if it has."""
+        if self.rows_expire and self.row_count is not None:
+            return None
         if self.row_count == 0 and self.head.rows is None and not any(found.rows for found in in_effect(self.logged)):
             return None  # No count was recorded, but its deliveries gave it no row.
         return self.head.loss_seen(self.row_count)
@@ -114,7 +129,7 @@ class TableReplay:
     @property
     def open_gap(self) -> int:
         """The rows that others have added, or deleted if negative, since the last delivery that overwrote rows."""
-        if self.head.rows is None or self.row_count is None:
+        if self.head.rows is None or self.row_count is None or self.rows_expire:
             return self.head.gap
         return self.head.gap + self.row_count - self.head.rows
 
@@ -170,7 +185,7 @@ class TableReplay:
 
     def plan_as_declared(self, going: Rows, coming: Rows | None, checks: Sequence[Check]) -> Plan:
         """Plan an exchange of rows that also gives the table today's columns, and keeps its figures in step."""
-        change = replace(sql.exchange(going, coming, self.declared.target.fields), checks=tuple(checks))
+        change = self._exchange(going, coming, self.declared.target.fields, checks)
         return self.context.planner(self.context.config, self.writers[0], self.table, change)
 
     def plan_as_it_stands(self, going: Rows, coming: Rows | None, checks: Sequence[Check]) -> Plan:
@@ -180,8 +195,60 @@ class TableReplay:
             return structs.replace(plan, target=structs.replace(plan.target, partition_if_new=True))
         # This plan feeds no figures. They see that the table has changed, and are recomputed.
         target = TableSpec(table=self.table, fields=self.real.fields, owner=self._owner_name)
-        change = replace(sql.exchange(going, coming, target.fields), checks=tuple(checks))
+        change = self._exchange(going, coming, target.fields, checks)
         return change.applied_to(Plan(target=target, staged=(), private=self.sides.is_private))
+
+    def replacement(self, rows: Rows) -> Table:
+        """Return a table of these rows that can be swapped in. In a dry run, the table itself stands for it."""
+        target, days = self.declared.target, len(self._days_of(rows))
+        if self._partitioning and days > self._partitioning.days_per_statement:
+            how = f"Its rows fall on {days:,} days, which is too many for BigQuery to change its columns all at once."
+            raise ProblemError(differs(target, how).answer.problem)
+        return self.table if self.is_dry_run else self.sides.replacement_for(target, rows)
+
+    def with_estimate(self, rework: Rework) -> Rework:
+        """In a dry run, note the bytes that working it out has read, and that committing it would."""
+        if self.is_dry_run and self._bytes_at_start is not None:
+            rework.estimated_bytes = (self.context.warehouse.bytes_processed(rework.plan) or 0) - self._bytes_at_start
+        return rework
+
+    def _exchange(self, going: Rows, coming: Rows | None, fields: tuple[Field, ...], checks: Sequence[Check]) -> Change:
+        """Return the exchange, in several statements if it changes more days than the warehouse allows in one."""
+        change = replace(sql.exchange(going, coming, fields), checks=tuple(checks))
+        partitioning = self._partitioning
+        if not partitioning:
+            return change
+        days_coming = self._days_of(coming) if coming else []
+        if len(days_coming) > partitioning.most_days:
+            raise ProblemError(
+                Problem(
+                    code=WarehouseCode.TOO_MANY_DAYS,
+                    cause=f"The rows fall on {len(days_coming):,} days of '{partitioning.column}', and the table can "
+                    f"hold {partitioning.most_days:,}.",
+                    for_operator="Rename the table, set 'partition_by' to another column or to none, and reload.",
+                )
+            )
+        may_span_many_days = (self.row_count or 0) > partitioning.days_per_statement
+        parts_going = partitions.in_spans(going, self._days_of(going) if may_span_many_days else [], partitioning)
+        parts_coming = partitions.in_spans(coming, days_coming, partitioning) if coming else []
+        if len(parts_going) == 1 and len(parts_coming) <= 1:
+            return change
+        return sql.exchange_in_parts(change, parts_going, parts_coming)
+
+    def _days_of(self, rows: Rows) -> list[date]:
+        query = self._partitioning and partitions.days_query(rows, self._partitioning)
+        return sorted(row["day"] for row in self.context.warehouse.query(query) if row["day"]) if query else []
+
+    def _refuse_masked_values(self) -> None:
+        config = self.context.config
+        joined = (reference.table for writer in self.writers for reference in config.references_of(writer))
+        for table in dict.fromkeys((self.table, *joined)):
+            if self.context.warehouse.is_masked(table):
+                raise refusal(
+                    ReplayCode.VALUES_MASKED,
+                    f"This account sees masked values in {table.name}, and could write them over real ones.",
+                    "Use an account that has roles/datacatalog.categoryFineGrainedReader on its policy tags.",
+                )
 
 
 def compared(fields: Iterable[Field]) -> list[Field]:

@@ -24,6 +24,12 @@ class WarehouseCode(Code):
         "The table that `reload` built beside yours was removed or altered before it could take its place. Nothing "
         "changed. Run the command again.",
     )
+    NO_WORK_DATASET = (
+        "no-work-dataset",
+        "The BigQuery table has policy tags, row access policies or its own key, so `undo` and `reload` copy its rows "
+        "only into the private work dataset. Apply the Terraform module, and name this account in its "
+        "`work_dataset_users`.",
+    )
     TOO_MANY_DAYS = (
         "too-many-days",
         "BigQuery writes at most 4,000 days of a partitioned table in one load. Split the file by date, or "

@@ -85,12 +85,16 @@ def check_owner(spec: TableSpec, owner: str | None) -> None:
 def check_side_table(spec: TableSpec, columns: Sequence[Existing] | None) -> None:
     """Raise Refusal unless the table that is to be swapped in has the target's fields."""
     if columns is None or not compare(spec.fields, columns).same:
-        raise Refusal(
-            WarehouseCode.SIDE_TABLE_CHANGED,
-            f"The table that was built to replace {spec.table.name} has been removed or altered. "
-            f"{spec.table.name} is as it was.",
-            for_operator="Run the command again.",
-        )
+        raise side_table_changed(spec)
+
+
+def side_table_changed(spec: TableSpec) -> Refusal:
+    name = (spec.side_of or spec.table).name
+    return Refusal(
+        WarehouseCode.SIDE_TABLE_CHANGED,
+        f"The table that was built to replace {name} has been removed or altered. {name} is as it was.",
+        for_operator="Run the command again.",
+    )
 
 
 def needs_rebuilding(spec: TableSpec, how: str) -> Refusal:

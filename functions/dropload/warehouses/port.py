@@ -4,6 +4,7 @@ tests/warehouses/test_contract.py holds each adapter to this page.
 """
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple, Protocol
 
 from dropload.buckets.port import ObjectVersion
@@ -28,6 +29,15 @@ class Cost(NamedTuple):
     explanation: str
 
 
+class Partitioning(NamedTuple):
+    """How a table is split by a dated column."""
+
+    column: str
+    days_per_statement: int  # The most that one statement may change. Undated rows are allowed for.
+    most_days: int  # The most that the table can hold.
+    kept_from: datetime | None = None  # In UTC. Earlier partitions have expired. None if they never do.
+
+
 class Warehouse(Protocol):
     def identity(self, table: Table) -> str | None:
         """Return a token that changes when the table is recreated, or None if it does not exist.
@@ -49,6 +59,24 @@ class Warehouse(Protocol):
 
         It may also change with the table's columns or settings.
         """
+
+    def partitioning(self, table: Table, column_if_new: str | None = None) -> Partitioning | None:
+        """Return how the table is partitioned, or would be once created. None if no dated column splits it."""
+
+    def is_masked(self, table: Table) -> bool:
+        """Say whether queries by this account are given masked values in the place of some of the table's own."""
+
+    def work_place(self, table: Table) -> Table:
+        """Return the table's namesake in the dataset where working copies of its rows belong.
+
+        Raises ProblemError if people who may not read the rows could read such copies.
+        """
+
+    def drop(self, tables: Sequence[Table]) -> None:
+        """Remove those of the tables that exist, wherever they lie."""
+
+    def bytes_processed(self, planned: Plan | None = None) -> int | None:
+        """Return the bytes that this object's jobs have read, plus an estimate for a plan. None if none are billed."""
 
     def changes(self, spec: TableSpec) -> list[str]:
         """Describe each change that a commit would make to the existing table, or say why it would be refused."""

@@ -98,6 +98,7 @@ class Api:
         self.client = client
         self.project = project
         self._retry_seconds = retry_seconds
+        self.bytes_processed = 0  # By the query jobs whose end has been awaited.
 
     def call(self, method: Callable[..., T], *arguments: Any, **options: Any) -> T:
         return self.retrying(lambda: method(*arguments, **options, retry=None, timeout=REQUEST_SECONDS))
@@ -152,6 +153,7 @@ class Api:
             time.sleep(min(pause, left))
             pause = min(pause * 2, _LONGEST_POLL_SECONDS)
             job = self._known_job(job.job_id, job.location)
+        self.bytes_processed += getattr(job, "total_bytes_processed", None) or 0
         return job
 
     def query_job(self, sql: str, location: str | None, config: bigquery.QueryJobConfig | None = None) -> Start:
@@ -231,7 +233,7 @@ def _read(error: Exception) -> Fault:
     status = int(error.code or 0)
     if status == 412:  # a stale etag, which comes under several reasons
         return Fault("conditionNotMet", error.message)
-    details = next((each for each in error.errors if isinstance(each, dict) and "reason" in each), None)
+    details = next((entry for entry in error.errors if isinstance(entry, dict) and "reason" in entry), None)
     if details:
         return _fault(details["reason"], details.get("message", error.message))
     return Fault(_REASON_OF_STATUS.get(status, "backendError" if status >= 500 else f"HTTP {status}"), error.message)

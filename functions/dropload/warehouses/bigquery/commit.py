@@ -20,6 +20,7 @@ from dropload.warehouses.bigquery import scripts, swap
 from dropload.warehouses.bigquery.api import Api, BigQueryOutage, Fault, Job, fault_of
 from dropload.warehouses.bigquery.loads import load_config, load_job
 from dropload.warehouses.bigquery.tables import (
+    SCRATCH_LIFE,
     Tables,
     columns_of,
     identity_of,
@@ -97,7 +98,7 @@ class Commit:
         return self._note(job_id, why)
 
     def _begin(self, job_id: str, bucket: Bucket, files: Sequence[ObjectVersion]) -> Job:
-        plan, scratch = self._plan, self._scratch(job_id)
+        plan = self._plan
         for spec in plan.others:
             self._tables.location(spec.table)
         surveys = [self._tables.survey(spec) for spec in self._specs]
@@ -106,7 +107,7 @@ class Commit:
         rows = self._fill_scratch(job_id, bucket, files) if plan.staged and (plan.steps or rehearse) else 0
         if plan.steps and rehearse:
             existing = {survey.spec.table: columns_of(survey.found) for survey in surveys if survey.found is not None}
-            self._run(f"{job_id}_rehearsal", scripts.rehearsal(plan, scratch, rows, existing))
+            self._run(f"{job_id}_rehearsal", scripts.rehearsal(plan, self._scratch(job_id), rows, existing))
         ready = [self._tables.make_ready(survey) for survey in surveys]
         target = ready[0]
         labels = _labels_for(target)
@@ -116,7 +117,7 @@ class Commit:
             self._tables.ensure_columns(scripts.receipts_table(plan), scripts.RECEIPT_FIELDS)
             # BigQuery refuses even a COUNT(*) of a table that requires a partition filter.
             count_rows = _ROWS_BEFORE in labels and not target.require_partition_filter
-            sql = scripts.transaction(plan, scratch, rows, job_id, count_rows=count_rows)
+            sql = scripts.transaction(plan, self._scratch(job_id), rows, job_id, count_rows=count_rows)
         elif files:
             config = load_config(target.schema, labels)
             with load_job(self._api, bucket, files, plan.target.table, self._location, config) as load:
@@ -130,11 +131,13 @@ class Commit:
         plan, twin, found = self._plan, self._scratch(job_id), self._tables.find(side)
         check_side_table(plan.target, None if found is None else columns_of(found))
         old = self._tables.make_ready(self._tables.survey(plan.target, any_columns=True))
-        swap.make_twin(self._api, self._tables, plan.target, old, twin)
+        if self._api.find_job(f"{job_id}_rows", self._location) is None:
+            swap.make_twin(self._api, self._tables, plan.target, old, twin)
         self._run(f"{job_id}_rows", scripts.fill_twin(plan.target, side, twin))
         # Under a new id each time, for the checks must be fresh when the copy begins.
         self._run(f"{job_id}_checks_{uuid4().hex}", scripts.checks_before_swap(plan, side, twin))
         swap.match_clustering(self._tables, plan.target, old)
+        swap.match_expiries(self._tables, old, twin)
         # Filling the twin can take minutes, so the rows that the copy replaces are counted afresh.
         labels = _labels_for(self._tables.find(plan.target.table) or old)
         copy = swap.copy_job(self._api, twin, old, self._location, labels)
@@ -149,12 +152,15 @@ class Commit:
                 for field in plan.staged
             ]
             # For a plain append this load is the rehearsal, so it has to meet the limit on partitions.
-            self._tables.create(scratch, fields, None if plan.steps else plan.target.partition_by, scratch=True)
+            partition_by = None if plan.steps else plan.target.partition_by
+            key = self._tables.key_of(plan.target.side_of or plan.target.table)
+            self._tables.create(scratch, fields, partition_by, life=SCRATCH_LIFE, key=key)
             if not files:
                 return 0
-            with load_job(
-                self._api, bucket, files, scratch, self._location, load_config(schema_of(fields), {})
-            ) as load:
+            config = load_config(schema_of(fields), {})
+            if key:
+                config.destination_encryption_configuration = key
+            with load_job(self._api, bucket, files, scratch, self._location, config) as load:
                 job = self._api.start(load_id, self._location, load)
         return int(self._await(job).output_rows or 0)
 
@@ -224,9 +230,12 @@ class Commit:
         return Landed(identity, rows=self._row_counts(job, []))
 
     def _remove_scratch(self, job: Job) -> None:
-        # The twin of a swap has no expiry, lest the copy pass it on, so its removal must not fail unnoticed.
+        # The twin of a swap loses its expiry just before the copy, so its removal must not fail unnoticed.
         remove = self._tables.delete if self._plan.swap_in else self._tables.discard
-        remove(self._scratch(job.job_id))
+        scratch = self._scratch(job.job_id)
+        if job.job_type == "copy":  # The account that began it may have had another place for it.
+            scratch = replace(scratch, project=job.sources[0].project, dataset=job.sources[0].dataset_id)
+        remove(scratch)
 
     def _receipt(self, job_id: str) -> _Rows:
         """Return the rows of the job's receipt. There are none unless its transaction was committed."""
@@ -238,8 +247,12 @@ class Commit:
             raise BigQueryOutage(Fault("invalidQuery", f"The table _dropload_commits is unusable: {error}")) from None
 
     def _scratch(self, job_id: str) -> Table:
-        """Name the job's scratch table. Its prefix is reserved, so no wildcard over dated tables takes it in."""
-        return replace(self._plan.target.table, name=job_id.replace("dropload_", "_dropload_scratch_", 1))
+        """Name the job's scratch table. Its prefix is reserved, so no wildcard over dated tables takes it in.
+
+        If two accounts disagree on its dataset, the second finds it missing and moves on to the next attempt.
+        """
+        beside = replace(self._plan.target.table, name=job_id.replace("dropload_", "_dropload_scratch_", 1))
+        return self._tables.in_work_dataset(beside, self._location) or beside
 
 
 def _labels_for(target: bigquery.Table) -> dict[str, str]:

@@ -1,15 +1,28 @@
-"""What upserts are billed, where BigQuery cannot leave out the parts of a table that they do not touch."""
+"""What BigQuery bills for upserts and for replays."""
 
+import re
 from collections.abc import Sequence
 
 from google.cloud import bigquery
 
-from dropload.core.plan import TableSpec
-from dropload.warehouses.bigquery.tables import clusterable, columns_of, partition_column
+from dropload.core.plan import Check, Plan, Table, TableSpec
+from dropload.warehouses.bigquery.tables import Tables, clusterable, columns_of, partition_column
 from dropload.warehouses.port import Cost
 
 _DOLLARS_PER_GIB = 6.25 / 1024  # on demand, in the US and EU multi-regions
 _HOURS_A_MONTH = 720
+_TABLE_READ = re.compile(r"(?:FROM|JOIN) `([^`]+)`\.`([^`]+)`\.`([^`]+)`")
+
+
+def estimated_bytes(plan: Plan, tables: Tables) -> int:
+    """Count a table's whole size for each time that the plan reads it or deletes from it. Pruning may lower that."""
+    statements = [step.sql if isinstance(step, Check) else step for step in plan.steps]
+    statements += [value.sql for value in plan.values]
+    read = [Table(*parts) for sql in statements for parts in _TABLE_READ.findall(sql)]
+    if plan.swap_in:
+        read += [plan.swap_in] * 2  # The rows are copied into the side table, and from there into the twin.
+    found = {table: tables.find(table) for table in set(read)}
+    return sum(metadata.num_bytes or 0 for table in read if (metadata := found[table]))
 
 
 def upsert_cost(spec: TableSpec, key: Sequence[str], found: bigquery.Table | None) -> Cost | None:

@@ -28,7 +28,7 @@ from dropload.core.plan import (
 from dropload.core.scheme import ColumnType
 from dropload.sql.names import table_sql
 from dropload.warehouses.bigquery.api import JOB_READER, Api, BigQueryOutage
-from dropload.warehouses.bigquery.tables import identity_of, partitions_expire
+from dropload.warehouses.bigquery.tables import SCRATCH_LIFE, identity_of, partitions_expire
 from dropload.warehouses.bigquery.warehouse import BigQueryWarehouse
 
 _WAIT_SECONDS = 300.0
@@ -112,7 +112,7 @@ class _Trials:
         _expect("a commit that was given up", self._commit(self._plan, [], commit_id), ABANDONED)
 
     def create_table(self) -> None:
-        self._warehouse.tables.create(self._table, _FIELDS, "day", scratch=True)
+        self._warehouse.tables.create(self._table, _FIELDS, "day", life=SCRATCH_LIFE)
         made = self._warehouse.tables.find(self._table)
         _expect("whether a scratch table expires", bool(made and made.expires), True)
         self._warehouse.tables.discard(self._table)

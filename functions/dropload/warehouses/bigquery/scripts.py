@@ -10,7 +10,7 @@ from dropload.core.scheme import ColumnType
 from dropload.sql.names import name_sql, table_sql, type_sql
 from dropload.warehouses.bigquery.api import Fault
 from dropload.warehouses.codes import WarehouseCode
-from dropload.warehouses.fit import differs, rejected
+from dropload.warehouses.fit import differs, rejected, side_table_changed
 from dropload.warehouses.port import Existing
 
 # A script can be reported as failed after its COMMIT went through. A row written in the transaction settles it.
@@ -32,7 +32,8 @@ _SCRATCH_SHORT = re.compile(r"dropload-scratch-holds-\d+")
 
 
 def receipts_table(plan: Plan) -> Table:
-    return msgspec.structs.replace(plan.target.table, name="_dropload_commits")
+    """Keep receipts out of the work dataset, where they would expire."""
+    return msgspec.structs.replace(plan.target.side_of or plan.target.table, name="_dropload_commits")
 
 
 def receipt_query(plan: Plan, job_id: str) -> str:
@@ -120,6 +121,8 @@ def judge(plan: Plan, fault: Fault) -> Refused | Fault:
         return check.refusal(failed[2])
     if _SCRATCH_SHORT.search(fault.message) or (fault.reason == "notFound" and "_dropload_scratch" in fault.message):
         return Fault("jobBackendError", "The scratch table had expired.")
+    if fault.reason == "notFound" and "_dropload_replay_" in fault.message:
+        return side_table_changed(plan.target).answer
     if "too many partitions" in fault.message.lower() and not fault.passing:
         return Refused(
             WarehouseCode.TOO_MANY_DAYS.value,

@@ -4,15 +4,24 @@ A copy job overwrites rows and schema in one step, but only from a table with th
 So the new rows first go into a twin of the old table, which also bears all that must outlive the copy.
 """
 
+from datetime import UTC, datetime
 from typing import Any
 
 from google.cloud import bigquery
 
 from dropload.core.plan import Field, Table, TableSpec
 from dropload.core.scheme import ColumnType
-from dropload.sql.names import table_sql
 from dropload.warehouses.bigquery.api import REQUEST_SECONDS, Api, BigQueryOutage, Job, Start
-from dropload.warehouses.bigquery.tables import Tables, clusterable, columns_of, reference, schema_of
+from dropload.warehouses.bigquery.protection import has_row_policies
+from dropload.warehouses.bigquery.tables import (
+    SCRATCH_LIFE,
+    Tables,
+    clusterable,
+    columns_of,
+    partitions_expire,
+    reference,
+    schema_of,
+)
 from dropload.warehouses.codes import WarehouseCode
 from dropload.warehouses.fit import Refusal, differs
 
@@ -23,18 +32,21 @@ _KEPT = (
     "friendlyName",
     "labels",
     "encryptionConfiguration",
-    "expirationTime",
 )
 _KEPT_THROUGH_A_CHANGE_OF_TYPE = ("description", "policyTags", "dataPolicies")
 
 
 def make_twin(api: Api, tables: Tables, spec: TableSpec, old: bigquery.Table, twin: Table) -> None:
-    """Create an empty table with the new columns and the old table's settings. Raises Refusal."""
+    """Create an empty table with the new columns and the old table's settings. Raises Refusal.
+
+    Its partitions do not expire, whatever the old table or the dataset says, so that it can be seen to get every row.
+    """
     _check_partition_column(spec, old)
     _check_row_policies(api, spec, tables.location(spec.table))
     settings = {name: value for name, value in old.to_api_repr().items() if name in _KEPT}
     new = bigquery.Table.from_api_repr(settings | {"tableReference": reference(twin).to_api_repr()})
     new.schema = [_column(field, old) for field in spec.fields]
+    new.expires = datetime.now(UTC) + SCRATCH_LIFE
     if clustering := _clustering(spec, old):
         new.clustering_fields = clustering
     try:
@@ -45,9 +57,20 @@ def make_twin(api: Api, tables: Tables, spec: TableSpec, old: bigquery.Table, tw
         raise Refusal(
             WarehouseCode.TABLE_DIFFERS,
             cause=f"Rebuilding {spec.table.name} would lose its policy tags, as this account may not set them.",
-            for_operator="Run the command as an account with roles/bigquery.dataOwner on the dataset and "
-            "roles/datacatalog.viewer on the taxonomy.",
+            for_operator="Run the command as an account with roles/bigquery.dataOwner on the datasets "
+            f"{spec.table.dataset} and {twin.dataset}, and roles/datacatalog.viewer on the taxonomy.",
         ) from None
+    made = tables.find(twin)
+    if made is not None and partitions_expire(made):
+        lasting = made.time_partitioning
+        lasting.expiration_ms = None
+        tables.patch(twin, time_partitioning=lasting)
+
+
+def match_expiries(tables: Tables, old: bigquery.Table, twin: Table) -> None:
+    """Give the filled twin the old table's expiries, or its lack of them, lest the copy pass on any others."""
+    partitioning = {"time_partitioning": old.time_partitioning} if partitions_expire(old) else {}
+    tables.patch(twin, expires=old.expires, **partitioning)
 
 
 def match_clustering(tables: Tables, spec: TableSpec, old: bigquery.Table) -> None:
@@ -100,12 +123,8 @@ def _check_partition_column(spec: TableSpec, old: bigquery.Table) -> None:
 
 
 def _check_row_policies(api: Api, spec: TableSpec, location: str) -> None:
-    """Refuse a table that has row access policies, since overwriting it would remove them.
-
-    They are found in a query's statistics, because listing them needs another role.
-    """
-    job = api.run(f"SELECT COUNT(*) FROM {table_sql(spec.table)}", location)
-    if job._properties.get("statistics", {}).get("rowLevelSecurityStatistics", {}).get("rowLevelSecurityApplied"):
+    """Refuse a table that has row access policies, since overwriting it would remove them."""
+    if has_row_policies(api, spec.table, location):
         raise Refusal(
             WarehouseCode.TABLE_DIFFERS,
             cause=f"Rebuilding {spec.table.name} would remove its row access policies, and show every row to every "

@@ -15,9 +15,20 @@ from dropload.core.scheme import GOOGLESQL_TYPES, ColumnType
 from dropload.sql.names import name_sql, table_sql
 from dropload.warehouses.bigquery.api import Api, BigQueryOutage
 from dropload.warehouses.fit import Comparison, changes_in_place, check_owner, differs, needs_rebuilding
-from dropload.warehouses.port import Existing
+from dropload.warehouses.port import Existing, Partitioning
 
 SCRATCH_LIFE = timedelta(days=2)
+SIDE_TABLE_LIFE = timedelta(days=7)  # A replay that is in the journal may have to wait out a long fault.
+_PARTITIONS_PER_STATEMENT = 3999  # BigQuery allows 4,000, and rows with no date have one of their own.
+_MOST_PARTITIONS = 10_000
+# What is reset in a moment to get the start of its partition.
+_PARTITION_STARTS: dict[str, dict[str, Any]] = {
+    "HOUR": {},
+    "DAY": {"hour": 0},
+    "MONTH": {"hour": 0, "day": 1},
+    "YEAR": {"hour": 0, "day": 1, "month": 1},
+}
+_DAYS_IN_A_PARTITION = {"HOUR": 1 / 24, "DAY": 1, "MONTH": 28, "YEAR": 365}
 _NOT_CLUSTERABLE = (ColumnType.FLOAT, ColumnType.JSON, ColumnType.STRING_ARRAY)
 _MOST_CLUSTERING_COLUMNS = 4
 _MOST_CHANGES = 5  # How often one call tries to alter a table that others keep changing.
@@ -82,6 +93,19 @@ def partitions_expire(table: bigquery.Table) -> bool:
     return bool(table.time_partitioning and table.time_partitioning.expiration_ms)
 
 
+def partitioning_of(table: bigquery.Table | None, column_if_new: str | None, now: datetime) -> Partitioning | None:
+    """Describe the partitions of a table, or of the one that would be created. Their life counts from their end."""
+    split = bigquery.TimePartitioning("DAY", column_if_new) if table is None else table.time_partitioning
+    if not (split and split.field):
+        return None
+    kept_from = None
+    if split.expiration_ms:
+        oldest = now - timedelta(milliseconds=split.expiration_ms)
+        kept_from = oldest.replace(minute=0, second=0, microsecond=0, **_PARTITION_STARTS[split.type_])
+    days = _DAYS_IN_A_PARTITION[split.type_]
+    return Partitioning(split.field, int(_PARTITIONS_PER_STATEMENT * days), int(_MOST_PARTITIONS * days), kept_from)
+
+
 def columns_of(table: bigquery.Table) -> list[Existing]:
     return [_existing(column) for column in table.schema]
 
@@ -95,6 +119,7 @@ class Tables:
         self._api = api
         self._client = api.client
         self._home = bigquery.DatasetReference(api.project, dataset)
+        self._has_work_dataset: dict[str, bool] = {}  # By location.
 
     def find(self, table: Table) -> bigquery.Table | None:
         return self._api.call_unless("notFound", self._client.get_table, reference(table))
@@ -115,6 +140,33 @@ class Tables:
             if found is None:
                 raise Outage(f"The BigQuery dataset {table.dataset} does not exist and cannot be made. {advice}")
         return str(found.location)
+
+    def work_dataset_name(self, location: str) -> str:
+        """Name the private dataset for working copies of rows. infra/bigquery.tf follows the same rule."""
+        return f"{self._home.dataset_id}_work_{location.lower().replace('-', '_')}"
+
+    def work_dataset(self, location: str) -> bigquery.Dataset | None:
+        """Return the location's work dataset, or None if there is none that this account may use."""
+        wanted = bigquery.DatasetReference(self._home.project, self.work_dataset_name(location))
+        try:
+            found: bigquery.Dataset = self._api.call(self._client.get_dataset, wanted)
+        except BigQueryOutage as outage:
+            if outage.fault.reason not in ("notFound", "accessDenied"):
+                raise
+            return None
+        return found if found.location.lower() == location.lower() else None
+
+    def in_work_dataset(self, table: Table, location: str) -> Table | None:
+        """Return the table's namesake in the location's work dataset, if there is one."""
+        if location not in self._has_work_dataset:
+            self._has_work_dataset[location] = self.work_dataset(location) is not None
+        if not self._has_work_dataset[location]:
+            return None
+        return Table(self._home.project, self.work_dataset_name(location), table.name)
+
+    def key_of(self, table: Table) -> bigquery.EncryptionConfiguration | None:
+        found = self.find(table)
+        return None if found is None else found.encryption_configuration
 
     def create_scratch_dataset(self, name: str) -> bool:
         """Create a dataset whose tables expire. Return False if this account may not create datasets."""
@@ -148,8 +200,10 @@ class Tables:
         """Create or alter the table. Another run may be doing the same, so each change is followed by a look."""
         for _ in range(_MOST_CHANGES):
             spec, found, changes = survey.spec, survey.found, survey.changes
-            if found is None:
-                labels = {_OWNER: _label(spec.owner), _UNBORN: "yes"}
+            labels = {_OWNER: _label(spec.owner), _UNBORN: "yes"}
+            if found is None and spec.side_of:
+                self.create(spec.table, spec.fields, labels=labels, life=SIDE_TABLE_LIFE, key=self.key_of(spec.side_of))
+            elif found is None:
                 self.create(spec.table, spec.fields, spec.partition_by, cluster_by=spec.cluster_by, labels=labels)
             elif changes.widened:
                 self._widen(spec, changes.widened)
@@ -192,7 +246,8 @@ class Tables:
         *,
         cluster_by: Sequence[str] = (),
         labels: dict[str, str] | None = None,
-        scratch: bool = False,
+        life: timedelta | None = None,
+        key: bigquery.EncryptionConfiguration | None = None,
     ) -> None:
         new = bigquery.Table(reference(table), schema_of(fields))
         new.labels = labels or {}
@@ -200,8 +255,10 @@ class Tables:
             new.time_partitioning = bigquery.TimePartitioning("DAY", partition_by)
         if clustering := clusterable(fields, cluster_by):
             new.clustering_fields = clustering
-        if scratch:
-            new.expires = datetime.now(UTC) + SCRATCH_LIFE
+        if life:
+            new.expires = datetime.now(UTC) + life
+        if key:
+            new.encryption_configuration = key
         self._api.call_unless("duplicate", self._client.create_table, new)
 
     def delete(self, table: Table) -> None:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 from google.cloud import bigquery
@@ -9,12 +10,21 @@ from google.cloud import bigquery
 from dropload.buckets.port import Bucket, ObjectVersion
 from dropload.core.errors import QueryError
 from dropload.core.plan import Landed, Plan, Refused, Table, TableSpec
+from dropload.warehouses.bigquery import protection
 from dropload.warehouses.bigquery.api import Api, Job, bound
 from dropload.warehouses.bigquery.commit import Commit
-from dropload.warehouses.bigquery.cost import upsert_cost
-from dropload.warehouses.bigquery.tables import Tables, columns_of, identity_of, is_unborn, revision_of, row_count_of
+from dropload.warehouses.bigquery.cost import estimated_bytes, upsert_cost
+from dropload.warehouses.bigquery.tables import (
+    Tables,
+    columns_of,
+    identity_of,
+    is_unborn,
+    partitioning_of,
+    revision_of,
+    row_count_of,
+)
 from dropload.warehouses.fit import Refusal
-from dropload.warehouses.port import Cost, Existing
+from dropload.warehouses.port import Cost, Existing, Partitioning
 
 
 class BigQueryWarehouse:
@@ -43,6 +53,24 @@ class BigQueryWarehouse:
     def revision(self, table: Table) -> str | None:
         found = self._find(table)
         return None if found is None else revision_of(found)
+
+    def partitioning(self, table: Table, column_if_new: str | None = None) -> Partitioning | None:
+        return partitioning_of(self.tables.find(table), column_if_new, datetime.now(UTC))
+
+    def is_masked(self, table: Table) -> bool:
+        found = self._find(table)
+        return found is not None and protection.is_masked(self.api, table, found)
+
+    def work_place(self, table: Table) -> Table:
+        return protection.place_for_copies(self.api, self.tables, table)
+
+    def drop(self, tables: Sequence[Table]) -> None:
+        """Use no job, since a job reaches only the datasets of one location."""
+        for table in tables:
+            self.tables.delete(table)
+
+    def bytes_processed(self, planned: Plan | None = None) -> int | None:
+        return self.api.bytes_processed + (estimated_bytes(planned, self.tables) if planned else 0)
 
     def changes(self, spec: TableSpec) -> list[str]:
         try:

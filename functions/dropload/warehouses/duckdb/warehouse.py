@@ -18,12 +18,12 @@ from dropload.buckets.port import Bucket, ObjectVersion, VersionNotFound
 from dropload.core.errors import Outage, QueryError
 from dropload.core.plan import ABANDONED, STAGED, Check, Landed, Plan, Refused, RowCounts, Table, TableSpec
 from dropload.sql.duckdb.errors import own_words
-from dropload.sql.names import DUCKDB_TYPES
+from dropload.sql.names import DUCKDB_TYPES, table_sql
 from dropload.warehouses.duckdb import tables
 from dropload.warehouses.duckdb.file import FAULTS, Connection, DatabaseFile, in_limited_memory, literal, quoted
 from dropload.warehouses.duckdb.purge import rewrite_file
 from dropload.warehouses.fit import Refusal, rejected
-from dropload.warehouses.port import Cost, Existing
+from dropload.warehouses.port import Cost, Existing, Partitioning
 
 _ERASED_CAUSE = "The warehouse refused the rows. Its reason has since been erased, because it could quote a cell."
 
@@ -48,6 +48,21 @@ class DuckDBWarehouse:
     def revision(self, table: Table) -> str | None:
         with self._reading() as db:
             return in_limited_memory(db, partial(tables.revision, db, table))
+
+    def partitioning(self, table: Table, column_if_new: str | None = None) -> Partitioning | None:
+        return None
+
+    def is_masked(self, table: Table) -> bool:
+        return False
+
+    def work_place(self, table: Table) -> Table:
+        return table  # Whoever can read the file can read all of it.
+
+    def drop(self, tables: Sequence[Table]) -> None:
+        self.execute(";\n".join(f"DROP TABLE IF EXISTS {table_sql(table)}" for table in tables))
+
+    def bytes_processed(self, planned: Plan | None = None) -> int | None:
+        return None
 
     def changes(self, spec: TableSpec) -> list[str]:
         with self._reading() as db:
