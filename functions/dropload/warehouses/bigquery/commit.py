@@ -15,7 +15,6 @@ from msgspec.structs import replace
 from dropload.buckets.port import Bucket, ObjectVersion
 from dropload.core.errors import QueryError
 from dropload.core.plan import ABANDONED, Field, Landed, Plan, Refused, RowCounts, Table
-from dropload.core.scheme import ColumnType
 from dropload.warehouses.bigquery import scripts, swap
 from dropload.warehouses.bigquery.api import Api, BigQueryOutage, Fault, Job, fault_of
 from dropload.warehouses.bigquery.loads import load_config, load_job
@@ -147,10 +146,7 @@ class Commit:
         plan, scratch, load_id = self._plan, self._scratch(job_id), f"{job_id}_rows"
         job = self._api.find_job(load_id, self._location)
         if job is None:
-            fields = [
-                Field(field.name, ColumnType.STRING if field.type is ColumnType.JSON else field.type)
-                for field in plan.staged
-            ]
+            fields = [Field(field.name, field.type.staged) for field in plan.staged]
             # For a plain append this load is the rehearsal, so it has to meet the limit on partitions.
             partition_by = None if plan.steps else plan.target.partition_by
             key = self._tables.key_of(plan.target.side_of or plan.target.table)

@@ -209,7 +209,7 @@ def _stage(db: Connection, plan: Plan, paths: Sequence[str]) -> None:
         columns = ", ".join(quoted(field.name) for field in plan.staged)
         rows = f"SELECT {columns} FROM read_parquet([{patterns}], hive_partitioning = false)"
     else:
-        columns = ", ".join(f"NULL::{DUCKDB_TYPES[field.type]} AS {quoted(field.name)}" for field in plan.staged)
+        columns = ", ".join(f"NULL::{DUCKDB_TYPES[field.type.staged]} AS {quoted(field.name)}" for field in plan.staged)
         rows = f"SELECT {columns} LIMIT 0"
     db.execute(f"CREATE TEMP VIEW {STAGED} AS {rows}")
 
