@@ -98,6 +98,7 @@ def _column(entry: Mapping[str, Any], settings: Mapping[str, Any]) -> Column:
         type=kind,
         source=source,
         required=entry["required"],
+        empty_in_deletions=entry["required"] and "delete_when" in settings,
         in_key=name.lower() in keys or name.lower() == settings.get("order_by", "").lower(),
         position=entry.get("position"),
         date_formats=_date_formats(entry, kind, settings),

@@ -82,6 +82,8 @@ class Column:
     unique: bool = False
     at: tuple[int, int] | None = None  # In a fixed-width file: its first and last character, from 1.
     scale: int | None = None  # The implied decimal places.
+    # Under `delete_when`, the commit holds the rows that do not delete to `required`, and the reader does not.
+    empty_in_deletions: bool = False
 
     @property
     def stored_type(self) -> ColumnType:
@@ -90,7 +92,7 @@ class Column:
 
     @property
     def needs_value(self) -> bool:
-        return self.required or self.in_key
+        return self.in_key or (self.required and not self.empty_in_deletions)
 
     @property
     def fingerprint(self) -> str:
