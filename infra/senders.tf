@@ -6,9 +6,9 @@ locals {
     for name, sender in var.senders : { for member in sender.members : "${name} ${member}" => { sender = name, member = member } }
   ]...)
 
-  # Patterns match in any letter case. Only the text before the first wildcard is sure to be in a name.
+  # Patterns match in any letter case. Only the text before the first wildcard or date is sure to be in a name.
   patterns      = { for name, each in local.integrations : name => lower(each.file_name) if can(each.file_name) }
-  pattern_heads = { for name, pattern in local.patterns : name => regex("^[^*?\\[]*", pattern) }
+  pattern_heads = { for name, pattern in local.patterns : name => regex("^[^*?{\\[]*", pattern) }
 
   # The sender whose folder holds all of an integration's files, or "".
   owners = {

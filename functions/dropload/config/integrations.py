@@ -6,9 +6,10 @@ from datetime import date
 from typing import Any
 
 from dropload.config.columns import NAME
-from dropload.config.file_days import DAY, check_date_fields, date_fields
+from dropload.config.file_days import date_fields
 from dropload.config.layout import parse_layout
 from dropload.config.model import Config, Expect, Integration, Join, Shaping, Strategy
+from dropload.config.patterns import check_file_name, check_marker
 from dropload.config.schema import with_defaults
 from dropload.config.values import one_or_many
 from dropload.core.clock import Period
@@ -42,9 +43,9 @@ def parse_integration(
             raise ConfigError("Table and dataset names that start with _dropload are reserved.")
     layout = parse_layout(path, settings, document)
     with at_setting(f"{path}.file_name"):
-        check_date_fields(settings.get("file_name", ""))
-        if date_fields(settings.get("file_name", "")) and any(column.name.lower() == DAY for column in layout.columns):
-            raise ConfigError(f"Its braces add the column '{DAY}', which the scheme has too. Rename that one.")
+        check_file_name(settings.get("file_name", ""), layout)
+    with at_setting(f"{path}.wait_for"):
+        check_marker(settings.get("wait_for", ""), settings.get("file_name", ""))
     with at_setting(f"{path}.expect_every"):
         expect_every = Period(settings["expect_every"]) if "expect_every" in settings else None
     with at_setting(f"{path}.expect"):

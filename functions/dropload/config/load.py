@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from dropload.config.integrations import parse_integration
 from dropload.config.model import Config, ConfigFolder, Integration, MailServer
+from dropload.config.patterns import check_shared_tables
 from dropload.config.schema import validate, with_defaults
 from dropload.config.values import one_or_many, zone
 from dropload.core.errors import ConfigError, at_setting
@@ -64,6 +65,7 @@ def parse_config(written: Any, folder: ConfigFolder) -> Config:
         for name, settings in document.get("integrations", {}).items()
     }
     _check_names(integrations.values())
+    check_shared_tables(integrations.values())
     if "://" not in bucket and any(
         Path(own).is_relative_to(bucket) for own in (warehouse, folder.locate(".")) if "://" not in own
     ):

@@ -12,6 +12,7 @@ from dropload.config.file_days import TIME_LETTERS, date_fields, day_time_from, 
 from dropload.config.model import Integration
 from dropload.core.scheme import PACKINGS
 
+DELTA_LOG = "_delta_log/"
 _TEMPORARY = re.compile(
     r"(^|/)(\.|~\$)|\.(gstmp|tmp|part|partial|filepart|crdownload)$"
     r"|(^|/)(_temporary|_delta_log|(gsutil|gcloud)/tmp/parallel_composite_uploads)/",
@@ -32,6 +33,12 @@ _COMMON = 32  # a trigram in more patterns than this says little about which was
 
 def is_temporary(name: str) -> bool:
     return bool(_TEMPORARY.search(name))
+
+
+def delta_logs_above(name: str) -> list[str]:
+    """Return the folders in which the log would lie if this file belonged to a Delta table."""
+    folders = name.split("/")[:-1]
+    return ["/".join([*folders[:depth], DELTA_LOG]) for depth in range(len(folders) + 1)]
 
 
 def matches(pattern: str, name: str) -> bool:

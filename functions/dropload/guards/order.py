@@ -4,12 +4,15 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from dropload.config.file_days import order_matters
 from dropload.config.model import Strategy
 from dropload.core.clock import iso
 from dropload.core.problems import Problem
 from dropload.core.results import Status
+from dropload.guards import later_days
 from dropload.guards.codes import OrderCode
 from dropload.guards.past import Past
+from dropload.shaping.days import put_in_place
 from dropload.state.batches import StagedDrop
 from dropload.state.deliveries import Delivery
 
@@ -28,6 +31,8 @@ class Order:
             if drop.uploaded < earlier.uploaded <= earlier.loaded:
                 return _superseded(staged, earlier.label, was_held_up)
             staged = replace(staged, replaces=earlier.id)
+        if drop.day:
+            return self._placed_by_day(staged, was_held_up)
         newer = self._last_replacement if strategy.keeps_files_apart else self._newest_overwriting
         if not newer or drop.arrival >= newer.arrival or not self._past.is_in_table():
             return staged
@@ -42,6 +47,31 @@ class Order:
                 cause=f"{_lateness(staged, described)} Its rows could overwrite newer ones.",
                 for_sender="If these rows are still right, send a fresh copy.",
                 for_operator="To load it all the same, run `dropload retry FILE --force`.",
+            )
+        )
+
+    def _placed_by_day(self, staged: StagedDrop, was_held_up: bool) -> StagedDrop:
+        drop, integration = staged.drop, self._past.integration
+        if not (order_matters(integration) or self._table_is_replaced):
+            return staged
+        later = later_days.deliveries_after(drop, self._past)
+        if not later or not self._past.is_in_table():
+            return staged
+        # A delivery that has no day on record has no known place either, until a reload gives it one.
+        if replacement := next((found for found in later if found.strategy is Strategy.REPLACE and found.day), None):
+            note = f"{later_days.lateness(drop, replacement)} That one replaced the whole table."
+            return replace(staged, status=Status.SUPERSEDED, surprising=not (drop.retry or was_held_up), note=note)
+        overwritten = later_days.at_risk(drop, later, integration)
+        if not overwritten:
+            return staged
+        if drop.retry and drop.retry.force:
+            note = f"It has loaded after a later file. Run `dropload reload {integration.name}` to put it in its place."
+            return replace(staged, overwrites_newer=True, note=note)
+        return staged.failing(
+            Problem(
+                code=OrderCode.OUT_OF_ORDER,
+                cause=f"{later_days.lateness(drop, overwritten)} Its rows could overwrite newer ones.",
+                for_operator=put_in_place(integration),
             )
         )
 

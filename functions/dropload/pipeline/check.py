@@ -124,7 +124,7 @@ def judged(deployment: Deployment, integration: Integration, trial: Trial) -> Fi
         return replace(
             result, notes=(*result.notes, f"It could not be compared with earlier files. {ruling.reason.text}")
         )
-    if problem := ruling.problem or _day_problem(deployment, integration, table, trial.days):
+    if problem := ruling.problem or _day_problem(deployment, integration, table, trial):
         return replace(result, status=Status.FAILED, rows=0, errors=(problem, *result.errors))
     if ruling.status is Status.DUPLICATE and ruling.note:
         return replace(result, notes=(*result.notes, f"A run would not load it. {ruling.note}"))
@@ -154,12 +154,11 @@ def _count_days(counts: DayCounts, rows: pa.RecordBatch) -> None:
     counts.extremes = [min(extremes), max(extremes)] if extremes else []
 
 
-def _day_problem(
-    deployment: Deployment, integration: Integration, table: Table, counts: DayCounts | None
-) -> Problem | None:
+def _day_problem(deployment: Deployment, integration: Integration, table: Table, trial: Trial) -> Problem | None:
+    counts = trial.days
     if not counts or not counts.extremes or deployment.warehouse.identity(table) is None:
         return None
-    checks, parameters = guards_for_counts(integration, table, counts)
+    checks, parameters = guards_for_counts(integration, table, counts, trial.staged.drop.day)
     for check in checks:
         for row in deployment.warehouse.query(check.sql, parameters):
             return check.refusal(*row.values()).problem

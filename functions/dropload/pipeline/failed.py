@@ -4,18 +4,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 
+from msgspec.structs import replace
+
 from dropload.buckets.port import FAILED, ObjectVersion
-from dropload.config.matching import PatternIndex
+from dropload.config.file_days import replaces_its_day
+from dropload.config.matching import PatternIndex, day_time_of
 from dropload.config.model import Integration, Strategy
 from dropload.core.names import path_of
 from dropload.core.parallel import in_parallel
 from dropload.core.plan import Table
+from dropload.guards.second_file import is_same_feed, snapshots_of
 from dropload.pipeline.context import Deployment
 from dropload.pipeline.routing import table_for
 from dropload.state.deliveries import Delivery
 from dropload.state.delivery_log import DeliveryLog
 from dropload.state.documents import DamagedState
-from dropload.state.effect import Effect, fates
+from dropload.state.effect import Effect, fates, in_effect
 from dropload.state.failures import Failure, failure_ids, read_failure
 from dropload.state.journal import journal_name
 
@@ -90,8 +94,11 @@ def read_failed(deployment: Deployment) -> FailedFolder:
 
 
 def _successor(failure: Failure, integration: Integration, log: DeliveryLog) -> Delivery | None:
-    """Find a later delivery that replaced the whole table (which may be one day's) or the failed file's path."""
+    """Find a later delivery that replaced the whole table (which may be one day's) or the failed file's path or day."""
+    failure = replace(failure, day_time=day_time_of(integration, *(name for name, _ in failure.parts)))
     try:
+        if replaces_its_day(integration):
+            return _later_snapshot(failure, integration, log)
         for delivery, effect, _ in fates(log.newest_first()):
             if delivery.loaded < min(failure.uploaded, failure.dated):
                 break
@@ -99,11 +106,23 @@ def _successor(failure: Failure, integration: Integration, log: DeliveryLog) -> 
             replaces = delivery.strategy is Strategy.REPLACE or (
                 delivery.strategy is Strategy.REPLACE_FILE and same_path
             )
-            if replaces and effect is not Effect.UNDONE and delivery.place > failure.place:
+            have_days = delivery.day and failure.day
+            is_later = delivery.place > failure.place if have_days else delivery.arrival > failure.arrival
+            if replaces and effect is not Effect.UNDONE and is_later:
                 return delivery
     except DamagedState:
         pass  # Nothing proves that its place was taken, so it stays open.
     return None
+
+
+def _later_snapshot(failure: Failure, integration: Integration, log: DeliveryLog) -> Delivery | None:
+    """Find a later file that replaced the failed one's day."""
+    snapshots = snapshots_of(failure.day, in_effect(log.newest_first())) if failure.day else []
+    if not snapshots or snapshots[0].place < failure.place:
+        return None
+    # If one store sends its own file again, that does not stand in for the failed file of another store.
+    was_held_by_another = snapshots[-1].place < failure.place and not is_same_feed(integration, snapshots[0], failure)
+    return None if was_held_by_another else snapshots[0]
 
 
 def _unless_undone(delivery_id: str, log: DeliveryLog) -> Delivery | None:

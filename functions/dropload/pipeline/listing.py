@@ -8,7 +8,15 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from dropload.buckets.port import Bucket, ObjectVersion, Skipped
-from dropload.config.matching import PatternIndex, day_time_of, is_marker_of, is_temporary, reaches
+from dropload.config.matching import (
+    DELTA_LOG,
+    PatternIndex,
+    day_time_of,
+    delta_logs_above,
+    is_marker_of,
+    is_temporary,
+    reaches,
+)
 from dropload.config.model import Config, Integration
 from dropload.state.documents import Document
 from dropload.state.drops import Drop, Part, key_of
@@ -76,7 +84,7 @@ def _gather(
     arrivals: Arrivals,
     config: Config,
     patterns: PatternIndex,
-    listing: Iterable[ObjectVersion],
+    listing: Sequence[ObjectVersion],
     scans: Mapping[str, datetime],
     now: datetime,
 ) -> None:
@@ -89,6 +97,7 @@ def _gather(
     }
     markers: dict[str, list[ObjectVersion]] = defaultdict(list)
     parts: dict[tuple[str, str], list[ObjectVersion]] = defaultdict(list)
+    delta_logs = {stored.name.partition(DELTA_LOG)[0] + DELTA_LOG for stored in listing if DELTA_LOG in stored.name}
 
     def new_drop(
         integration: Integration, files: Sequence[ObjectVersion], last: ObjectVersion, rivals: Sequence[str] = ()
@@ -102,6 +111,9 @@ def _gather(
             uploaded=last.uploaded,
             dated=dated.astimezone(integration.layout.timezone),
             day_time=day_time_of(integration, *latest),
+            delta_log=min(delta_logs.intersection(delta_logs_above(files[0].name)), default=None)
+            if delta_logs
+            else None,
             rivals=tuple(rivals),
         )
 

@@ -1,10 +1,12 @@
 """Trying the drops in `Failed/` again."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache
 
 from msgspec.structs import replace
 
-from dropload.config.matching import day_time_of, takers
+from dropload.buckets.port import Bucket
+from dropload.config.matching import day_time_of, delta_logs_above, takers
 from dropload.config.model import Config
 from dropload.core.errors import ConfigError, did_you_mean
 from dropload.core.results import Decision, Report
@@ -44,8 +46,15 @@ def retry_failed(
         drops = [drop for failed, drop in candidates if drop.integration == name and not failed.is_dismissed]
     else:
         drops = _drops_named(name, candidates, deployment.config, only_one=force)
-    drops.sort(key=lambda drop: drop.place)
+    drops = sorted(_with_delta_logs(deployment.bucket, drops), key=lambda drop: drop.place)
     return run_pass(deployment, request=Request(only=(), retried=drops, pulls=False))
+
+
+def _with_delta_logs(bucket: Bucket, drops: Sequence[Drop]) -> Iterator[Drop]:
+    """Yield the drops, each with the log of any Delta table that lies where it was dropped."""
+    has_files = cache(lambda folder: next(bucket.under(folder), None) is not None)
+    for drop in drops:
+        yield replace(drop, delta_log=next(filter(has_files, delta_logs_above(drop.name)), None))
 
 
 def _drops_named(

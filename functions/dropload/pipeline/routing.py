@@ -1,4 +1,4 @@
-"""Which table a drop goes to, where the table is named after the file or its date."""
+"""Which table a drop goes to, and which drops can go to none."""
 
 import re
 from datetime import datetime
@@ -13,7 +13,32 @@ from dropload.core.names import unpacked_name
 from dropload.core.plan import Table
 from dropload.core.problems import Problem
 from dropload.core.scheme import FORMATS
+from dropload.guards.codes import OrderCode
 from dropload.pipeline.codes import LoadCode
+from dropload.state.drops import Drop
+
+
+def refusal_of(integration: Integration, drop: Drop) -> Problem | None:
+    """Return the problem of a drop that fails for where it lies or what its parts are called, whatever is in it."""
+    if drop.delta_log:
+        return Problem(
+            code=OrderCode.DELTA_TABLE,
+            cause=f"This file belongs to a Delta table, whose log is {drop.delta_log}. Such a folder keeps files whose "
+            "rows have been changed or deleted, so loading its files would bring those rows back.",
+            for_sender="Export the table as plain Parquet or CSV, to a folder that has no _delta_log.",
+            for_operator="If the Delta table is still in use there, move the file back from Failed/, but first narrow "
+            "'file_name' so that it no longer matches.",
+        )
+    days = sorted({day for part in drop.parts if (day := day_of(integration, part.name))})
+    if len(days) > 1:
+        return Problem(
+            code=OrderCode.MIXED_DAYS,
+            cause=f"The parts under this marker are of {len(days)} days, from {days[0]} to {days[-1]}, and one drop "
+            "has one day.",
+            for_sender="Send the parts again with a folder and a marker for each day, or send one day's parts and "
+            "its marker once the day before has loaded.",
+        )
+    return None
 
 
 def table_for(config: Config, integration: Integration, name: str, dated: datetime) -> Table | Problem:
@@ -52,4 +77,5 @@ def _writes(integration: Integration, table: Table) -> bool:
         table.dataset.lower(),
     ):
         return False
-    return bool(re.fullmatch(own.name + r"_\d{8}" * integration.append_date, table.name, re.IGNORECASE))
+    suffix = r"_\d{8}" if integration.append_date else ""
+    return bool(re.fullmatch(own.name + suffix, table.name, re.IGNORECASE))

@@ -1,17 +1,19 @@
 """Working out a reload: the table as today's config would have made it from the files in the archive."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import date, datetime
 from functools import cached_property
 
 from msgspec import structs
 
-from dropload.config.matching import takers
+from dropload.config.file_days import has_day, replaces_its_day
+from dropload.config.matching import day_time_of, takers
 from dropload.config.model import Integration, Strategy
 from dropload.core.errors import ConfigError
 from dropload.core.plan import Check, Plan
 from dropload.core.scheme import ColumnType
 from dropload.core.text import counted
+from dropload.guards.second_file import is_same_feed
 from dropload.replay.codes import ReplayCode
 from dropload.replay.lost import find_copies
 from dropload.replay.recorded import OVERWRITING
@@ -81,24 +83,42 @@ class _Reload:
                 "have kept their types. Reload without them."
             )
         self._settle_missing(chosen)
-        loads = self._loads_of([delivery for delivery in chosen if not self._records[delivery.id].undone])
+        wanted = [delivery for delivery in chosen if not self._records[delivery.id].undone]
+        for delivery in wanted:
+            self._records[delivery.id] = structs.replace(
+                delivery, day_time=self._under_todays_writer(delivery).day_time
+            )
+        loads = self._loads_of([self._records[delivery.id] for delivery in wanted])
         real = replay.real.within(replay.sides.scope_of(chosen))
         self._exchange(real, chosen, loads, self._build(loads), is_whole=False)
         return self._rework
 
     def _put_in_order_of_drops(self) -> None:
         """Give each delivery today's integration and its place among the drops, and count it as not lost."""
-        latest_place = None
+        is_ordered = not all(writer.strategy.keeps_files_apart for writer in self._replay.writers)
+        latest_place, latest_arrival = None, None
         for delivery in reversed(self._replay.logged):
             if delivery.undone:
                 continue
-            # A file that an operator forced over newer rows keeps its place in the log.
-            came_late = latest_place is not None and delivery.place < latest_place and not delivery.forced
-            latest_place = max(delivery.place, latest_place or delivery.place)
-            record = structs.replace(delivery, late=delivery.late or came_late, lost=None, found_lost_by="")
-            if writer := self._writer_for(delivery):
-                record = structs.replace(record, integration=writer.name, strategy=writer.strategy)
-            self._records[delivery.id] = record
+            record = structs.replace(self._under_todays_writer(delivery), lost=None, found_lost_by="")
+            latest_place = max(record.place, latest_place or record.place)
+            latest_arrival = max(record.arrival, latest_arrival or record.arrival)
+            if record.day:
+                came_late = is_ordered and record.place < latest_place
+            else:
+                # A file with no day that an operator forced over newer rows keeps its place in the log.
+                came_late = record.arrival < latest_arrival and not record.forced
+            self._records[delivery.id] = structs.replace(record, late=record.late or came_late)
+
+    def _under_todays_writer(self, delivery: Delivery) -> Delivery:
+        """Return the record with today's integration, strategy and day. A name that no longer matches keeps its day."""
+        writer = self._writer_for(delivery)
+        if not writer:
+            return delivery
+        day_time = None
+        if has_day(writer):
+            day_time = day_time_of(writer, *(file.name for file in delivery.files)) or delivery.day_time
+        return structs.replace(delivery, integration=writer.name, strategy=writer.strategy, day_time=day_time)
 
     def _writer_for(self, delivery: Delivery) -> Integration | None:
         """Return the integration of this table that would take the file now, or else the one that did."""
@@ -112,6 +132,7 @@ class _Reload:
         while True:
             wanted = oldest_in_effect_first(self._records.values())
             self._refuse_orphans(wanted)
+            self._refuse_erasing_snapshots(wanted)
             # A file that is given up may have replaced others, which are then wanted instead.
             if not self._settle_missing(wanted):
                 return self._loads_of(wanted)
@@ -299,6 +320,31 @@ class _Reload:
                 f"and no other integration of the table matches them: {named(orphans)}.",
                 "Put that integration back, with 'enabled' false if you like, or undo its files.",
             )
+
+    def _refuse_erasing_snapshots(self, wanted: Sequence[Delivery]) -> None:
+        """Refuse to make files the snapshots of their days, if one has no day or would erase another's rows."""
+        last_of_day: dict[date, Delivery] = {}
+        for delivery in wanted:
+            writer = self._writers.get(delivery.integration)
+            if not writer or not replaces_its_day(writer):
+                continue
+            if not delivery.day:
+                raise refusal(
+                    ReplayCode.FILE_INVALID,
+                    f"The name of {delivery.label} holds no day under today's 'file_name'.",
+                    f"Change 'file_name' so that it matches, or take the file out with `dropload undo {delivery.id}`.",
+                )
+            earlier, last_of_day[delivery.day] = last_of_day.get(delivery.day), delivery
+            if not earlier or is_same_feed(writer, earlier, delivery):
+                continue
+            logged = self._logged[delivery.id]
+            if logged.day != delivery.day or not replaces_its_day(self._replay.recorded.as_loaded(logged)):
+                raise refusal(
+                    ReplayCode.FILE_INVALID,
+                    f"{delivery.label} would replace {earlier.label}, which has another name but the same day.",
+                    "If both belong in the table, use 'replace_file'. If the second corrects the first, run "
+                    f"`dropload undo {earlier.id}`.",
+                )
 
     def _accept_gaps(self, deliveries: Sequence[Delivery]) -> None:
         """Strike off the gaps from the first of these deliveries on, since the rows of others are now gone."""

@@ -1,20 +1,24 @@
 """The days of `replace_partitions`, and the guards that hold a drop against the rows that it would delete."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 
+from dropload.config.file_days import DAY, has_day, replaces_its_day
 from dropload.config.model import Integration
-from dropload.core.plan import DROP_NUMBER, Check, Field, Table
+from dropload.core.plan import DROP_NUMBER, STAGED, Check, Field, Table
 from dropload.core.scheme import ColumnType
 from dropload.shaping.codes import FEWEST_ROWS_GUARDED, GuardCode
 from dropload.shaping.fields import field_named
 from dropload.sql.names import name_sql, table_sql
 
 NO_DAY = -9_999_999  # stands for a NULL day, and is before any real one
+OUT_OF_ORDER = "out-of-order"
 OLD = "_dropload_old"
 _EPOCH = date(1970, 1, 1)
+_STAGED_DAYS = f"SELECT {DROP_NUMBER}, MAX({DAY}) AS {DAY} FROM {STAGED} GROUP BY {DROP_NUMBER}"
 
 
 @dataclass(frozen=True)
@@ -45,14 +49,28 @@ class Days:
 
 
 def days_of(integration: Integration, fields: Iterable[Field]) -> Days:
-    """A source is pulled in whole UTC days, so only files follow `timezone`."""
+    """Return the partition days. A source is pulled in whole UTC days, so only files follow `timezone`."""
     zone = integration.layout.timezone.key if integration.source is None else "UTC"
     return Days(field_named(integration.partition_by or "", fields), zone)
 
 
-def day_guards(integration: Integration, table: Table, days: Days, incoming: str) -> tuple[Check, ...]:
-    """`incoming` selects a drop's number, a day's number, a value of the column, and how many rows have it.
+def put_in_place(integration: Integration) -> str:
+    """Return the operator's remedy for a file that has come after a later day's."""
+    reload = f"dropload reload {shlex.quote(integration.name)}"
+    return (
+        f"To put it in its place, first see that `{reload} --dry-run` is not refused. Then run "
+        f"`dropload retry FILE --force`, and at once `{reload}`, which applies all the files again in the order of "
+        "their days."
+    )
 
+
+def day_guards(
+    integration: Integration, table: Table, days: Days, incoming: str, file_days: str = _STAGED_DAYS
+) -> tuple[Check, ...]:
+    """Return the checks that hold each drop against the rows that it would delete.
+
+    `incoming` selects a drop's number, a day's number, a value of the column, and how many rows have it.
+    `file_days` selects each drop's number and the day in its name.
     Each drop is held against the table as the drops before it in the commit would leave that.
     """
     value = name_sql(days.column.name)
@@ -69,7 +87,11 @@ def day_guards(integration: Integration, table: Table, days: Days, incoming: str
         f"MAX(latest) AS latest, MIN(NULLIF(day_number, {NO_DAY})) AS first_number, MAX(day_number) AS last_number "
         f"FROM _dropload_days GROUP BY {DROP_NUMBER}) "
     )
-    checks = [_shrunk(integration, shared)] if integration.max_shrink < 1 else []
+    checks = []
+    if has_day(integration) and not replaces_its_day(integration):
+        checks.append(_held_by_later_file(integration, table, days, shared, file_days))
+    if integration.max_shrink < 1:
+        checks.append(_shrunk(integration, shared))
     if days.column.type is ColumnType.TIMESTAMP:
         checks.append(_other_days(days, shared))
     return tuple(checks)
@@ -85,7 +107,7 @@ class DayCounts:
 
 
 def guards_for_counts(
-    integration: Integration, table: Table, counts: DayCounts
+    integration: Integration, table: Table, counts: DayCounts, file_day: date | None
 ) -> tuple[tuple[Check, ...], dict[str, object]]:
     """Return the guards as queries that need no staged rows, and their parameters."""
     numbers = [number for number in counts.rows if number is not None]
@@ -101,7 +123,22 @@ def guards_for_counts(
         f"SELECT 0, {day}, @earliest, {rows} FROM UNNEST(SPLIT(@days, ',')) AS entry "
         f"UNION ALL SELECT 0, {max(numbers)}, @latest, 0"
     )
-    return day_guards(integration, table, counts.days, incoming), parameters
+    day_sql = f"DATE '{file_day}'" if file_day else "CAST(NULL AS DATE)"
+    file_days = f"SELECT 0 AS {DROP_NUMBER}, {day_sql} AS {DAY}"
+    return day_guards(integration, table, counts.days, incoming, file_days), parameters
+
+
+def _held_by_later_file(integration: Integration, table: Table, days: Days, shared: str, file_days: str) -> Check:
+    return Check(
+        f"{shared}SELECT CONCAT(IFNULL(CAST({days.of(OLD)} AS STRING), 'no day'), ' from the later file of ', "
+        f"CAST({OLD}.{DAY} AS STRING)) FROM {table_sql(table)} AS {OLD} "
+        f"JOIN _dropload_days AS sent ON sent.day_number = {days.number_of(OLD)} "
+        f"JOIN ({file_days}) AS named ON named.{DROP_NUMBER} = sent.{DROP_NUMBER} "
+        f"WHERE {days.in_reach(OLD)} AND {OLD}.{DAY} > named.{DAY} LIMIT 1",
+        OUT_OF_ORDER,
+        "The table already holds the rows of {}, and this file would replace them with older ones.",
+        for_operator=put_in_place(integration),
+    )
 
 
 def _shrunk(integration: Integration, shared: str) -> Check:

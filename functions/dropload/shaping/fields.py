@@ -46,6 +46,8 @@ def field_named(name: str, fields: Iterable[Field], where: str = "") -> Field:
     known = {field.name.lower(): field for field in fields}
     if name.lower() not in known:
         hint = did_you_mean(name, (field.name for field in known.values()))
+        if name.lower() == DAY:
+            hint = " It is added where 'file_name' has a date in braces, as in orders_{yyyyMMdd}.csv."
         raise ConfigError(f"There is no column '{name}'{where}.{hint}")
     return known[name.lower()]
 
