@@ -71,6 +71,7 @@ def delivery_of(strategy: Strategy, staged: StagedDrop, now: datetime, results: 
         files=tuple(files),
         basis=staged.basis,
         traits=staged.traits,
+        warnings=staged.warnings,
         fingerprint=staged.fingerprint,
         superseded=staged.status is Status.SUPERSEDED,
         forced=staged.overwrites_newer,

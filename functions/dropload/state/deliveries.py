@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from dropload.config.model import Strategy
+from dropload.core.problems import Problem
 from dropload.state.drops import NO_DAY, Arrival, Place
 
 MOST_DAYS_AHEAD = timedelta(days=2)  # How far a file's day may lie past its upload, where order matters.
@@ -26,10 +27,21 @@ class Loss(StrEnum):
     EMPTIED = "emptied"  # Someone deleted every row, perhaps on purpose.
 
 
+class RowSample(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The lowest hashes of a drop's rows, taken over some of its columns."""
+
+    columns: bytes = field(name="columns")  # Their keys, in order. Empty for the hashes that version 0.2.0 made.
+    lowest: bytes = field(name="lowest")
+    more: str = field(name="more", default="")  # The name of the document that has more of them, if there are more.
+
+
 class Traits(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What the guards remember of a drop, to hold later ones against."""
 
-    sample: bytes = field(name="sample", default=b"")  # the lowest hashes of its rows
+    sample: bytes = field(name="sample", default=b"")  # The lowest hashes of its rows, as version 0.2.0 made them.
+    samples: tuple[RowSample, ...] = field(name="samples", default=())
+    rows_digest: str = field(name="rows_digest", default="")  # Of all its rows, unless they are very many.
+    profile: bytes = field(name="profile", default=b"")  # Shares and rough sizes, as `guards/profile.py` packs them.
     repeating: float = field(name="repeating", default=0)  # the share of its rows that it has more than once
     keys_in_all: tuple[str, ...] = field(name="keys_in_all", default=())  # the columns that every JSON row had
     # Hashes of its undeclared JSON keys. None where there were too many, or the file was not JSON.
@@ -78,6 +90,7 @@ class Delivery(Struct, frozen=True, kw_only=True, omit_defaults=True):
     day_time: datetime | None = field(name="day", default=None)  # The date and time in its name, in no zone.
     basis: Basis = field(name="basis", default=Basis())
     traits: Traits = field(name="traits", default_factory=Traits)
+    warnings: tuple[Problem, ...] = field(name="warnings", default=())  # What was unusual about it when it came.
     fingerprint: str | None = field(name="fingerprint", default=None)
     tagged: bool = field(name="tagged", default=False)  # its rows carry its id in `_delivery`
     pulled: bool = field(name="pulled", default=False)  # Rows from a source, in a table that also takes files.
