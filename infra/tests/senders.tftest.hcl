@@ -91,6 +91,21 @@ run "a_pattern_for_the_parent_folder" {
   expect_failures = [google_storage_bucket_object.config]
 }
 
+run "a_date_that_could_be_a_senders_folder" {
+  command = plan
+
+  variables {
+    senders = {
+      north = { members = ["user:n@example.com"], folder = "202608" }
+    }
+    integrations = {
+      a = { scheme = "id:INTEGER", file_name = "{yyyyMM}/orders.csv" }
+    }
+  }
+
+  expect_failures = [google_storage_bucket_object.config]
+}
+
 run "a_pattern_from_a_layout" {
   command = plan
 
