@@ -16,7 +16,7 @@ from dropload.pipeline.codes import gave_up
 from dropload.pipeline.context import Context
 from dropload.pipeline.notify.batches import owners_notices
 from dropload.pipeline.waiting import Reason, fault, waiting_result
-from dropload.shaping.plan import replacing_deliveries
+from dropload.shaping.plan import PASSED, only_checks, replacing_deliveries, with_empty_drop
 from dropload.state.attempts import PERSISTENT, Attempts, after_outage
 from dropload.state.batches import Batch, StagedDrop
 from dropload.state.journal import Journal
@@ -40,11 +40,11 @@ class Outcome:
 def commit_batch(context: Context, lease: TableLease, batch: Batch) -> Outcome | None:
     """Return how the batch ended, or None if it was split in two or another run has closed it."""
     if not batch.plan:
-        return Outcome(batch.drops)
+        return Outcome([_checked_if_superseded(context, lease, batch, staged) for staged in batch.drops])
     with logged_stage("commit", table=batch.plan.target.table.name, batch=batch.id, drops=len(batch.drops)):
         answer, attempts = _answer(context, lease, batch, batch.plan)
     if isinstance(answer, Landed):
-        return Outcome(_loaded(batch), answer)
+        return Outcome([_checked_if_superseded(context, lease, batch, staged) for staged in _loaded(batch)], answer)
     if answer.code == ABANDONED.code:
         stored = lease.document.read().batch(batch.id)
         if not stored:
@@ -116,11 +116,34 @@ def _commit(context: Context, lease: TableLease, batch: Batch, plan: Plan) -> La
     files = [part.data for staged in drops for part in staged.parts if part.data]
     if replaced := [staged.replaces for staged in drops if staged.replaces]:
         plan = replacing_deliveries(plan, replaced)
-    left = context.limits.seconds_left()
+    if not all(staged.rows for staged in drops):
+        plan = with_empty_drop(plan)
     lease.keep_alive()
-    return context.warehouse.commit(
-        batch.id, plan, files, wait=None if left is None else max(left, _LEAST_WAIT_SECONDS)
-    )
+    return context.warehouse.commit(batch.id, plan, files, wait=_seconds_to_wait(context))
+
+
+def _checked_if_superseded(context: Context, lease: TableLease, batch: Batch, staged: StagedDrop) -> StagedDrop:
+    """Fail a superseded drop if `checks` would have. No commit has seen its rows, and an undo could bring them in."""
+    if staged.status is not Status.SUPERSEDED or not staged.table:
+        return staged
+    plan, integration = batch.plan, context.config.integrations.get(batch.integration)
+    if not plan and integration and integration.checks:
+        plan = context.plan_of(integration.name, staged.table)
+    if not (trial := plan and only_checks(plan)):
+        return staged
+    lease.keep_alive()
+    files = [part.data for part in staged.parts if part.data]
+    trial_id = f"{batch.id}c{staged.parts[0].number}"
+    answer = context.warehouse.commit(trial_id, trial, files, wait=_seconds_to_wait(context))
+    assert isinstance(answer, Refused)
+    if answer.code in (PASSED.code, *_TABLE_REFUSALS):
+        return staged
+    return replace(staged.failing(answer.problem), note=None, surprising=False)
+
+
+def _seconds_to_wait(context: Context) -> float | None:
+    left = context.limits.seconds_left()
+    return None if left is None else max(left, _LEAST_WAIT_SECONDS)
 
 
 def _loaded(batch: Batch) -> list[StagedDrop]:

@@ -6,15 +6,18 @@ from dataclasses import dataclass, replace
 from msgspec import structs
 from sqlglot import exp
 
+from dropload.config.file_days import DAY, has_day
 from dropload.config.model import Config, Integration, Strategy
 from dropload.core.plan import DELIVERY, DROP_NUMBER, FILE_NUMBER, ROW_NUMBER, STAGED, Check, Field, Plan, Table, Value
 from dropload.core.scheme import ColumnType
+from dropload.shaping.checks import EMPTY_DROP, declared_checks, required_values
 from dropload.shaping.codes import ShapingCode
 from dropload.shaping.days import OLD, Days, day_guards, days_of
 from dropload.shaping.expressions import column
-from dropload.shaping.fields import REPLACED, field_named, input_fields
+from dropload.shaping.fields import DAY_FIELD, REPLACED, TAG, field_named
 from dropload.shaping.joins import ROWS
-from dropload.shaping.shape import Shape, shape_of
+from dropload.shaping.shape import Shape, deletions_of, shape_of
+from dropload.shaping.staged import staged_fields
 from dropload.sql.names import name_sql, table_sql
 from dropload.sql.syntax import literal, parse_one, render
 
@@ -44,11 +47,20 @@ class Change:
 
 def change_for(config: Config, integration: Integration, table: Table) -> Change:
     drops_rows = integration.shaping.drops_rows
-    wanted = {*_ORDER_NEEDED.get(integration.strategy, ()), *([FILE_NUMBER] if drops_rows else [])}
+    # A file that is replayed passed the checks of its day, and may have had rows erased since.
+    declared = () if integration.is_replayed else declared_checks(config, integration)
+    wanted = {*_ORDER_NEEDED.get(integration.strategy, ())}
+    if drops_rows:
+        wanted.add(FILE_NUMBER)
+    if declared:
+        wanted.add(DROP_NUMBER)
     # A replay stages them all, so that its files serve under any shaping.
     numbers = [name for name in (DROP_NUMBER, FILE_NUMBER, ROW_NUMBER) if name in wanted or integration.is_replayed]
     shape = shape_of(config, integration, numbers)
+    deleted = deletions_of(config, integration, numbers) if integration.delete_when and integration.key else None
     match integration.strategy:
+        case Strategy.APPEND if deleted:
+            change = _list_keys(shape, deleted, table)
         case Strategy.APPEND:
             change = _insert(shape.fields, table, shape.select())
         case Strategy.REPLACE:
@@ -59,13 +71,21 @@ def change_for(config: Config, integration: Integration, table: Table) -> Change
         case Strategy.REPLACE_PARTITIONS:
             change = _replace_days(shape, table, integration)
         case Strategy.UPSERT:
-            change = _upsert(shape, table, integration)
+            change = _upsert(shape, deleted, table, integration)
+    shapes = [shape, *filter(None, [deleted])]
+    shaping_checks = (check for part in shapes for check in part.checks)
     return replace(
         change,
-        staged=input_fields(integration) + tuple(Field(name, ColumnType.INTEGER) for name in numbers),
-        checks=shape.checks + change.checks,
-        counts=_counts(shape) if drops_rows else None,
+        staged=staged_fields(integration) + tuple(Field(name, ColumnType.INTEGER) for name in numbers),
+        values=(*change.values, *([EMPTY_DROP] if declared else [])),
+        checks=(*required_values(integration), *declared, *shaping_checks, *change.checks),
+        counts=_counts(shapes) if drops_rows else None,
     )
+
+
+def listing_deleted_keys(integration: Integration) -> Integration:
+    """Return the integration changed so that a replay shows every key that it writes or deletes, each as a row."""
+    return replace(integration, strategy=Strategy.APPEND) if integration.delete_when else integration
 
 
 def swap(fields: tuple[Field, ...], table: Table, incoming: exp.Select, goes: str) -> Change:
@@ -85,6 +105,13 @@ def select(sql: str) -> exp.Select:
 def _insert(fields: tuple[Field, ...], table: Table, incoming: exp.Select) -> Change:
     insert = f"INSERT INTO {table_sql(table)} ({_names(fields)}) {render(incoming)}"
     return Change(fields=fields, incoming=incoming, writes=(insert,))
+
+
+def _list_keys(shape: Shape, deleted: Shape, table: Table) -> Change:
+    """Add every row to a side table, and for each deletion a row that has only its key and its delivery's tag."""
+    change = _insert(shape.fields, table, shape.select())
+    keys = replace(deleted, fields=(*deleted.fields, TAG))
+    return replace(change, writes=(*change.writes, *_insert(keys.fields, table, keys.select()).writes))
 
 
 def _replace_file(shape: Shape, table: Table) -> Change:
@@ -111,7 +138,7 @@ def _replace_days(shape: Shape, table: Table, integration: Integration) -> Chang
     )
 
 
-def _upsert(shape: Shape, table: Table, integration: Integration) -> Change:
+def _upsert(shape: Shape, deleted: Shape | None, table: Table, integration: Integration) -> Change:
     keys = list(dict.fromkeys(field_named(name, shape.fields) for name in integration.key))
     order = [field_named(integration.order_by, shape.fields)] if integration.order_by else []
     ranking = ", ".join(
@@ -126,23 +153,54 @@ def _upsert(shape: Shape, table: Table, integration: Integration) -> Change:
     # Only where the day is part of the key can a row not be waiting in some other partition.
     days = next((Days(key) for key in keys if key.name.lower() == (integration.partition_by or "").lower()), None)
     in_span = f" AND {days.within_span(OLD)}" if days else ""
-    new_keys = render(shape.select(*(column(field.name) for field in dict.fromkeys([*keys, *order]))))
+    tie_day = [DAY_FIELD] if order and has_day(integration) else []
+    new_keys = render(shape.select(*(column(field.name) for field in dict.fromkeys([*keys, *order, *tie_day]))))
+    spanned = shape
+    if deleted:
+        incoming = _unless_deleted_later(shape, deleted, first, same_key)
+        new_keys = f"{new_keys} UNION ALL {render(deleted.select())}"
+        spanned = Shape(tuple(keys), select(f"SELECT * FROM ({new_keys}) AS {_NEW}"), ())
     loses = ""
     for name in (name_sql(field.name) for field in order):
-        loses = f" AND IFNULL({OLD}.{name} <= {_NEW}.{name}, TRUE)"
-        beaten = f"SELECT 1 FROM {table_sql(table)} AS {OLD} WHERE {same_key} AND {OLD}.{name} > {_NEW}.{name}{in_span}"
+        is_greater = f"{OLD}.{name} > {_NEW}.{name}"
+        if tie_day:  # A file may come after a later day's, whose rows still win a tie.
+            is_greater = f"({is_greater} OR ({OLD}.{name} = {_NEW}.{name} AND {OLD}.{DAY} > {_NEW}.{DAY}))"
+        loses = f" AND NOT IFNULL({is_greater}, FALSE)"
+        beaten = f"SELECT 1 FROM {table_sql(table)} AS {OLD} WHERE {same_key} AND {is_greater}{in_span}"
         incoming = select(f"SELECT * FROM ({render(incoming)}) AS {_NEW} WHERE NOT EXISTS ({beaten})")
     goes = f"EXISTS (SELECT 1 FROM ({new_keys}) AS {_NEW} WHERE {same_key}{loses}){in_span}"
-    values = (Value("repeats", ColumnType.BOOLEAN, repeats), *(_span(shape, days) if days else ()))
+    values = (Value("repeats", ColumnType.BOOLEAN, repeats), *(_span(spanned, days) if days else ()))
     if table.project:
         # BigQuery bills a DELETE for every column, and this question for the key alone.
         matches = f"SELECT EXISTS (SELECT 1 FROM {table_sql(table)} AS {OLD} WHERE {goes})"
         values, goes = (*values, Value("matches", ColumnType.BOOLEAN, matches)), f"@matches AND {goes}"
     checked_on_reading = {declared.name for declared in integration.layout.columns if declared.needs_value}
-    return replace(
-        swap(shape.fields, table, incoming, goes),
-        values=values,
-        checks=tuple(_has_key(shape, field) for field in (*keys, *order) if field.name not in checked_on_reading),
+    unchecked = [field for field in (*keys, *order) if field.name not in checked_on_reading]
+    checks = tuple(_has_key(rows, field) for rows in filter(None, (shape, deleted)) for field in unchecked)
+    return replace(swap(shape.fields, table, incoming, goes), values=values, checks=checks)
+
+
+def _unless_deleted_later(shape: Shape, deleted: Shape, is_last: str, same_key: str) -> exp.Select:
+    """Select the last row of each key, unless a later row of the commit deletes that key."""
+    last_rows, deletions = (
+        rows.select(*(column(field.name) for field in rows.fields), FILE_NUMBER, ROW_NUMBER)
+        for rows in (shape, deleted)
+    )
+    is_later = (
+        f"{OLD}.{FILE_NUMBER} > {_NEW}.{FILE_NUMBER} "
+        f"OR ({OLD}.{FILE_NUMBER} = {_NEW}.{FILE_NUMBER} AND {OLD}.{ROW_NUMBER} > {_NEW}.{ROW_NUMBER})"
+    )
+    # With one deletion for each key, the join neither repeats a row nor grows with the square of a key's changes.
+    last_deletions = deletions.qualify(
+        parse_one(
+            f"ROW_NUMBER() OVER (PARTITION BY {_names(deleted.fields)} "
+            f"ORDER BY {FILE_NUMBER} DESC, {ROW_NUMBER} DESC) = 1"
+        )
+    )
+    return select(
+        f"SELECT {', '.join(f'{_NEW}.{name_sql(field.name)}' for field in shape.fields)} "
+        f"FROM ({render(last_rows.qualify(parse_one(is_last)))}) AS {_NEW} "
+        f"LEFT JOIN ({render(last_deletions)}) AS {OLD} ON {same_key} WHERE NOT IFNULL({is_later}, FALSE)"
     )
 
 
@@ -153,11 +211,12 @@ def _span(shape: Shape, days: Days) -> tuple[Value, ...]:
     )
 
 
-def _counts(shape: Shape) -> str:
-    """Every file is listed, also one with no row left."""
+def _counts(shapes: Iterable[Shape]) -> str:
+    """Count each file's rows in these shapes. Every file is listed, also one with no row left."""
+    kept = " UNION ALL ".join(render(shape.select(FILE_NUMBER, "1")) for shape in shapes)
     return (
         f"SELECT {FILE_NUMBER}, SUM(kept) AS rows_left FROM ("
-        f"SELECT {FILE_NUMBER}, 0 AS kept FROM {STAGED} UNION ALL {render(shape.select(FILE_NUMBER, '1'))}"
+        f"SELECT {FILE_NUMBER}, 0 AS kept FROM {STAGED} UNION ALL {kept}"
         f") AS {ROWS} GROUP BY {FILE_NUMBER}"
     )
 

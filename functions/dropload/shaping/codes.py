@@ -14,6 +14,11 @@ class ShapingCode(Code):
         "`filter` or an inner join left no row of a file that would replace the table. Check the file and the "
         "reference data, or set `allow_empty`.",
     )
+    CHECK_FAILED = (
+        "check-failed",
+        "One of the integration's `checks` is FALSE for the file's rows. Send a corrected file, or change the check "
+        "and `dropload retry`.",
+    )
     EMPTY_KEY = (
         "empty-key",
         "A `key` column that is joined or derived is NULL in some row. Mend the row, or leave it out with `filter`.",

@@ -1,4 +1,4 @@
-"""A user's expression over one row: parsed, checked against the columns, and typed."""
+"""A user's expression over one row, or over a drop's rows: parsed, checked against the columns, and typed."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -10,10 +10,22 @@ from dropload.core.plan import Field
 from dropload.core.scheme import ColumnType
 from dropload.sql.coercion import Mistyped, coerces, convert, mark, type_of
 from dropload.sql.constants import number_in
-from dropload.sql.datatypes import BOOLEAN, FLOAT, INTERVAL, NUMERIC, STRING, Array, from_column_type, to_column_type
+from dropload.sql.datatypes import (
+    BOOLEAN,
+    FLOAT,
+    INTEGER,
+    INTERVAL,
+    NUMERIC,
+    ORDERED,
+    STRING,
+    Array,
+    Type,
+    from_column_type,
+    to_column_type,
+)
 from dropload.sql.signatures import AGGREGATES, CLOCK_FUNCTIONS, RANDOM_FUNCTIONS
 from dropload.sql.syntax import call, cast, literal, parse, render
-from dropload.sql.typed import resolve
+from dropload.sql.typed import resolve, result_type, unsupported
 
 _ONE = "Write one expression, such as seconds / 60, with no AS and no statement."
 _DEEPEST = 150
@@ -23,11 +35,15 @@ _BEYOND_THE_ROW = {
     (exp.Window,): "a window function",
     (exp.Parameter, exp.Placeholder, exp.SessionParameter): "a parameter",
 }
+_TAKE_DISTINCT = {"COUNT", "SUM", "AVG", "MIN", "MAX", "ARRAY_AGG", "STRING_AGG"}
 _GIVE_FLOAT = {"POW", "POWER", "SQRT", "EXP", "LN", "LOG", "LOG10"}
 
 
-def parse_expression(text: str) -> exp.Expr:
-    """Return the expression in brackets. Raise ConfigError for anything but one expression that looks at one row."""
+def parse_expression(text: str, *, over_rows: bool = False) -> exp.Expr:
+    """Return the expression in brackets. Raise ConfigError for anything but one expression that looks at one row.
+
+    With `over_rows` it may hold aggregates.
+    """
     try:
         trees = parse(f"({text}\n)")  # in brackets, no word can be taken for the start of a statement
     except SqlSyntaxError as error:  # Its line and column count the brackets too, so they are left out.
@@ -38,9 +54,10 @@ def parse_expression(text: str) -> exp.Expr:
         raise ConfigError(_ONE)
     for kinds, what in _BEYOND_THE_ROW.items():
         if trees[0].find(*kinds):
-            raise ConfigError(f"An expression sees one row, so it cannot hold {what}.")
+            sees = "A check sees one drop as a whole" if over_rows else "An expression sees one row"
+            raise ConfigError(f"{sees}, so it cannot hold {what}.")
     for name in (function.name for function in trees[0].find_all(exp.Anonymous)):
-        if name in AGGREGATES:
+        if name in AGGREGATES and not over_rows:
             raise ConfigError("An expression sees one row, so it cannot hold an aggregate.")
         if name in RANDOM_FUNCTIONS:
             raise ConfigError(
@@ -71,6 +88,31 @@ def typed_condition(text: str, fields: Iterable[Field], conditions: Mapping[str,
     return _as_condition(_typed(text, fields, conditions or {}))
 
 
+def typed_aggregate_condition(text: str, fields: Iterable[Field], conditions: Mapping[str, str]) -> exp.Expr:
+    """Return a condition that is true or false of many rows together. Raise ConfigError."""
+    tree = _Typing({field.name.lower(): field for field in fields}, conditions).of(text, (), over_rows=True)
+    if not aggregates_in(tree):
+        raise ConfigError(
+            "A check needs an aggregate, such as SUM(debit) = SUM(credit). "
+            "For a rule that every row must meet, write LOGICAL_AND(amount > 0)."
+        )
+    for aggregate in aggregates_in(tree):
+        if len(aggregates_in(aggregate)) > 1:
+            raise ConfigError(f"{aggregate.name} cannot hold another aggregate.")
+    for node in tree.walk(prune=_is_aggregate):
+        if isinstance(node, exp.Column):
+            raise ConfigError(f"'{node.name}' has a value in each row, so put it inside an aggregate such as SUM.")
+    if type_of(tree) != BOOLEAN:
+        raise ConfigError(
+            f"A check must be true or false, such as SUM(amount) = 0, but this is {type_of(tree) or 'NULL'}."
+        )
+    return tree
+
+
+def aggregates_in(tree: exp.Expr) -> list[exp.Anonymous]:
+    return [function for function in tree.find_all(exp.Anonymous, bfs=False) if _is_aggregate(function)]
+
+
 def reads_clock(tree: exp.Expr) -> bool:
     """Return whether an expression, or a query that holds some, may give another value when it is worked out again."""
     return any(function.name in CLOCK_FUNCTIONS for function in tree.find_all(exp.Anonymous))
@@ -92,8 +134,33 @@ def _as_condition(tree: exp.Expr) -> exp.Expr:
     return tree
 
 
+def _is_aggregate(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Anonymous) and node.name in AGGREGATES
+
+
+def _aggregate_type(call: exp.Expr) -> Type:
+    if call.name == "GROUPING":
+        raise unsupported(call)
+    match call.expressions:
+        case [exp.Star()] if call.name == "COUNT":
+            return INTEGER
+        case [exp.Star()]:
+            raise Mistyped(f"{call.name} takes a value, not *.")
+        case [exp.Distinct() as distinct]:
+            arguments = distinct.expressions
+            if call.name not in _TAKE_DISTINCT or any(type_of(value) not in ORDERED for value in arguments):
+                raise unsupported(call)
+            return result_type(call.name, arguments)
+    return result_type(call.name, call.expressions)
+
+
 def _resolve(node: exp.Expr) -> None:
-    """GoogleSQL's rules, with casts to FLOAT where a NUMERIC would lose digits or differ between the warehouses."""
+    """Apply GoogleSQL's rules, with casts to FLOAT where a NUMERIC would lose digits or differ between warehouses."""
+    if isinstance(node, exp.Star | exp.Distinct) and node.parent and _is_aggregate(node.parent):
+        return  # It is judged with its aggregate.
+    if _is_aggregate(node):
+        mark(node, _aggregate_type(node))
+        return
     if isinstance(node, exp.Anonymous) and node.name in _GIVE_FLOAT:
         for argument in [argument for argument in node.expressions if type_of(argument) == NUMERIC]:
             convert(argument, FLOAT)
@@ -112,9 +179,9 @@ class _Typing:
         self._conditions = {name.lower(): (name, text) for name, text in conditions.items()}
         self._parts = 0
 
-    def of(self, text: str, within: tuple[str, ...]) -> exp.Expr:
-        """`within` holds the conditions that are being written out."""
-        tree = parse_expression(text)
+    def of(self, text: str, within: tuple[str, ...], *, over_rows: bool = False) -> exp.Expr:
+        """Type the expression. `within` holds the conditions that are being written out."""
+        tree = parse_expression(text, over_rows=over_rows)
         nodes = list(tree.walk(prune=lambda node: isinstance(node, exp.Column | exp.DataType)))
         self._parts += len(nodes)
         if self._parts > _MOST_PARTS or nodes[-1].depth > _DEEPEST:

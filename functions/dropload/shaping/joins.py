@@ -11,7 +11,7 @@ from dropload.core.plan import Check, Field
 from dropload.core.scheme import ColumnType
 from dropload.shaping.codes import ShapingCode
 from dropload.shaping.expressions import column
-from dropload.shaping.fields import LINEAGE, field_named
+from dropload.shaping.fields import DAY_FIELD, LINEAGE, field_named
 from dropload.sql.names import table_sql
 from dropload.sql.syntax import call, cast, literal, parse_one, render
 
@@ -86,7 +86,7 @@ def lookup_for(
             raise ConfigError(f"{pair} can never be equal, as only one is anonymized. Anonymize both.")
     names = join.columns
     if names is None:
-        passed_over = {*LINEAGE, *(theirs for _, theirs in keys)}
+        passed_over = {*LINEAGE, DAY_FIELD, *(theirs for _, theirs in keys)}
         names = {field.name: field.name for field in offered if field not in passed_over}
     sources = {name: field_named(theirs, offered, where) for name, theirs in names.items()}
     taken = [

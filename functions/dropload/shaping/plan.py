@@ -5,15 +5,20 @@ from graphlib import CycleError, TopologicalSorter
 
 from msgspec.structs import replace
 
+from dropload.columns.codes import ValueCode
 from dropload.config.columns import DATED_TYPES
+from dropload.config.companions import check_companion_template
 from dropload.config.model import Config, Integration, Strategy
 from dropload.core.errors import ConfigError, at_setting
 from dropload.core.plan import STAGED, Check, Field, Plan, Table, TableSpec, Value
 from dropload.core.scheme import ColumnType
-from dropload.shaping.codes import GuardCode
+from dropload.shaping.codes import GuardCode, ShapingCode
 from dropload.shaping.fields import REPLACED, field_named, input_fields, is_private, read_staged
+from dropload.shaping.staged import HAS_EMPTY_DROP
 from dropload.sql.names import name_sql, table_sql
 
+PASSED = Check("SELECT '' AS answer", "passed", "The rows were only checked.")
+_OF_TYPED_ROWS = (ShapingCode.CHECK_FAILED, ValueCode.MISSING_VALUE)
 _NO_ORDER = (ColumnType.JSON, ColumnType.STRING_ARRAY)
 _NO_KEYS = (ColumnType.FLOAT, *_NO_ORDER)
 
@@ -21,8 +26,13 @@ _NO_KEYS = (ColumnType.FLOAT, *_NO_ORDER)
 def check_config(config: Config) -> None:
     for integration in _references_first(config):
         _check_syntax(integration)
+        _check_deletions(integration)
+        with at_setting(f"integrations.{integration.name}.control.file"):
+            check_companion_template(integration)
         if integration.layout.columns:  # else its source names them, and they are checked with the plan
             _check_columns(integration, output_fields(config, integration))
+            if integration.checks or integration.delete_when:
+                plan_for(config, integration, integration.table)  # This types them.
         if integration.order_by:
             _refuse_replaced_rivals(config, integration)
 
@@ -50,7 +60,8 @@ def plan_for(config: Config, integration: Integration, table: Table) -> Plan:
         reloadable=integration.source is None,
     )
     plan = Plan(target=target, staged=input_fields(integration), private=is_private(config, integration))
-    if not integration.shaping and integration.strategy in (Strategy.APPEND, Strategy.REPLACE):
+    is_plain = not (integration.shaping or integration.checks)
+    if is_plain and integration.strategy in (Strategy.APPEND, Strategy.REPLACE):
         return replace(plan, steps=_plain_steps(target, integration.strategy))
     from dropload.shaping.change import change_for
 
@@ -76,6 +87,21 @@ def replacing_deliveries(plan: Plan, ids: Sequence[str]) -> Plan:
     """A `replace_file` plan with the deliveries whose rows go."""
     replaced = Value(REPLACED, ColumnType.STRING, f"SELECT '{','.join(ids)}'")
     return replace(plan, values=tuple(replaced if each.name == REPLACED else each for each in plan.values))
+
+
+def with_empty_drop(plan: Plan) -> Plan:
+    """Tell the plan's `checks` that one of its drops has no rows, which the staged rows cannot show."""
+    told = Value(HAS_EMPTY_DROP, ColumnType.BOOLEAN, "SELECT TRUE")
+    return replace(plan, values=tuple(told if value.name == told.name else value for value in plan.values))
+
+
+def only_checks(plan: Plan) -> Plan | None:
+    """Return a plan that only runs the plan's `checks`, if it has any. Rows that pass are refused with PASSED."""
+    checks = [step for step in plan.steps if isinstance(step, Check) and step.code in _OF_TYPED_ROWS]
+    if not checks:
+        return None
+    values = tuple(value for value in plan.values if value.name == HAS_EMPTY_DROP)
+    return replace(plan, steps=(*checks, PASSED), values=values, counts=None, others=())
 
 
 def _clustered_by(integration: Integration) -> tuple[str, ...]:
@@ -127,15 +153,28 @@ def _refuse_replaced_rivals(config: Config, integration: Integration) -> None:
 
 
 def _check_syntax(integration: Integration) -> None:
-    """Also of a layout's conditions that this integration does not use, and may lack the columns for."""
+    """Parse every expression, also a layout's conditions that this integration does not use and lacks columns for."""
     shaping = integration.shaping
     texts = {f"conditions.{name}": text for name, text in shaping.conditions.items()}
     texts |= {f"derive.{name}": text for name, text in shaping.derive.items()}
-    for setting, text in (texts | ({"filter": shaping.filter} if shaping.filter else {})).items():
+    texts |= {f"checks.{name}": text for name, text in integration.checks.items()}
+    conditions = {"filter": shaping.filter, "delete_when": integration.delete_when}
+    for setting, text in (texts | {name: text for name, text in conditions.items() if text}).items():
         from dropload.shaping.expressions import parse_expression
 
         with at_setting(f"integrations.{integration.name}.{setting}"):
-            parse_expression(text)
+            parse_expression(text, over_rows=setting.startswith("checks."))
+
+
+def _check_deletions(integration: Integration) -> None:
+    with at_setting(f"integrations.{integration.name}.delete_when"):
+        if integration.delete_when and integration.strategy is not Strategy.UPSERT:
+            raise ConfigError("It deletes rows by their 'key', so 'insert_strategy' must be 'upsert'.")
+        if integration.delete_when and integration.order_by:
+            raise ConfigError(
+                "It cannot be used with 'order_by', since an older row that came late would bring a deleted key back. "
+                "Remove 'order_by', and have the changes sent in order."
+            )
 
 
 def _check_columns(integration: Integration, fields: tuple[Field, ...]) -> None:

@@ -1,20 +1,21 @@
 """The staged rows after `join`, `derive`, `filter` and `keep`, as one query."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
 from dropload.config.columns import check_column_name
-from dropload.config.model import Config, Integration
+from dropload.config.model import Config, Integration, Shaping
 from dropload.core.errors import ConfigError, at_setting
 from dropload.core.plan import STAGED, Check, Field
-from dropload.shaping.expressions import column, typed_condition, typed_expression
+from dropload.shaping.expressions import column, reads_clock, typed_condition, typed_expression
 from dropload.shaping.fields import added_fields, field_named, input_fields, is_private, read_staged
 from dropload.shaping.joins import ROWS, lookup_for
 from dropload.sql.syntax import call, parse_one
 
 _PASSED = "_dropload_passed"
+_CHOSEN = "_dropload_chosen"
 
 
 @dataclass(frozen=True)
@@ -24,19 +25,61 @@ class Shape:
     checks: tuple[Check, ...]  # must pass before `rows` can be trusted
 
     def select(self, *items: exp.Expr | str) -> exp.Select:
-        """A query over the rows; with no items, for the table's columns."""
+        """Return a query over the rows. With no items, it selects the fields."""
         columns = items or [column(field.name) for field in self.fields]
         return exp.select(*columns).from_(self.rows.subquery(ROWS))
 
 
 def shape_of(config: Config, integration: Integration, numbers: Sequence[str] = ()) -> Shape:
-    """`numbers` are the staged order columns to carry along. Raises ConfigError with the setting's path."""
-    shaping, path = integration.shaping, f"integrations.{integration.name}"
-    fields = list(input_fields(integration))
+    """Shape the rows that do not delete their key. Raises ConfigError with the setting's path.
+
+    `numbers` are the staged order columns to carry along.
+    """
+    return _shaped(config, integration, numbers, deleting=False)
+
+
+def deletions_of(config: Config, integration: Integration, numbers: Sequence[str]) -> Shape:
+    """Return the keys of the rows that meet `delete_when`. No filter or inner join leaves one out."""
+    shaping = integration.shaping
+    fields, derived = list(shape_of(config, replace(integration, shaping=replace(shaping, keep=None))).fields), {}
+    for name, text in shaping.derive.items():
+        derived[name], _ = typed_expression(text, fields, shaping.conditions)
+    keys = tuple(dict.fromkeys(field_named(name, fields) for name in integration.key))
+    # Such a row may lack all but its key, so nothing else is worked out from it.
+    needed = _needed_by(exp.tuple_(*(column(key.name) for key in keys)), derived)
+    is_joined = bool(needed - derived.keys() - {field.name for field in input_fields(integration)})
+    for_keys = Shaping(
+        joins=tuple(replace(join, inner=False) for join in shaping.joins if is_joined),
+        conditions=shaping.conditions,
+        derive={name: text for name, text in shaping.derive.items() if name in needed},
+        filter=None,
+        keep=None,
+    )
+    return replace(_shaped(config, replace(integration, shaping=for_keys), numbers, deleting=True), fields=keys)
+
+
+def typed_rows(integration: Integration, numbers: Sequence[str], *, deleting: bool) -> exp.Select:
+    """Select the staged rows that meet `delete_when`, or the others. With that setting, they gain a true column."""
+    fields = input_fields(integration)
     rows = parse_one(f"SELECT {', '.join([*map(read_staged, fields), *numbers])} FROM {STAGED}")
     assert isinstance(rows, exp.Select)
+    if not integration.delete_when:
+        return rows
+    with at_setting(f"integrations.{integration.name}.delete_when"):
+        condition = typed_condition(integration.delete_when, fields, integration.shaping.conditions)
+        if reads_clock(condition):
+            raise ConfigError("It cannot read the clock, or what a file deletes would depend on when it is loaded.")
+    deletes = call("IFNULL", condition, exp.false())
+    rows = _with(rows, {_CHOSEN: deletes if deleting else exp.not_(deletes)}, ())
+    return exp.select("*").from_(rows.subquery(ROWS)).where(column(_CHOSEN))
+
+
+def _shaped(config: Config, integration: Integration, numbers: Sequence[str], *, deleting: bool) -> Shape:
+    shaping, path = integration.shaping, f"integrations.{integration.name}"
+    fields = list(input_fields(integration))
+    rows = typed_rows(integration, numbers, deleting=deleting)
     checks = []
-    kept_by: list[str] = []  # the columns that are true of a row which no step has left out
+    kept_by = [_CHOSEN] if integration.delete_when else []  # These are true of a row that no step has left out.
     for number, join in enumerate(shaping.joins):
         with at_setting(f"{path}.join.{number}"):
             reference = config.integration(join.reference)
@@ -70,7 +113,7 @@ def shape_of(config: Config, integration: Integration, numbers: Sequence[str] = 
 
 def _add(fields: list[Field], field: Field, remedy: str) -> None:
     check_column_name(field.name)
-    if any(each.name.lower() == field.name.lower() for each in fields):
+    if any(other.name.lower() == field.name.lower() for other in fields):
         raise ConfigError(f"There is already a column '{field.name}'. {remedy}")
     fields.append(field)
 
@@ -84,7 +127,7 @@ def _refuse_clashes(conditions: Iterable[str], fields: Iterable[Field]) -> None:
 
 
 def _names_in(tree: exp.Expr) -> set[str]:
-    return {each.name for each in tree.find_all(exp.Column)}
+    return {found.name for found in tree.find_all(exp.Column)}
 
 
 def _needed_by(condition: exp.Expr, derived: Mapping[str, exp.Expr]) -> set[str]:
