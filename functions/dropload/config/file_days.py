@@ -13,7 +13,9 @@ DAY = "_day"  # The column that holds each row's day.
 TIME_LETTERS = "HhmsSa"
 
 # Braces with other words in them, or with only digits and wildcards, stand for themselves.
-_DATE_BRACES = re.compile(r"(?<!\[)\{((?=[^{}]*(?:yy|YY|MM|dd|DD|HH|mm|ss))(?:[yYMLdDEwHhmsSaTZX\W_]|'[^'{}]*')+?)\}")
+_DATE_BRACES = re.compile(
+    r"(?<!\[)\{((?=[^{}]*(?:yy|YY|MM|dd|DD|HH|mm|ss|\b[MdH]\b))(?:[yYMLdDEwHhmsSaTZX\W_]|'[^'{}]*')+?)\}"
+)
 _NUMBERS = {
     "M": "0[1-9]|1[0-2]",
     "d": "0[1-9]|[12][0-9]|3[01]",
