@@ -16,6 +16,8 @@ _KINDS = {
     "BOOLEAN": "true or false",
     "DATE": "a date like {}",
     "TIMESTAMP": "a date and time like {}",
+    "DATETIME": "a date and time with no zone, like {}",
+    "TIME": "a time of day like {}",
     "ARRAY<STRING>": 'a list like ["a", "b"]',
     "JSON": "JSON",
 }
@@ -55,7 +57,7 @@ def repeat_for_sender(repeat: Repeat) -> str:
 
 
 def what_column_holds(column: Column) -> str:
-    usual = "2024-01-31" if column.type == "DATE" else "2024-01-31T14:30:00"
+    usual = {"DATE": "2024-01-31", "TIME": "14:30:00"}.get(column.type, "2024-01-31T14:30:00")
     formats = " or ".join(_DATE_NUMBERS.get(pattern, pattern) for pattern in column.date_formats)
     kind = _KINDS[column.type].format(formats or usual)
     if column.needs_value:
