@@ -372,7 +372,7 @@ class _Reload:
 
     def _swapping(self, rows: Rows, checks: Sequence[Check]) -> Plan:
         replay, target = self._replay, self._replay.declared.target
-        side = replay.table if replay.is_dry_run else replay.sides.replacement_for(target, rows)
+        side = replay.replacement(rows)
         return Plan(target=target, staged=(), steps=tuple(checks), swap_in=side, private=replay.declared.private)
 
 
