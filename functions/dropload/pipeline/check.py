@@ -56,6 +56,9 @@ def try_file(
     now: datetime,
     keep: int,
     open_seekable: Callable[[], BinaryIO] | None,
+    *,
+    companion: str | None = None,
+    also_to: Callable[[pa.RecordBatch, np.ndarray], None] | None = None,
 ) -> Trial:
     batches: list[pa.RecordBatch] = []
     observer, content, days = observers_for(config, integration)(name), xxh3_128(), _day_counts(integration)
@@ -66,6 +69,8 @@ def try_file(
         observer.add_rows(rows)
         if has_day(integration):
             rows = rows.append_column(DAY, pa.repeat(pa.scalar(drop.day, pa.date32()), len(rows)))
+        if also_to:
+            also_to(rows, lines)
         if days:
             _count_days(days, rows)
         if room := keep - sum(map(len, batches)):
@@ -77,7 +82,9 @@ def try_file(
             batches.append(first)
 
     stream = watched(raw, content.update)
-    verdict = read_file(stream, name, integration.layout, now=now, on_rows=on_rows, open_seekable=open_seekable)
+    verdict = read_file(
+        stream, name, integration.layout, now=now, on_rows=on_rows, open_seekable=open_seekable, companion=companion
+    )
     while verdict.ok and stream.read(2**20):
         pass
     observer.add_verdict(verdict)

@@ -18,6 +18,7 @@ from dropload.config.matching import (
     reaches,
 )
 from dropload.config.model import Config, Integration
+from dropload.pipeline.companions import Companions, Unpaired
 from dropload.state.documents import Document
 from dropload.state.drops import Drop, Part, key_of
 from dropload.state.journal import Journal
@@ -48,6 +49,7 @@ class Arrivals(Struct):
     shared_markers: dict[ObjectVersion, list[Drop]] = field(default_factory=dict)  # so no one drop may archive them
     unmatched: list[ObjectVersion] = field(default_factory=list)
     unfinished: list[Unfinished] = field(default_factory=list)
+    unpaired: list[Unpaired] = field(default_factory=list)
     # Each folder that cannot be read, with the integrations whose files could lie in it.
     unreadable: list[tuple[Skipped, list[Integration]]] = field(default_factory=list)
 
@@ -72,7 +74,9 @@ def list_drops(bucket: Bucket, config: Config, journals: Mapping[str, Journal], 
             integration for integration in config.integrations.values() if _looks_in(integration, skip.name)
         ]:
             arrivals.unreadable.append((skip, reaching))
-    _gather(arrivals, config, patterns, listing, scans, now)
+    companions = Companions(config, listing)
+    _gather(arrivals, config, patterns, companions.other_files, scans, now)
+    arrivals.drops, arrivals.unpaired = companions.attach(arrivals.drops)
     return arrivals
 
 

@@ -22,6 +22,7 @@ from dropload.guards.repeats import observers_for
 from dropload.pipeline.archive import read_findings
 from dropload.pipeline.context import Context
 from dropload.pipeline.record import checksum_of, settings_hash
+from dropload.pipeline.stage.companions import read_archived_companion
 from dropload.pipeline.stage.files import Origin, stage_file
 from dropload.reading.tally import Rereading
 from dropload.replay.codes import ReplayCode
@@ -124,7 +125,8 @@ class Archive:
         observer = observer_for(delivery.name)
         first, parts, files, newly_bad = self.numbers[delivery.id], [], [], 0
         for index, file in enumerate(delivery.files):
-            origin = Origin(file.name, first, first + index, delivery.id, delivery.loaded, delivery.day)
+            companion = read_archived_companion(context.bucket, integration, file.companion)
+            origin = Origin(file.name, first, first + index, delivery.id, delivery.loaded, delivery.day, companion)
             reading = _Reading(context, delivery, file, origin, integration, plan)
             if index in altered:
                 self._consent.require(

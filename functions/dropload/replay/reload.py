@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import date, datetime
 from functools import cached_property
+from itertools import takewhile
 
 from msgspec import structs
 
@@ -164,6 +165,9 @@ class _Reload:
         if delivery.id not in self._held_ids or not replay.is_tagged(logged):
             return False
         writer = self._writers[delivery.integration]
+        deletes_keys = writer.delete_when or replay.recorded.as_loaded(logged).delete_when
+        if deletes_keys and delivery.id not in self._missing_from_start:
+            return False  # Only its file can tell which keys it deleted, and an earlier file would bring them back.
         today = replay.recorded.basis_today(writer)
         if not (writer.lineage and replay.real.can_give(replay.declared.target.fields)):
             return False
@@ -171,6 +175,12 @@ class _Reload:
             return False
         # Under another key or day, rows that it overwrote or that were overwritten could be wanted back.
         return self._overwrites_as_before
+
+    @cached_property
+    def _missing_from_start(self) -> set[str]:
+        """The deliveries whose files have gone, as have those of all before them."""
+        gone = {delivery.id for delivery in self._replay.archive.missing(self._held)}
+        return set(takewhile(gone.__contains__, (delivery.id for delivery in self._held)))
 
     @cached_property
     def _overwrites_as_before(self) -> bool:

@@ -7,6 +7,7 @@ from dropload.app.run import load
 from dropload.app.wiring import deployment_for, load_config
 from dropload.buckets.cloud import as_folder
 from dropload.buckets.port import OWN_FOLDERS
+from dropload.config.companions import is_companion_of
 from dropload.config.matching import is_marker_of, is_temporary, takers
 from dropload.config.model import Config
 from dropload.core.errors import ConfigError, Outage
@@ -50,6 +51,7 @@ def _root(place: str) -> str:
 def _woken_by(config: Config, name: str) -> set[str]:
     integrations = config.integrations.values()
     woken = [each for each in integrations if is_marker_of(each, name.rpartition("/")[2])]
+    woken += [integration for integration in integrations if is_companion_of(integration, name)]
     if not woken and not is_temporary(name):
         woken = [each for each in takers(integrations, name) if not each.wait_for]
     return {each.name for each in woken if each.enabled} - _keeping_their_own_time(config)

@@ -63,6 +63,7 @@ class DeliveredFile(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     name: str = field(name="name")  # as it was dropped
     archived: str | None = field(name="archived", default=None)
+    companion: str | None = field(name="companion", default=None)  # The archived name of its `control.file`.
     checksum: str = field(name="checksum", default="")  # empty where it is not known
     size: int = field(name="size", default=0)
     rows: int = field(name="rows", default=0)  # that were left after shaping

@@ -25,6 +25,7 @@ from dropload.core.streams import watched
 from dropload.guards.profile import Observer
 from dropload.pipeline.archive import report_pieces
 from dropload.pipeline.context import Context
+from dropload.pipeline.stage.companions import CompanionText
 from dropload.pipeline.stage.parquet import ParquetRows
 from dropload.reading.file import read_file
 from dropload.reading.formats import OpenSeekable
@@ -50,6 +51,7 @@ class Origin:
     delivery: str | None = None
     read_at: datetime | None = None  # None: now
     day: date | None = None
+    companion: CompanionText | None = None
 
 
 def stage_file(
@@ -107,6 +109,7 @@ def stage_file(
                     on_rows=observed,
                     open_seekable=open_seekable,
                     rereading=rereading,
+                    companion=origin.companion.text if origin.companion else None,
                 )
             # Only the end of the stream proves that the bytes were one upload's, whole.
             while verdict.ok and stream.read(2**20):
