@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from dropload.buckets.port import ObjectVersion
 from dropload.config.model import Strategy
-from dropload.guards import changed_form, shrunk
+from dropload.guards import changed_form, names, shrunk
 from dropload.guards.duplicate import Duplicates
 from dropload.guards.order import Order
 from dropload.guards.past import Objection, Past
@@ -45,6 +45,7 @@ class Guards:
         if observer.swallowed_rows:
             return Objection(observer.swallowed_rows, final=True)
         objections = [
+            *names.objections(staged, self.past),
             *shrunk.objections(staged, self.past),
             *changed_form.objections(staged, observer, self.past),
             *(self._read_too_early.objections(staged) if self._read_too_early else ()),

@@ -45,6 +45,8 @@ class StagedPart(Struct, kw_only=True, omit_defaults=True):
     # A copy to archive if the drop is overwritten after its rows have landed.
     spare: ObjectVersion | None = field(name="spare", default=None)
     spare_archived: bool = field(name="spare_archived", default=False)
+    companion: str | None = field(name="companion", default=None)  # The name of the companion that it was held to.
+    companion_archived: str | None = field(name="companion_archived", default=None)
 
     @property
     def objects(self) -> list[ObjectVersion]:
@@ -123,7 +125,8 @@ class Batch(Struct, kw_only=True, omit_defaults=True):
     @property
     def span(self) -> Window:
         """The time that it covers: what a source was asked for, or else its files' upload times."""
-        return self.window or Window(self.drops[0].drop.uploaded, self.drops[-1].drop.uploaded)
+        uploads = [staged.drop.uploaded for staged in self.drops]
+        return self.window or Window(min(uploads), max(uploads))
 
     @property
     def decision(self) -> Decision | None:

@@ -19,7 +19,8 @@ from dropload.pipeline.codes import NO_ROWS, ambiguous, gave_up, part_failed
 from dropload.pipeline.context import Context
 from dropload.pipeline.record import basis_of, delivery_id
 from dropload.pipeline.references import ReferenceWaits
-from dropload.pipeline.routing import table_for
+from dropload.pipeline.routing import refusal_of, table_for
+from dropload.pipeline.stage.companions import companion_problem, read_companion
 from dropload.pipeline.table_work import TableWork
 from dropload.pipeline.waiting import (
     OUT_OF_TIME,
@@ -101,8 +102,12 @@ class Stager:
         table = table_for(context.config, integration, drop.name, drop.dated)
         if drop.rivals:
             return self._failed_unread(drop, ambiguous([drop.integration, *drop.rivals]))
+        if problem := refusal_of(integration, drop):
+            return self._failed_unread(drop, problem)
         if isinstance(table, Problem):
             return self._failed_unread(drop, table)
+        if problem := companion_problem(integration, drop):
+            return self._failed_unread(drop, problem)
         if reason := self._reference_waits.reason_for(integration, drop.uploaded):
             return Deferred(drop, reason)
         if self._bytes_held > _MOST_HASH_BYTES and drop is not self._first_of_group:
@@ -147,8 +152,10 @@ class Stager:
         ]
         for part, number in zip(drop.parts, numbers, strict=True):
             assert part.stored
-            origin = Origin(part.name, numbers[0], number, staged.delivery, staged.read_at)
+            companion = read_companion(context.bucket, integration, drop, part)
+            origin = Origin(part.name, numbers[0], number, staged.delivery, staged.read_at, companion=companion)
             staged.parts.append(stage_file(context, self._lease, integration, plan, part.stored, origin, observer))
+            staged.parts[-1].companion = companion.name if companion else None
         return _judged(integration, staged), observer
 
     def _spares_of(self, integration: Integration, drop: Drop) -> list[ObjectVersion | None]:
