@@ -6,23 +6,15 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from dropload.inference.cells import filled, is_value, is_words
-from dropload.reading.rules.totals import TOTAL_WORD, is_total_label
+from dropload.reading.rules.labels import COUNTED, SUMMARY_WORDS, TOTAL_WORD, is_total_label, is_trailer_label
 
-_COUNTED = r"records?|rows?|lines?|entries|items|transactions|datensätze|zeilen|lignes"
-# Labels that end a table whatever stands beside them.
-_TRAILER = re.compile(
-    rf"(?i)trl|trailer|footer|eof|\W*end of \w+\W*|(?:closing|ending|final) balance|(?:end|schluss)saldo"
-    rf"|(?:{_COUNTED}) count"
-    rf"|(?:total|number of|anzahl) (?:{_COUNTED})|(?:{_COUNTED}|count|anzahl):\s*[\d,.]*"
-    rf"|page \d+ of \d+|\(\d+ (?:{_COUNTED})(?: \w+)?\)"
-)
 _NOTE = re.compile(
-    rf"(?i)^[^\w\s]|^__|:|\b(?:{_COUNTED}|count|anzahl|balance|saldo|kontostand|solde|average|mean|median|source|notes?|page"
+    rf"(?i)^[^\w\s]|^__|:|\b(?:{SUMMARY_WORDS}|source|notes?|page"
     r"|generated|exported|printed|created|copyright|confidential|end)\b"
 )
 _GROUPED = r"(\d+(?:[,.]\d{3})*)"
-_COUNT_AFTER = re.compile(rf"(?i)\b(?P<word>trl|trailer|count|anzahl|{_COUNTED})(?P<gap>\W{{1,4}}){_GROUPED}(?!\d)")
-_COUNT_BEFORE = re.compile(rf"(?i){_GROUPED} (?P<word>{_COUNTED})\b")
+_COUNT_AFTER = re.compile(rf"(?i)\b(?P<word>trl|trailer|count|anzahl|{COUNTED})(?P<gap>\W{{1,4}}){_GROUPED}(?!\d)")
+_COUNT_BEFORE = re.compile(rf"(?i){_GROUPED} (?P<word>{COUNTED})\b")
 
 
 class LastRow(NamedTuple):
@@ -86,7 +78,7 @@ def _has_words_for_a_value(row: LastRow, valued: set[int]) -> bool:
 
 def _is_data(row: LastRow, valued: set[int]) -> bool:
     label = _label(row)
-    if is_total_label(label) or _TRAILER.fullmatch(label):
+    if is_total_label(label) or is_trailer_label(label):
         return False
     if row.broken or _has_words_for_a_value(row, valued):
         has_value = any(is_value(cell) for place, cell in enumerate(row.cells) if place in valued)
@@ -96,7 +88,7 @@ def _is_data(row: LastRow, valued: set[int]) -> bool:
 
 def _starts_a_footer(row: LastRow, valued: set[int], set_apart: bool) -> bool:
     label = _label(row)
-    if set_apart or is_total_label(label) or _TRAILER.fullmatch(label):
+    if set_apart or is_total_label(label) or is_trailer_label(label):
         return True
     if row.broken or _has_words_for_a_value(row, valued):
         is_prose = label.count(" ") > (0 if _has_words_for_a_value(row, valued) else 2)

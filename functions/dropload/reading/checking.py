@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -18,9 +19,13 @@ from dropload.columns.typed import as_text
 from dropload.core.problems import Message
 from dropload.core.scheme import ColumnType, Layout
 from dropload.reading.codes import FileCode, Refusal
+from dropload.reading.rules.labels import with_total_word
 from dropload.reading.scan import NONE, Indices, Mask
 from dropload.reading.table import Block, Cells
 from dropload.reading.verdict import shortened
+
+NUMBER_TYPES = (ColumnType.INTEGER, ColumnType.FLOAT, ColumnType.NUMERIC)
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,7 @@ class Checked:
     bad_values: Sequence[BadValues]
     flags: Sequence[Flags]  # for each column, placed at lines
     swallowing: int | None  # the first row with a quoted value whose lines would each pass as a row, by its line
+    labelled: Indices  # the rows in which a cell holds a word for a total
     advice: Mapping[int, Message] = field(default_factory=dict)  # by line, for bad rows that may be no data at all
 
     def __len__(self) -> int:
@@ -67,6 +73,8 @@ class Checker:
             for index, column in enumerate(layout.columns)
             if column.type is not ColumnType.STRING and not column.from_path
         ]
+        has_sums = any(column.stored_type in NUMBER_TYPES and not column.from_path for column in layout.columns)
+        self.looks_for_totals = bool(path) and has_sums and layout.footer_rows != 0
         self._schema = pa.schema((column.name, arrow_type(column.stored_type)) for column in layout.columns)
         self._from_path = {
             index: self._value_in(path, converter)
@@ -99,12 +107,13 @@ class Checker:
             flags.append(column_flags)
         batch = pa.RecordBatch.from_arrays(arrays, schema=self._schema)
         swallowing = self._swallowing(block)
+        labelled = self._labelled(block, bad_values) if self.looks_for_totals else NONE
         if not block.faults and not bad_values:
-            return Checked(block, batch, block.lines, NONE, (), flags, swallowing)
+            return Checked(block, batch, block.lines, NONE, (), flags, swallowing, labelled)
         bad = np.zeros(len(block.lines), np.bool_)
         bad[np.concatenate([fault.rows for fault in block.faults] + [group.rows for group in bad_values])] = True
         good = batch.filter(booleans_of(~bad))
-        return Checked(block, good, block.lines[~bad], np.flatnonzero(bad), bad_values, flags, swallowing)
+        return Checked(block, good, block.lines[~bad], np.flatnonzero(bad), bad_values, flags, swallowing, labelled)
 
     def without(self, checked: Checked, rows: Indices | Sequence[int]) -> Checked:
         """Return the block checked again without rows that are not data, so that they leave no trace."""
@@ -153,6 +162,19 @@ class Checker:
         )
         return [Converter(column, self.layout, self.now) for column in plain]
 
+    def _labelled(self, block: Block, bad_values: Sequence[BadValues]) -> Indices:
+        """Search the cells that can hold words: text columns, refused values and an undeclared first column."""
+        texts = [part for index, parts in enumerate(block.columns) if index not in self.typed for part in parts]
+        texts += [Cells(group.cells, rows=group.rows) for group in bad_values if group.column in self.typed]
+        is_declared = any(part.values is block.first_column for parts in block.columns for part in parts)
+        if block.first_column is not None and (block.faults or not is_declared):
+            texts.append(Cells(block.first_column))
+        found = [NONE]
+        for part in texts:
+            places = with_total_word(part.values)
+            found.append(places if part.rows is None else part.rows[places])
+        return np.unique(np.concatenate(found))
+
     def _swallowing(self, block: Block) -> int | None:
         if not block.swallowed or not self.typed:
             return None
@@ -173,7 +195,7 @@ class Checker:
                 "Name the file and its folder as usual.",
                 f"The column's `from_path` looks for {column.from_path} in it; change that if paths have changed.",
             )
-        elif len((converted := converter.convert(pa.array([match[1]]))).bad):
+        elif len((converted := converter.convert(pa.array([_path_value(match)], pa.string()))).bad):
             shown, code = match[1], converted.code(0)
             reason = code.general if column.anonymize else converter.explain(shown, code).message
             message = Message("This value comes from the file's path.").plus(reason)
@@ -181,6 +203,18 @@ class Checker:
             return converted.values[0]
         value = None if column.anonymize else shortened(shown)
         raise Refusal(message.problem(FileCode.NOT_IN_PATH, column=column.name, value=value))
+
+
+def _path_value(match: re.Match[str]) -> str | None:
+    """Return the matched text. In a `key=value` folder name, Hive and Spark escape it, and have a word for NULL."""
+    path, (start, end) = match.string, match.span(1)
+    is_in_partition = "=" in path[:start].rpartition("/")[2] and "/" in path[end:]
+    if not is_in_partition:
+        return match[1]
+    try:
+        return None if match[1] == _HIVE_NULL else unquote(match[1], errors="strict")
+    except UnicodeDecodeError:
+        return match[1]
 
 
 def _convert(

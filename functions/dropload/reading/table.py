@@ -7,8 +7,9 @@ from typing import IO, Any, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from dropload.columns.arrays import booleans_of, only
+from dropload.columns.arrays import booleans_of, mask_of, only
 from dropload.columns.typed import as_text
 from dropload.core.problems import Message
 from dropload.reading.codes import FileCode
@@ -72,6 +73,7 @@ class Block:
     comments: Sequence[str] = ()  # the last `KEPT_COMMENTS` comment lines, where `row_count` may look
     # Lines inside quoted values that are as wide as rows, and for each the line of the row that holds it.
     swallowed: "tuple[Block, Indices] | None" = None
+    first_column: pa.Array | None = None  # The file's own, as text and declared or not. A row's label is often there.
 
     @property
     def ends(self) -> Indices:
@@ -102,6 +104,27 @@ class Block:
                 return as_text(part.values.slice(at, 1))[0].as_py() or ""
         return ""
 
+    def texts_at(self, rows: Indices, column: int) -> pa.Array:
+        """Return a declared column's trimmed texts in these rows, which ascend. An empty cell gives ""."""
+        texts = pa.nulls(len(rows), pa.string())
+        for part in self.columns[column]:
+            places = np.full(len(self.lines), -1)
+            places[slice(None) if part.rows is None else part.rows] = np.arange(len(part.values))
+            texts = pc.coalesce(texts, as_text(part.values.take(pa.array(places[rows], mask=places[rows] < 0))))
+        return pc.utf8_trim_whitespace(texts.fill_null(""))
+
+    def first_cells(self, rows: Indices) -> pa.Array:
+        """Return the first filled cell of each of these rows, which ascend."""
+        if self.first_column is not None:
+            cells = pc.utf8_trim_whitespace(self.first_column.take(rows).fill_null(""))
+        elif self.row_cells:
+            cells = pa.repeat("", len(rows))
+        else:
+            cells = self.texts_at(rows, next((index for index, parts in enumerate(self.columns) if parts), 0))
+        is_empty = mask_of(pc.equal(cells, ""))
+        later = [next(filter(None, map(str.strip, self.cells_of(row))), "") for row in rows[is_empty].tolist()]
+        return pc.replace_with_mask(cells, booleans_of(is_empty), pa.array(later, pa.string())) if later else cells
+
     def without(self, rows: Indices | Sequence[int]) -> "Block":
         kept = np.ones(len(self.lines), np.bool_)
         kept[rows] = False
@@ -126,6 +149,7 @@ class Block:
             row_cells=self.row_cells and renumbered(self.row_cells),
             row_text=self.row_text and renumbered(self.row_text),
             last_lines=self.ends[kept],
+            first_column=None if self.first_column is None else self.first_column.filter(booleans_of(kept)),
         )
 
 

@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from lzma import LZMAError
 from pathlib import PurePosixPath
 from typing import IO
@@ -23,6 +24,7 @@ from dropload.reading.codes import FileCode, Refusal, refusal
 ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, LZMAError, EOFError, OSError, ValueError, RuntimeError)
 
 _READ = limits.MIB
+_LOCAL_HEADER_BYTES = 30
 _LITTER = re.compile(r"__MACOSX|\.DS_Store|Thumbs\.db|desktop\.ini|\._.*|\..+\.crc|_SUCCESS")
 _ABOUT_THE_DATA = re.compile(r"read_?me([-_ .].*)?|licen[cs]e", re.IGNORECASE)
 _DOCUMENTS = ("", ".txt", ".md", ".rst", ".rtf", ".pdf", ".htm", ".html", ".doc", ".docx")
@@ -161,6 +163,8 @@ def data_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     """Return the files that hold rows, in the order of their names, with part 2 before part 10."""
     files = [member for member in archive.infolist() if not _is_litter(path_of(member))]
     members = [member for member in files if not _is_about_the_data(path_of(member))] or files
+    with damage("zip", ZIP_FAULTS):
+        _check_directory(archive, members)
     if not members:
         raise refusal(FileCode.NOT_ONE_FILE, Message("This zip holds no files.", "Send it again with the data in it."))
     if len(members) > limits.PARTS:
@@ -170,6 +174,28 @@ def data_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     packed = sum(member.compress_size for member in members)
     check_unpacked(sum(member.file_size for member in members), packed)
     return sorted(members, key=lambda member: re.sub(r"\d+", lambda number: number[0].zfill(20), path_of(member)))
+
+
+def _check_directory(archive: zipfile.ZipFile, wanted: list[zipfile.ZipInfo]) -> None:
+    """Refuse a directory that hides a file. It has no checksum, so compare it with the bytes that it describes."""
+    listed = sorted(archive.infolist(), key=lambda member: member.header_offset)
+    starts = [*(member.header_offset for member in listed), archive.start_dir]
+    if starts[0] or any(map(partial(_is_followed_by_unlisted, archive), listed, starts[1:])):
+        raise damaged("zip")
+    for member in set(listed) - set(wanted):
+        if member.file_size:
+            archive.open(member).close()  # This compares its name, which damage may have turned into that of litter.
+
+
+def _is_followed_by_unlisted(archive: zipfile.ZipFile, member: zipfile.ZipInfo, next_start: int) -> bool:
+    spare = next_start - member.header_offset - _LOCAL_HEADER_BYTES - member.compress_size
+    if spare - len(member.filename) <= _LOCAL_HEADER_BYTES:
+        return False
+    assert archive.fp
+    archive.fp.seek(member.header_offset)
+    header = archive.fp.read(_LOCAL_HEADER_BYTES)
+    name_and_extra = int.from_bytes(header[26:28], "little") + int.from_bytes(header[28:30], "little")
+    return spare - name_and_extra > _LOCAL_HEADER_BYTES  # Less is only the note of its sizes that may follow a file.
 
 
 def path_of(member: zipfile.ZipInfo) -> str:

@@ -1,4 +1,4 @@
-"""The end of a table: its declared footer, a totals row and the count of its rows."""
+"""The end of a table: its declared footer and a last row that is plainly a total."""
 
 import re
 from collections import deque
@@ -10,28 +10,24 @@ from typing import Any
 
 import numpy as np
 
+from dropload.columns.convert import NULL_MARKERS
 from dropload.core.problems import Message, setting_edit
 from dropload.core.text import counted
 from dropload.reading import limits
-from dropload.reading.checking import Checked, Checker
+from dropload.reading.checking import NUMBER_TYPES, Checked, Checker
 from dropload.reading.codes import FileCode, Refusal, refusal
-from dropload.reading.rules.control import Line, is_control_line
+from dropload.reading.rules.control import LONGEST_LINE, Line, is_control_line
 from dropload.reading.rules.header import is_rule
+from dropload.reading.rules.labels import TOTAL_WORD, is_summary_label, is_total_label
+from dropload.reading.rules.skipping import Skipper, is_skipped, skipping_remedy
 from dropload.reading.rules.sums import Sums
-from dropload.reading.rules.totals import TOTAL_WORD, is_total_label
+from dropload.reading.rules.totals import TOO_MANY_FOR_CHANCE, Findings, TotalsSearch
 from dropload.reading.table import KEPT_COMMENTS
+from dropload.reading.verdict import shortened
 
-_LOOKED_AT = 10  # rows above the declared footer, among which a total or an undeclared footer is looked for
-_TOO_MANY_FOR_CHANCE = 5  # rows above one that holds their sums
-_IF_DATA = Message(for_operator="If it is data, set `footer_rows` to 0.")
+FOOTER_ROWS = 100  # A longer run of bad rows is not taken for a footer that nobody declared.
 _HELD_BYTES = 8 * limits.MIB
-_LONGEST_LINE = 2_000
-# What else a footer says that can pass as a row: "Closing balance,1200.50".
-_SUMMARY = re.compile(
-    r"\b(?:balance|saldo|endsaldo|kontostand|solde|average|avg|mean|median|minimum|maximum|count|records?"
-    r"|rows?|lines|anzahl|trailer|trl|footer|eof)\b",
-    re.IGNORECASE,
-)
+_NUMBER_OR_MARKS = re.compile(r"\W*(?:\d+(?:[.,' ]\d{3})*(?:[.,]\d+)?\W*)?")
 
 
 @dataclass(frozen=True)
@@ -48,15 +44,15 @@ class _Row:
 
     @cached_property
     def text(self) -> str:
-        return self.checked.block.text_of(self.index)[:_LONGEST_LINE]
+        return self.checked.block.text_of(self.index)[:LONGEST_LINE]
 
     @cached_property
     def filled(self) -> list[str]:
-        return [cell.strip() for cell in self.checked.block.cells_of(self.index) if cell.strip()]
+        return [cell.strip()[:LONGEST_LINE] for cell in self.checked.block.cells_of(self.index) if cell.strip()]
 
     @property
     def label(self) -> str:
-        return self.filled[0][:_LONGEST_LINE] if self.filled else ""
+        return self.filled[0] if self.filled else ""
 
     @property
     def line_count(self) -> int:
@@ -77,17 +73,34 @@ class _Row:
     @property
     def is_no_data(self) -> bool:
         """Return whether it is bad as a footer would be, and not for one wrong value."""
-        return self.is_bad and (not self.has_typed_value or (self.checked.block.broken[self.index] and self.sums_up))
+        is_broken = bool(self.checked.block.broken[self.index])
+        return self.is_bad and (not self.has_typed_value or (is_broken and self.is_summary))
 
     @property
-    def sums_up(self) -> bool:
-        """Return whether its words are those of a total, a balance or a count."""
-        return bool(
-            TOTAL_WORD.search(self.label)
-            or _SUMMARY.search(self.label)
-            or any(map(is_total_label, self.filled))
-            or is_control_line(self.text, self.checker.layout)
+    def is_summary(self) -> bool:
+        """Return whether its first cell wholly names a total, a balance or a count, or the settings expect it."""
+        layout = self.checker.layout
+        return (
+            is_summary_label(self.label)
+            or self.is_plain_total
+            or is_control_line(self.text, layout)
+            or is_skipped(self.label, layout)
         )
+
+    @cached_property
+    def is_plain_total(self) -> bool:
+        """Return whether one cell is wholly a total's label, and the row has no other text or date."""
+        label = next(filter(is_total_label, self.filled), None)
+        if label is None:
+            return False
+        block, layout = self.checked.block, self.checker.layout
+        harmless = {label, *(layout.null_values or NULL_MARKERS)}
+        for index in self.checker.typed:
+            if self.checker.values_in(block, [self.index], [index])[0][0].as_py() not in (None, []):
+                if layout.columns[index].type not in NUMBER_TYPES:
+                    return False
+                harmless.add(block.text_at(self.index, index).strip())
+        return all(cell in harmless or _NUMBER_OR_MARKS.fullmatch(cell[:100]) for cell in self.filled)
 
     def holds(self, column: int) -> bool:
         return bool(self.checked.block.text_at(self.index, column).strip())
@@ -99,7 +112,7 @@ class Footer:
     def __init__(self, checker: Checker, titles: Sequence[str], *, is_edited: bool = False) -> None:
         self._is_edited = is_edited  # Rows were erased from the file after it had passed these checks.
         self.notes: list[str] = []
-        self.lines: list[Line] = []
+        self.lines: list[Line] = []  # Those around the rows, where `control` looks.
         self.originals: list[Any] = []  # of the declared footer, which a file of set-aside rows needs too
         self._checker, self._layout = checker, checker.layout
         self._declared = self._layout.footer_rows or 0
@@ -107,6 +120,8 @@ class Footer:
         self._comments: deque[str] = deque(maxlen=KEPT_COMMENTS)
         self._held: deque[Checked] = deque()
         self._sums = Sums.of_nothing(checker)
+        self._skipper = Skipper(checker)
+        self._search = TotalsSearch()
 
     def drop(self, blocks: Iterator[Checked]) -> Iterator[Checked]:
         try:
@@ -117,134 +132,141 @@ class Footer:
                     continue
                 self._held.append(checked)
                 while self._has_enough_after_first():
-                    self._sums = self._sums.plus(self._held[0], len(self._held[0]))
-                    yield self._held.popleft()
+                    yield self._counted(self._skipper.drop(self._held.popleft()))
         except Refusal:
-            yield from self._held
+            yield from map(self._skipper.drop, self._held)
             raise
         yield from self._finish()
 
     def _has_enough_after_first(self) -> bool:
         later = list(islice(self._held, 1, None))
         spare = sum(map(len, later)) - self._declared
-        return spare > _LOOKED_AT or (spare > 0 and sum(held.good.nbytes for held in later) > _HELD_BYTES)
+        return spare > FOOTER_ROWS or (spare > 0 and sum(held.good.nbytes for held in later) > _HELD_BYTES)
+
+    def _counted(self, checked: Checked) -> Checked:
+        above, self._sums = self._sums, self._sums.plus(checked, len(checked))
+        if self._checker.looks_for_totals and not self._is_edited and len(checked):
+            self._search.add(checked, above, self._sums)
+        return checked
 
     def _finish(self) -> Iterator[Checked]:
-        upwards = (_Row(held, at, self._checker) for held in reversed(self._held) for at in reversed(range(len(held))))
+        footer = self._take_declared_footer()
+        self._held = deque(map(self._skipper.drop, self._held))
+        last = list(islice(self._upwards(), FOOTER_ROWS))
+        total, wrong_total = self._last_total(last) if self._layout.footer_rows != 0 else ([], None)
+        blocks = [self._counted(self._without(checked, total)) for checked in self._held]
+        found = self._search.finish(self._sums)
+        self.notes += self._skipper.notes
+        self.notes += [f"Passed over a totals row (line {row.line:,})." for row in total[:1] if not wrong_total]
+        self.lines = [Line(None, text) for text in (*self._titles, *self._comments)]
+        self.lines += [*self._skipper.outer_lines, *(Line(row.line, row.text) for row in footer + total)]
+        # Totals among the rows come first, since any advice on `footer_rows` would leave them in.
+        advice = {} if found.count else self._advice(last)
+        for checked in blocks:
+            yield replace(checked, advice={**checked.advice, **advice})
+        if found.count:
+            raise self._totals_among_rows(found, last)
+        if not self._is_edited:
+            self._check_footer(footer)
+        if wrong_total:
+            raise wrong_total
+
+    def _upwards(self) -> Iterator[_Row]:
+        return (_Row(held, at, self._checker) for held in reversed(self._held) for at in reversed(range(len(held))))
+
+    def _without(self, checked: Checked, rows: Sequence[_Row]) -> Checked:
+        return self._checker.without(checked, [row.index for row in rows if row.checked is checked])
+
+    def _take_declared_footer(self) -> list[_Row]:
+        """Take the last `footer_rows` lines out of the held blocks, and return their rows from the last one up."""
         footer: list[_Row] = []
-        lines = 0
+        lines, upwards = 0, self._upwards()
         while lines < self._declared and (row := next(upwards, None)):
             footer.append(row)
             lines += row.line_count
-        last = list(islice(upwards, _LOOKED_AT))
-        refused, total = None, []
-        try:
-            if not self._is_edited:
-                self._check_footer(footer)
-            total = self._total_among(last) if self._layout.footer_rows != 0 else []
-            self.lines = [Line(None, text) for text in (*self._titles, *self._comments)]
-            self.lines += [Line(row.line, row.text) for row in footer + total]
-        except Refusal as error:
-            refused = error
         if footer:
             self.notes.append(f"Passed over {counted(lines, 'line')} at the end.")
-        self.notes += [f"Passed over a totals row (line {row.line:,})." for row in total[:1]]
-        advice = self._advice(last)
         for checked in self._held:
             if declared := sorted(row.index for row in footer if row.checked is checked):
                 self.originals.append(checked.block.originals(np.array(declared)))
-            dropped = [row.index for row in footer + total if row.checked is checked]
-            yield replace(self._checker.without(checked, dropped), advice={**checked.advice, **advice})
-        if refused:
-            raise refused
+        self._held = deque(self._without(checked, footer) for checked in self._held)
+        return footer
 
     def _check_footer(self, footer: Sequence[_Row]) -> None:
         for below, row in enumerate(footer):
-            if not row.is_bad and row.has_typed_value and not self._is_summary(row):
-                lines = sum(line_below.line_count for line_below in footer[:below])
-                raise refusal(
-                    FileCode.WRONG_FOOTER,
-                    Message(
-                        "The footer is missing or too short: this line is a row of data, so the file may be cut short.",
-                        "Send the whole file.",
-                        f"If this line and those above it are all data, set `footer_rows` to {lines}.",
-                        setting_edit("footer_rows", lines),
-                    ),
-                    row.line,
-                )
-
-    def _is_summary(self, row: _Row) -> bool:
-        """Return whether a line of the footer that passes as a row has reason to."""
-        if row.sums_up:
-            return True
-        above = self._sums_above(row)
-        numbers = above.compare(row.checked, row.index)
-        return above.rows > 1 and any(number for number, _ in numbers) and all(is_sum for _, is_sum in numbers)
-
-    def _total_among(self, last: Sequence[_Row]) -> list[_Row]:
-        """Return the totals row, if there is one, then any rules around it. Lines that are bad anyway may follow it."""
-        for at, row in enumerate(last):
-            below = last[:at]
-            is_last = all(line_below.is_no_data for line_below in below)
-            if not is_last and not row.checked.block.row_cells:
-                break  # Programs write these formats, with no notes under a total.
-            has_word = bool(TOTAL_WORD.search(row.text if row.checked.block.row_cells else " ".join(row.filled)))
-            labelled = has_word and is_total_label(row.label)
-            if not (labelled or (is_last and (has_word or self._is_bare(row)))):
+            if row.is_bad or not row.has_typed_value or row.is_summary or self._holds_the_sums(row):
                 continue
-            above = self._sums_above(row)
-            if not is_last:
-                if above.rows > 1 and self._adds_up(row, above, labelled):
-                    raise self._rows_after_total(last[: at + 1])
-            elif self._adds_up(row, above, labelled) or self._is_outdated_total(row, above, labelled):
-                beside = (*last[max(at - 1, 0) : at], *last[at + 1 : at + 2])
-                return [row, *(neighbour for neighbour in beside if is_rule(neighbour.filled))]
-            elif labelled and not (self._declared and sum(map(row.holds, above.others)) > 1):
-                raise self._wrong_total(row, [*below, *takewhile(lambda upper: is_total_label(upper.label), last[at:])])
-        return []
+            lines = sum(line_below.line_count for line_below in footer[:below])
+            # A `footer_rows` of 0 would declare totals to be data too.
+            change = f"set `footer_rows` to {lines}" if lines else "remove `footer_rows`"
+            message = Message(
+                "The footer is missing or too short: this line is a row of data, so the file may be cut short.",
+                "Send the whole file.",
+                f"If this line and those above it are all data, {change}. "
+                "If it is the footer, have `skip_matching` match its first cell.",
+                setting_edit("footer_rows", lines or None),
+            )
+            raise refusal(FileCode.WRONG_FOOTER, message, row.line)
 
-    def _is_outdated_total(self, row: _Row, above: Sums, labelled: bool) -> bool:
+    def _holds_the_sums(self, row: _Row) -> bool:
+        numbers = self._sums.compare(row.checked, row.index)
+        agree = [is_sum for number, is_sum in numbers if number]
+        has_word = any(map(TOTAL_WORD.search, row.filled))
+        return self._sums.rows > 1 and any(agree) and (has_word or all(is_sum for _, is_sum in numbers))
+
+    def _last_total(self, last: Sequence[_Row]) -> tuple[list[_Row], Refusal | None]:
+        """Return the totals row, if there is one, then any rules around it; and the refusal, if it is a wrong one.
+
+        Lines that are bad anyway may follow it.
+        """
+        for at, row in enumerate(last):
+            if row.is_plain_total or self._is_bare(row):
+                above = self._sums_above(row)
+                is_labelled = row.is_plain_total and is_total_label(row.label)
+                beside = (*last[max(at - 1, 0) : at], *last[at + 1 : at + 2])
+                total = [row, *(neighbour for neighbour in beside if is_rule(neighbour.filled))]
+                if self._adds_up(row, above, is_labelled) or self._is_outdated_total(row, above, is_labelled):
+                    return total, None
+                if is_labelled:
+                    labelled = takewhile(lambda upper: upper.is_plain_total, last[at:])
+                    return total, self._wrong_total(row, [*last[:at], *labelled])
+                if self._is_doubtful_total(row, above):
+                    return total, self._unlabelled_total(row)
+            if not row.is_no_data:
+                break
+        return [], None
+
+    def _is_outdated_total(self, row: _Row, above: Sums, is_labelled: bool) -> bool:
         """Say whether the last row of an edited file is plainly a total, although it no longer adds up."""
         if not self._is_edited:
             return False
-        if labelled:
-            return not (self._declared and sum(map(row.holds, above.others)) > 1)
-        return above.rows > 0 and self._is_bare(row) and len(above.always_filled) == len(above.others)
+        return is_labelled or (above.rows > 0 and self._is_bare(row) and len(above.always_filled) == len(above.others))
 
     def _is_bare(self, row: _Row) -> bool:
         """Return whether the scheme has columns that are not numbers, and the row has an empty cell for each."""
         others = self._sums.others
         return bool(others) and not any(map(row.holds, others)) and not row.checked.block.broken[row.index]
 
-    def _adds_up(self, row: _Row, above: Sums, labelled: bool) -> bool:
+    def _adds_up(self, row: _Row, above: Sums, is_labelled: bool) -> bool:
         numbers = above.compare(row.checked, row.index)
         all_are_sums = bool(numbers) and all(is_sum for _, is_sum in numbers)
         one_is_a_sum = any(number and is_sum for number, is_sum in numbers)
-        if labelled:
+        if is_labelled:
             return one_is_a_sum or all_are_sums
-        if above.rows < 2:
-            return False
-        if TOTAL_WORD.search(row.label) or any(map(is_total_label, row.filled)):
-            return one_is_a_sum and (all_are_sums or above.rows >= _TOO_MANY_FOR_CHANCE)
-        if not (self._is_bare(row) and above.always_filled and all_are_sums and one_is_a_sum):
+        if above.rows < 2 or not one_is_a_sum:
             return False
         if row.checked.block.cells_of(row.index)[0].strip() == "3" and above.rows <= 3:
             return False  # A first column that counts 1, 2, 3 numbers the rows.
-        if len(above.always_filled) == len(above.others):
-            return True
-        if above.rows >= _TOO_MANY_FOR_CHANCE and not self._declared:
-            raise refusal(
-                FileCode.WRONG_TOTAL,
-                Message(
-                    "This row holds only the sums of the rows above it, but has no label, "
-                    "and other rows have empty cells too.",
-                    "If it is a total, label it Total.",
-                )
-                .plus(self._passing_over([row], "Or"))
-                .plus(_IF_DATA),
-                row.line,
-            )
-        return False
+        if row.is_plain_total:
+            return all_are_sums or above.rows >= TOO_MANY_FOR_CHANCE
+        return all_are_sums and bool(above.always_filled) and len(above.always_filled) == len(above.others)
+
+    def _is_doubtful_total(self, row: _Row, above: Sums) -> bool:
+        """Return whether a row with no label holds only sums, in a table where some rows have empty cells too."""
+        if self._declared or above.rows < TOO_MANY_FOR_CHANCE or not above.always_filled or row.is_plain_total:
+            return False
+        numbers = above.compare(row.checked, row.index)
+        return any(number for number, _ in numbers) and all(is_sum for _, is_sum in numbers)
 
     def _sums_above(self, row: _Row) -> Sums:
         sums = self._sums
@@ -257,29 +279,55 @@ class Footer:
             "This row is labelled as a total, but none of its numbers is its column's sum, so rows may be missing.",
             "Send the whole file, or remove the row.",
         ).plus(self._passing_over(footer, "To pass over it unchecked,"))
-        return refusal(FileCode.WRONG_TOTAL, message if self._declared else message.plus(_IF_DATA), row.line)
+        return refusal(FileCode.WRONG_TOTAL, message.plus(self._if_data), row.line)
 
-    def _rows_after_total(self, rows: Sequence[_Row]) -> Refusal:
-        return refusal(
-            FileCode.WRONG_TOTAL,
-            Message(
-                "This row is the total of those above it, but more rows follow, so it would be loaded as data.",
-                "Remove it.",
-            ).plus(self._passing_over(rows, "If no line from here on is data,")),
-            rows[-1].line,
+    def _unlabelled_total(self, row: _Row) -> Refusal:
+        message = Message(
+            "This row holds only the sums of the rows above it, but has no label, and other rows have empty cells too.",
+            "If it is a total, label it Total.",
+        ).plus(self._passing_over([row], "Or"))
+        return refusal(FileCode.WRONG_TOTAL, message.plus(self._if_data), row.line)
+
+    def _totals_among_rows(self, found: Findings, last: Sequence[_Row]) -> Refusal:
+        more = f" There {'is' if found.count == 2 else 'are'} {found.count - 1:,} more." if found.count > 1 else ""
+        message = Message(
+            f"This row looks like a total and is the sum of the rows next to it, so they would count twice.{more}",
+            "Send the file without totals among its rows.",
         )
+        ending = [row for row in last if row.line >= found.line]
+        ends_the_table = (
+            bool(ending) and ending[-1].line == found.line and (len(ending) > 1 or not found.labels_come_first)
+        )
+        if ends_the_table and all(row.is_summary or row.is_no_data for row in ending[:-1]):
+            remedy = self._passing_over(ending, "If no line from here on is data,")
+            remedy = remedy if found.is_clear else Message(for_operator=remedy.for_operator)
+            remedy = remedy.plus(Message(for_operator="`skip_matching` passes over rows by their first cell."))
+        else:
+            remedy = skipping_remedy(found, self._layout)
+        value = None if self._layout.anonymize_key else shortened(found.label)
+        return Refusal(
+            message.plus(remedy).plus(self._if_data).problem(FileCode.WRONG_TOTAL, line=found.line, value=value)
+        )
+
+    @property
+    def _if_data(self) -> Message:
+        footer = ", and pass over the footer with `skip_matching`" if self._declared else ""
+        return Message(for_operator=f"If it is data, set `footer_rows` to 0{footer}.")
 
     def _advice(self, last: Sequence[_Row]) -> dict[int, Message]:
         """Advise on bad rows at the end that look like a footer, unless all rows are like them."""
         rows = list(takewhile(lambda row: row.is_no_data, last))
-        if len(rows) == _LOOKED_AT or 1 < len(rows) == len(last):
+        if len(rows) == FOOTER_ROWS or 1 < len(rows) == len(last):
             return {}
         which = "the last line is" if len(rows) == 1 else "these last lines are"
-        return {row.line: self._passing_over(rows, f"If {which} not data,") for row in rows}
+        return dict.fromkeys((row.line for row in rows), self._passing_over(rows, f"If {which} not data,"))
 
     def _passing_over(self, footer: Sequence[_Row], opening: str) -> Message:
         """Return the operator's remedy that makes these rows part of the declared footer."""
         lines = self._declared + sum(row.line_count for row in footer)
+        # The footer is counted before `skip_matching` acts.
+        top = min((row.line for row in footer), default=None)
+        lines += sum(top is not None and (line.number or 0) > top for line in self._skipper.outer_lines)
         return Message(
             for_operator=f"{opening} set `footer_rows` to {lines}.", edits=setting_edit("footer_rows", lines)
         )

@@ -1,5 +1,6 @@
 """Lines under the header that are not data: its rule and units, the header again, and another table's."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
@@ -8,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from dropload.columns.arrays import among
-from dropload.core.problems import Message, setting_edit
+from dropload.core.problems import Message
 from dropload.reading.checking import Checked, Checker
 from dropload.reading.codes import FileCode, refusal
 from dropload.reading.rules.header import Header, Names, fold, is_rule, sources_of
-from dropload.reading.rules.totals import is_total_label
+from dropload.reading.rules.labels import is_column_name, is_placeholder, is_total_label
+from dropload.reading.rules.skipping import is_skipped
 from dropload.reading.scan import NONE, Indices
 from dropload.reading.table import Block
 
@@ -20,6 +22,7 @@ _REPEATED = "The header came again and was passed over"
 _RULE = "A rule of dashes under the header was passed over"
 _MOST_UNIT_LINES = 5
 _LONGEST_NAME = 100
+_VALUE = re.compile(r"\W*\d[\d\W]*")  # A number or a date.
 
 
 class LaterHeaders:
@@ -35,6 +38,7 @@ class LaterHeaders:
         self._rule_may_follow = self._at_top = True
         # Of the last row so far: its last line; the blank lines above it, if it is a title or could be a header.
         self._last_end: int | None = None
+        self._last_cells: Sequence[str] = ()
         self._title_gap = self._open_gap = self._open_line = 0
         self._as_header = lru_cache(8)(lambda cells: Names(checker.layout).header(cells, None))
 
@@ -69,7 +73,11 @@ class LaterHeaders:
 
     def refuse_other_tables(self, blocks: Iterator[Checked]) -> Iterator[Checked]:
         """Refuse a row of names that is set apart from the rows above it, and not from the row below."""
-        return map(self._unless_other_table, blocks)
+        for checked in map(self._unless_other_table, blocks):
+            if len(checked) and not self._checker.typed:
+                self._last_cells = [cell[:_LONGEST_NAME] for cell in checked.block.cells_of(len(checked) - 1)]
+            yield checked
+            del checked  # It may hold a very long row, and so may the next.
 
     def _unless_other_table(self, checked: Checked) -> Checked:
         block = checked.block
@@ -120,15 +128,16 @@ class LaterHeaders:
 
     def _refuse_total(self, block: Block, row: int) -> None:
         """Files that were joined end to end bring their totals with them."""
-        if self._layout.footer_rows != 0 and any(map(is_total_label, _folded(block.cells_of(row))[:1])):
+        label = block.first_cells(np.array([row]))[0].as_py()
+        if self._layout.footer_rows != 0 and is_total_label(label) and not is_skipped(label, self._layout):
             raise refusal(
                 FileCode.WRONG_TOTAL,
                 Message(
                     "This row is labelled as a total, and the header comes again under it, so it would be loaded as "
                     "data.",
                     "Send each table as a file of its own.",
+                    "To pass over such rows, give `skip_matching` a pattern for their first cell. "
                     "If it is data, set `footer_rows` to 0.",
-                    setting_edit("footer_rows", 0),
                 ),
                 int(block.lines[row]),
             )
@@ -140,11 +149,26 @@ class LaterHeaders:
             return
         unfit = block.broken | (self._names_in(block) > 0)
         unfit[np.concatenate([NONE, *(group.rows for group in checked.bad_values if group.column in typed)])] = True
-        rows = rows[unfit[rows]]
+        if typed:
+            rows = rows[unfit[rows]]
         for row in rows[~self._checker.have_typed_values(block, rows)].tolist():
             names = _folded(block.cells_of(row))
-            if 1 < len(names) == len(set(names)) and all(map(_is_like_a_name, names)):
+            is_names = 1 < len(names) == len(set(names)) and all(map(_is_like_a_name, names))
+            if is_names and (unfit[row] or self._stands_out(block, row)):
                 yield row
+
+    def _stands_out(self, block: Block, row: int) -> bool:
+        """Return whether a row is unlike the data, in a table of texts, where no type can refuse a header."""
+        cells = [cell.strip() for cell in block.cells_of(row)]
+        above = block.cells_of(row - 1) if row else self._last_cells
+        if 2 * sum(map(is_column_name, cells)) > len(cells):
+            return True
+        has_words_for_values = any(
+            _VALUE.fullmatch(upper.strip()) and cell and not re.search(r"\d", cell) and not is_placeholder(cell)
+            for upper, cell in zip(above, cells, strict=False)
+        )
+        is_spelt_like_ours = "".join([*cells, *self._header.cells]).islower() and not "".join(above).islower()
+        return has_words_for_values or (is_spelt_like_ours and any(map(is_column_name, cells)))
 
     def _names_in(self, block: Block) -> Indices:
         """Return, for each row, how many of a few columns hold a name from the header."""

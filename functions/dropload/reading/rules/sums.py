@@ -11,11 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dropload.core.scheme import ColumnType
-from dropload.reading.checking import Checked, Checker
+from dropload.reading.checking import NUMBER_TYPES, Checked, Checker
 
 FLOAT_ERROR = 1e-12
-_NUMBERS = (ColumnType.INTEGER, ColumnType.FLOAT, ColumnType.NUMERIC)
 _SAMPLE_ROWS = 100
 
 Number = int | float | Decimal
@@ -36,8 +34,8 @@ class Sums:
     @classmethod
     def of_nothing(cls, checker: Checker) -> "Sums":
         held = {index: column for index, column in enumerate(checker.layout.columns) if not column.from_path}
-        numbers = [index for index, column in held.items() if column.stored_type in _NUMBERS]
-        others = [index for index, column in held.items() if column.type not in _NUMBERS]
+        numbers = [index for index, column in held.items() if column.stored_type in NUMBER_TYPES]
+        others = [index for index, column in held.items() if column.type not in NUMBER_TYPES]
         return cls(checker, numbers, others, [Fraction()] * len(numbers), frozenset(others))
 
     def plus(self, checked: Checked, rows: int) -> "Sums":
@@ -57,6 +55,19 @@ class Sums:
             self, others=others, totals=totals, always_filled=filled, first_rows=first_rows, rows=self.rows + rows
         )
 
+    @property
+    def has_full_sample(self) -> bool:
+        return sum(map(len, self.first_rows)) >= _SAMPLE_ROWS
+
+    @property
+    def decimals(self) -> list[int]:
+        """Return how many digits follow the decimal mark in the first rows, for each of `numbers`."""
+        return [max(map(_decimals, self._sample(at)), default=0) for at in range(len(self.numbers))]
+
+    def _sample(self, at: int) -> list[Number]:
+        values = (value for batch in self.first_rows for value in batch.column(at).to_pylist())
+        return [value for value in values if value and math.isfinite(value)]
+
     def compare(self, checked: Checked, row: int) -> list[tuple[Number, bool]]:
         """Return each number in the row, and whether it is its column's sum."""
         found = []
@@ -72,8 +83,7 @@ class Sums:
         difference = abs(Fraction(number) - self.totals[at])
         if not difference or isinstance(number, int):
             return not difference
-        values = (value for batch in self.first_rows for value in batch.column(at).to_pylist())
-        sample = [value for value in values if value and math.isfinite(value)]
+        sample = self._sample(at)
         own = decimals_as_written(number, written)
         finest = max((own, *map(_decimals, sample)))
         # Whole numbers are exact. The errors of rounded rows mostly cancel, so they grow as a square root.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
@@ -85,7 +85,7 @@ class _Blocks:
         self._shape, self._layout, self._dialect = shape, layout, shape.dialect
         widths = shape.widths
         self._nameless = [place for place in shape.nameless if place < widths.usual]
-        places = [*(place for place in shape.places if place is not None), *self._nameless, *widths.empty_places]
+        places = [0, *(place for place in shape.places if place is not None), *self._nameless, *widths.empty_places]
         self._regular = RegularRows(shape.dialect, widths.usual, places)
         # Where the first rows quote nothing, only the whole file shows whether loose quotes are text.
         self._has_quoted = False
@@ -156,12 +156,14 @@ class _Blocks:
             return Rows(replace(chunk, data=chunk.data[:start] + footer), self._dialect)
 
     def _block(self, chunk: Chunk, lines: Indices, last_lines: Indices, column: Callable[[int], pa.Array]) -> Block:
+        column = cache(column)
         return Block(
             lines,
             [[] if place is None else [Cells(column(place))] for place in self._shape.places],
             lambda rows: self._dialect.expand(chunk.raw_lines(lines[rows], last_lines[rows])),
             extra=self._extra(column, lines),
             last_lines=last_lines,
+            first_column=column(0),
         )
 
     def _extra(self, column: Callable[[int], pa.Array], lines: Indices) -> dict[str, int]:
