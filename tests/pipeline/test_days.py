@@ -264,3 +264,14 @@ def test_the_files_of_a_delta_table_are_refused_even_on_retry(world):
     assert outcomes == {"lake/a.csv": "delta-table", "lake/day=1/b.csv": "delta-table", "lake2/d.csv": "loaded"}
     world.cli("retry")
     assert world.rows() == [(4, "d")]
+
+
+def test_check_shows_the_day_or_says_that_the_path_has_none(world):
+    world.one(PAIR, file_name="{yyyy}/{MM}/t_{dd}.csv", **SNAPSHOTS)
+    answers = []
+    for folder in (world.root / "2026" / "08", world.root):
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "t_20.csv").write_text(rows("a", 1))
+        answers += world.json("check", str(folder / "t_20.csv"))["files"]
+    assert [answer["preview"][0]["_day"] for answer in answers] == ["2026-08-20", None]
+    assert "without a day" in answers[1]["notes"][0]

@@ -26,6 +26,7 @@ _NUMBERS = {
 }
 _FIRST_SHORT_YEAR = 1969  # A year of two digits is read as in POSIX.
 _SHORT_NAME = 3
+_LEAP_YEAR = 2000  # For a piece of a pattern that has no year, such as its last step.
 
 
 def has_day(integration: Integration) -> bool:
@@ -106,7 +107,7 @@ def day_time_from(fields: Sequence[Field], texts: Sequence[str]) -> datetime | N
             return None
     hour = values.get("H", values.get("h", 0) % 12 + 12 * values.get("a", 0))
     try:
-        moment = datetime(values["y"], values.get("M", 1), values.get("d", 1), hour)  # noqa: DTZ001
+        moment = datetime(values.get("y", _LEAP_YEAR), values.get("M", 1), values.get("d", 1), hour)  # noqa: DTZ001
         if "D" in values:
             moment = moment.replace(month=1, day=1) + timedelta(days=values["D"] - 1)
     except (ValueError, OverflowError):

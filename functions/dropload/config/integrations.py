@@ -29,7 +29,7 @@ _NOT_OF_ROWS = {
 def parse_integration(
     name: str, written: Mapping[str, Any], document: Mapping[str, Any], project: str, dataset: str
 ) -> Integration:
-    """`document` is the whole config, with defaults; `project` and `dataset` are the warehouse's."""
+    """Parse one integration. `document` is the whole config, and `project` and `dataset` are the warehouse's."""
     path = f"integrations.{name}"
     with at_setting(path):
         merged = _with_layout(written, document.get("layouts", {}))

@@ -72,8 +72,8 @@ def parse_config(written: Any, folder: ConfigFolder) -> Config:
         raise ConfigError(
             "bucket: The config or the warehouse is inside the bucket, where it could be taken for a drop."
         )
-    notified = any(each.notify or each.sender for each in integrations.values()) or any(
-        each.get("notify") for each in (document, *document.get("jobs", {}).values())
+    notified = any(integration.notify or integration.sender for integration in integrations.values()) or any(
+        section.get("notify") for section in (document, *document.get("jobs", {}).values())
     )
     if notified and mail is None and _CLOUD_BUCKET.fullmatch(bucket):
         raise ConfigError(
@@ -95,7 +95,7 @@ def parse_config(written: Any, folder: ConfigFolder) -> Config:
 
 
 def salvage_config(written: Any, folder: ConfigFolder, spare_bucket: str) -> Config:
-    """Of a wrong config, only the bucket and the ways to reach the operators, each if it is right in itself."""
+    """Return, of a wrong config, only the bucket and the ways to reach the operators, each if it is right in itself."""
 
     def section(name: str) -> Any:
         part = {name: written[name]} if isinstance(written, dict) and name in written else {}
@@ -176,10 +176,15 @@ def _mail_server(settings: Mapping[str, str]) -> MailServer:
 
 def _check_names(integrations: Iterable[Integration]) -> None:
     """DuckDB ignores letter case and BigQuery does not, so names that would mean different things are refused."""
-    fixed = [each for each in integrations if not each.use_file_name_as_table]
-    tables = {each.name: f"{each.table.project}.{each.table.dataset}.{each.table.name}" for each in fixed}
-    first = {tables[each.name].lower(): each for each in reversed(fixed)}
-    dated = {tables[each.name].lower(): each for each in reversed(fixed) if each.append_date}
+    fixed = [integration for integration in integrations if not integration.use_file_name_as_table]
+    tables = {
+        integration.name: f"{integration.table.project}.{integration.table.dataset}.{integration.table.name}"
+        for integration in fixed
+    }
+    first = {tables[integration.name].lower(): integration for integration in reversed(fixed)}
+    dated = {
+        tables[integration.name].lower(): integration for integration in reversed(fixed) if integration.append_date
+    }
     for other in fixed:
         theirs = tables[other.name]
         one = first[theirs.lower()]

@@ -36,6 +36,8 @@ from dropload.state.batches import StagedDrop, StagedPart
 from dropload.state.drops import Drop, Part
 from dropload.state.journal import journal_name, journal_of
 
+_NO_DAY = "This path does not match 'file_name' in full, so the file was checked without a day."
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -105,7 +107,7 @@ def try_file(
         table=None if isinstance(table, Problem) else table.name,
         errors=(*refusals, *verdict.problems)[:MOST_ERRORS],
         repeats=tuple(verdict.repeats),
-        notes=tuple(verdict.notes),
+        notes=(*verdict.notes, *([_NO_DAY] if has_day(integration) and not day_time else [])),
         bad_rows=verdict.bad_rows,
     )
     staged = StagedDrop(

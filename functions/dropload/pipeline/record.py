@@ -29,7 +29,7 @@ def delivery_id(*unique: str) -> str:
 
 
 def checksum_of(bucket: Bucket, stored: ObjectVersion, size: int) -> str:
-    """Of the file's first `size` bytes."""
+    """Return the checksum of the file's first `size` bytes."""
     content = xxh3_128()
     with bucket.open(stored) as stream:
         while size and (block := stream.read(min(size, 2**20))):
@@ -44,8 +44,10 @@ def settings_hash(integration: Integration) -> str:
 
 
 def basis_of(deployment: Deployment, integration: Integration) -> Basis:
-    """What the integration would make rows from now."""
-    revisions = [deployment.warehouse.revision(each.table) for each in deployment.config.references_of(integration)]
+    """Return what the integration would make rows from now."""
+    revisions = [
+        deployment.warehouse.revision(reference.table) for reference in deployment.config.references_of(integration)
+    ]
     return Basis(
         settings=settings_hash(integration),
         anonymize_key=key_print_of([integration]),
@@ -55,7 +57,7 @@ def basis_of(deployment: Deployment, integration: Integration) -> Basis:
 
 
 def delivery_of(strategy: Strategy, staged: StagedDrop, now: datetime, results: Sequence[FileResult] = ()) -> Delivery:
-    """Without `results`, as it will be if the drop lands."""
+    """Return the drop's record. Without `results`, it is as it will be if the drop lands."""
     drop = staged.drop
     files = [_file_of(part, read) for part, read in zip(drop.parts, staged.parts, strict=True)]
     if results:
@@ -80,11 +82,11 @@ def delivery_of(strategy: Strategy, staged: StagedDrop, now: datetime, results: 
 
 def with_delivery_ids(batch: Batch, staged: StagedDrop, results: list[FileResult]) -> list[FileResult]:
     if batch.replay:
-        return [replace(each, delivery=batch.replay.delivery) for each in results]
+        return [replace(result, delivery=batch.replay.delivery) for result in results]
     if staged.status not in DELIVERED or not staged.drop.files:
         return results
     known = staged.delivery or delivery_id(record_id(batch.opened, batch.id), results[0].moved_to or results[0].file)
-    return [replace(each, delivery=known) for each in results]
+    return [replace(result, delivery=known) for result in results]
 
 
 def record_deliveries(

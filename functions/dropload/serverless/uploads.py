@@ -50,12 +50,12 @@ def _root(place: str) -> str:
 
 def _woken_by(config: Config, name: str) -> set[str]:
     integrations = config.integrations.values()
-    woken = [each for each in integrations if is_marker_of(each, name.rpartition("/")[2])]
+    woken = [integration for integration in integrations if is_marker_of(integration, name.rpartition("/")[2])]
     woken += [integration for integration in integrations if is_companion_of(integration, name)]
     if not woken and not is_temporary(name):
-        woken = [each for each in takers(integrations, name) if not each.wait_for]
-    return {each.name for each in woken if each.enabled} - _keeping_their_own_time(config)
+        woken = [integration for integration in takers(integrations, name) if not integration.wait_for]
+    return {integration.name for integration in woken if integration.enabled} - _keeping_their_own_time(config)
 
 
 def _keeping_their_own_time(config: Config) -> set[str]:
-    return {name for name, each in config.integrations.items() if each.schedule or each.load_once}
+    return {name for name, integration in config.integrations.items() if integration.schedule or integration.load_once}
