@@ -158,6 +158,7 @@ def _file_of(part: Part, read: StagedPart) -> DeliveredFile:
     size = part.stored.size if part.stored else 0
     return DeliveredFile(
         name=part.name,
+        companion=read.companion_archived,
         checksum=read.checksum,
         size=size,
         rows=read.rows,
