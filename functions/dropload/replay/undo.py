@@ -79,7 +79,8 @@ class _Undo:
     def _delete_by_lineage(self, *, may_be_overwritten: bool) -> None:
         replay, target = self._replay, self._target
         removal = find_by_lineage(replay, target)
-        if removal.count != target.rows and not (may_be_overwritten and removal.count < target.rows):
+        may_be_fewer = may_be_overwritten or replay.rows_expire
+        if removal.count != target.rows and not (may_be_fewer and removal.count < target.rows):
             self._accept_mismatch(removal.count, target.rows, removal)
         self._plan(removal, None)
 
@@ -103,7 +104,7 @@ class _Undo:
         """Find the target's rows in the table. Refuse unless they are all there, as it left them."""
         replay, target = self._replay, self._target
         is_whole_file = target.strategy not in OVERWRITING and not windows.later_overwriting
-        expected = target.rows if is_whole_file else sum(exchange.rows_going.values())
+        expected = target.rows if is_whole_file and not replay.rows_expire else sum(exchange.rows_going.values())
         found = self._find(exchange) if own else Removal.of(replay, replay.real)
         if found.count == expected and not found.changed:
             return found

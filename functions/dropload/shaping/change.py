@@ -115,7 +115,9 @@ def _list_keys(shape: Shape, deleted: Shape, table: Table) -> Change:
 
 
 def _replace_file(shape: Shape, table: Table) -> Change:
-    goes = f"@replaces AND {OLD}.{DELIVERY} IN (SELECT id FROM UNNEST(SPLIT(@{REPLACED}, ',')) AS id)"
+    ids = f"UNNEST(SPLIT(@{REPLACED}, ','))"
+    # BigQuery prunes clusters by a constant list and not by a subquery, while DuckDB is faster with the subquery.
+    goes = f"@replaces AND {OLD}.{DELIVERY} IN {ids if table.project else f'(SELECT id FROM {ids} AS id)'}"
     values = (
         Value(REPLACED, ColumnType.STRING, "SELECT ''"),
         Value("replaces", ColumnType.BOOLEAN, f"SELECT @{REPLACED} != ''"),

@@ -10,9 +10,10 @@ from dropload.config.columns import DATED_TYPES
 from dropload.config.companions import check_companion_template
 from dropload.config.model import Config, Integration, Strategy
 from dropload.core.errors import ConfigError, at_setting
-from dropload.core.plan import STAGED, Check, Field, Plan, Table, TableSpec, Value
+from dropload.core.plan import DELIVERY, STAGED, Check, Field, Plan, Table, TableSpec, Value
 from dropload.core.scheme import ColumnType
 from dropload.shaping.codes import GuardCode, ShapingCode
+from dropload.shaping.days import OUT_OF_ORDER
 from dropload.shaping.fields import REPLACED, field_named, input_fields, is_private, read_staged
 from dropload.shaping.staged import HAS_EMPTY_DROP
 from dropload.sql.names import name_sql, table_sql
@@ -56,7 +57,7 @@ def plan_for(config: Config, integration: Integration, table: Table) -> Plan:
         partition_by=field_named(integration.partition_by, fields).name if integration.partition_by else None,
         owner=integration.name,
         exclusive=integration.use_file_name_as_table,
-        cluster_by=tuple(field_named(name, fields).name for name in _clustered_by(integration)),
+        cluster_by=tuple(field_named(name, fields).name for name in _clustered_by(integration, fields)),
         reloadable=integration.source is None,
     )
     plan = Plan(target=target, staged=input_fields(integration), private=is_private(config, integration))
@@ -79,14 +80,16 @@ def reads_clock(config: Config, integration: Integration) -> bool:
 
 
 def without_guards(plan: Plan) -> Plan:
-    guards = set(GuardCode)
-    return replace(plan, steps=tuple(it for it in plan.steps if not (isinstance(it, Check) and it.code in guards)))
+    guards = {*GuardCode, OUT_OF_ORDER}
+    return replace(
+        plan, steps=tuple(step for step in plan.steps if not (isinstance(step, Check) and step.code in guards))
+    )
 
 
 def replacing_deliveries(plan: Plan, ids: Sequence[str]) -> Plan:
     """A `replace_file` plan with the deliveries whose rows go."""
     replaced = Value(REPLACED, ColumnType.STRING, f"SELECT '{','.join(ids)}'")
-    return replace(plan, values=tuple(replaced if each.name == REPLACED else each for each in plan.values))
+    return replace(plan, values=tuple(replaced if value.name == REPLACED else value for value in plan.values))
 
 
 def with_empty_drop(plan: Plan) -> Plan:
@@ -104,11 +107,14 @@ def only_checks(plan: Plan) -> Plan | None:
     return replace(plan, steps=(*checks, PASSED), values=values, counts=None, others=())
 
 
-def _clustered_by(integration: Integration) -> tuple[str, ...]:
+def _clustered_by(integration: Integration, fields: Sequence[Field]) -> tuple[str, ...]:
     if integration.cluster_by is not None:
         return integration.cluster_by
     # A wildcard query fails over a family of tables of which only the newer ones are clustered.
-    return integration.key if integration.has_one_table else ()
+    if not integration.has_one_table:
+        return ()
+    # By the delivery, `replace_file` and `undo` find one file's rows without being billed for the whole table.
+    return (*integration.key, *(field.name for field in fields if field.name == DELIVERY))
 
 
 def _plain_steps(target: TableSpec, strategy: Strategy) -> tuple[str, ...]:
