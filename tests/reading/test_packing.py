@@ -72,7 +72,7 @@ REFUSED = {
     "no bytes.csv.zst": (b"", "damaged-file", "no bytes"),
     "five times.csv.gz": (gzip.compress(zstd(zstd(zstd(zstd(CSV))))), "wrong-format", "4 times"),
     "two formats.zip": (zipped({"a.csv": CSV, "b.json": JSON}), "not-one-file", "'b.json' is JSON"),
-    "a stranger.zip": (zipped({"a.csv": CSV, "b.xml": "<a/>"}), "unknown-format", "In 'b.xml'"),
+    "a stranger.zip": (zipped({"a.csv": CSV, "b.ini": "<a/>"}), "unknown-format", "In 'b.ini'"),
     "a wrong part.zip": (zipped({"a.csv": CSV, "b.csv": "id\n3\n"}), "missing-column", "In 'b.csv'"),
     "signed.csv.asc": (b"-----BEGIN PGP SIGNED MESSAGE-----\n\n" + CSV, "wrong-format", "not encrypted"),
     "cut.csv.gz": (LONG[:-3], "damaged-file", "gzip"),

@@ -13,7 +13,7 @@ from dropload.config.model import Config, Integration
 from dropload.core.clock import Clock
 from dropload.core.errors import ConfigError
 from dropload.core.problems import Problem
-from dropload.core.scheme import ColumnType
+from dropload.core.scheme import FORMATS, ColumnType
 from dropload.core.text import counted, one_line, place_of
 from dropload.inference.config_file import ConfigFile, as_member
 from dropload.inference.names import integration_name
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from dropload.inference.propose import Proposal, Proposer
 
 _ERRORS_SHOWN = 5
+_FORMATS = [*dict.fromkeys(FORMATS.values()), "fixed"]
 
 
 @click.command()
@@ -33,10 +34,11 @@ _ERRORS_SHOWN = 5
 @click.option("--encoding", metavar="NAME", help="The text encoding, if not UTF-8.")
 @click.option("--delimiter", metavar="TEXT", help="The separator, if the sample does not show it.")
 @click.option("--sheet", metavar="NAME", multiple=True, help="A worksheet. Default: the fullest, and all like it.")
-@click.option("--records", metavar="PATH", help="The list of rows in a JSON document. Default: the longest.")
+@click.option("--records", metavar="PATH", help="The rows in a JSON or XML document. Default: the most.")
 @click.option("--pgp-key", metavar="env:NAME", help="The variable that holds the key of an encrypted sample.")
 @click.option("--pgp-passphrase", metavar="env:NAME", help="The variable that holds that key's passphrase.")
-@click.option("--format", type=click.Choice(["csv", "json", "xlsx", "parquet"]), help="If the name does not tell it.")
+@click.option("--format", type=click.Choice(_FORMATS), help="If the name does not tell it.")
+@click.option("--at", metavar="1-6,7-13", help="The characters of each column in a fixed-width file.")
 @click.option("--header/--no-header", default=None, help="Whether the first row names the columns, if it is unclear.")
 @click.option("--dry-run", is_flag=True, help="Show the proposal and write nothing.")
 @common_options
@@ -47,6 +49,7 @@ def init(
     date_order: str | None,
     sheet: tuple[str, ...],
     header: bool | None,
+    at: str | None,
     dry_run: bool,
     config_path: str,
     clock: Clock,
@@ -78,6 +81,7 @@ def init(
         name=file.name,
         given=given,
         header=header,
+        positions=at.replace(",", " ").split() if at else (),
         timezone=target.config.timezone.key,
         ask=ask,
         now=clock(),

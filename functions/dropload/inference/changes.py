@@ -8,6 +8,7 @@ from difflib import SequenceMatcher
 
 from dropload.config.columns import entries_in
 from dropload.core.errors import ConfigError
+from dropload.core.names import unpacked_name
 from dropload.core.scheme import Column, ColumnType, Layout
 from dropload.inference.decide import Choice
 from dropload.inference.outline import Settings
@@ -40,7 +41,10 @@ def changes_for(proposer: Proposer, written: Settings, layout_of: Callable[[Sett
     """`written` are the integration's settings. `layout_of` gives its layout with some of them replaced."""
     layout = layout_of({})
     given = {name: written[name] for name in _OPENING if name in written} | dict(proposer.given)
-    fresh = replace(proposer, given=given, header=layout.header).propose()
+    if layout.records and (layout.format == "xml" or unpacked_name(proposer.name).lower().endswith(".xml")):
+        given.setdefault("records", layout.records)
+    positions = [f"{column.at[0]}-{column.at[1]}" for column in layout.columns if column.at]
+    fresh = replace(proposer, given=given, header=layout.header, positions=positions).propose()
     editor = _Editor(layout, written, fresh, lambda edit: proposer.read(layout_of(edit)))
     before = editor.verdict
     editor.follow_options(dict(proposer.given))
@@ -122,7 +126,7 @@ class _Editor:
                         break
 
     def _is(self, column: Column, place: int, found: Choice) -> bool:
-        if column.position or not self._layout.header:
+        if column.position or column.at or not self._layout.header:
             return found.evidence.position == (column.position or place)
         names = {fold(source) for source in sources_of(column)}
         return any(

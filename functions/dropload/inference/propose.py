@@ -1,6 +1,7 @@
 """An integration's reading settings for a sample, checked by reading the sample under them."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -8,12 +9,14 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from dropload.columns.codes import ValueCode
+from dropload.config.columns import entries_in
 from dropload.config.load import LocalFolder, parse_config
 from dropload.core.errors import ConfigError
 from dropload.core.problems import Problem
 from dropload.core.scheme import ColumnType, Layout
 from dropload.core.text import counted, one_line
 from dropload.inference.decide import Ask, Decision, decide
+from dropload.inference.fixed_width import positions_needed, refuse_fixed_width
 from dropload.inference.outline import Settings, outline_of
 from dropload.inference.remedies import in_its_language, with_whole_rows
 from dropload.inference.scheme import named, scheme_settings, texts_scheme
@@ -34,6 +37,7 @@ _MENDED_BY = {
     "delimiter": (FileCode.WHICH_DELIMITER, FileCode.NO_HEADER),
     "pgp_key": (FileCode.WRONG_KEY,),
 }
+_KEYED_FORMATS = ("json", "xml", "parquet", "avro")  # These name each value, and can say that one is missing.
 _SAMPLE = "integrations.sample"
 _ANY_SCHEME = {"scheme": "a:STRING"}
 
@@ -51,20 +55,35 @@ class Proposer:
     name: str
     given: Mapping[str, Any]  # settings that the user has stated, such as the encoding
     header: bool | None = None  # None: the sample has to show
+    positions: Sequence[str] = ()  # of a fixed-width file's columns, each as `at` writes it
     timezone: str
     ask: Ask
     now: datetime
     thorough: bool = False  # see `Evidence`
 
     def propose(self) -> Proposal:
+        if self.positions and "format" not in self.given:
+            return replace(self, given={**self.given, "format": "fixed"}).propose()
+        if not all(re.fullmatch(r"[1-9]\d{0,6}(-[1-9]\d{0,6})?", position) for position in self.positions):
+            raise ConfigError("--at takes each column's first and last character, from 1, like 1-6,7-13,14.")
+        is_fixed = self.given.get("format") == "fixed"
+        if self.positions and not is_fixed:
+            raise ConfigError("--at is only for fixed-width files. Leave out --format.")
         try:
-            layout = self._layout({**_ANY_SCHEME, **self.given})
+            scheme = (
+                self._placed(texts_scheme([""] * len(self.positions or "1"), False))
+                if is_fixed
+                else _ANY_SCHEME["scheme"]
+            )
+            layout = self._layout({"scheme": scheme, **self.given})
         except ConfigError as error:
             raise _about_options(error) from None
         try:
             with self.open_file() as stream:
                 sample = top_of(stream, self.name, layout)
-            return self._for_rows(sample) if sample.format in ("csv", "xlsx") else self._for_keys(sample)
+            if is_fixed and not self.positions:
+                raise positions_needed(self.name, list(sample.lines.values()), "is to be read as fixed-width text")
+            return self._for_keys(sample) if sample.format in _KEYED_FORMATS else self._for_rows(sample)
         except Refusal as refusal:
             problem = refusal.problems[0]
             place = f", line {problem.line}" if problem.line else ""
@@ -76,7 +95,7 @@ class Proposer:
 
     def _for_keys(self, sample: Sample, keys_by_case: bool = False) -> Proposal:
         def survey(reading: Settings) -> Survey:
-            layout = self._layout({**_ANY_SCHEME, **reading})
+            layout = self._layout({**_ANY_SCHEME, **reading, "format": sample.format})
             with self.open_file() as stream, closing(keyed_columns(stream, self.name, layout)) as blocks:
                 return survey_keys(blocks, layout, self.now, keys_by_case=keys_by_case, thorough=self.thorough)
 
@@ -84,7 +103,10 @@ class Proposer:
         if sample.lists and "records" not in reading:
             reading["records"] = path = max(sample.lists, key=sample.lists.__getitem__)
             others = listed(f"'{one_line(other)}'" for other in sample.lists if other != path)
-            notes.append(f"The rows are the list at '{one_line(path)}'. What lies around it is not read.")
+            if sample.format == "xml":
+                notes.append(f"Each element '{one_line(path)}' is a row. What lies around them is not read.")
+            else:
+                notes.append(f"The rows are the list at '{one_line(path)}'. What lies around it is not read.")
             notes += [f"There are other lists, at {others}. Choose one with --records."] if others else []
         found = in_its_language(survey(reading), survey, reading, notes)
         proposal = self._finish(found, reading, notes, {}, sample, commas=True)
@@ -96,9 +118,19 @@ class Proposer:
         outline = outline_of(sample, self.header)
         if not outline or not outline.names:
             raise ConfigError(f"{self.name} has nothing in it at all.")
+        if sample.format == "csv" and not self.given.keys() & {"format", "delimiter"}:
+            refuse_fixed_width(self.name, sample, outline)
+        if self.positions:
+            outline.names += [""] * (len(self.positions) - len(outline.names))
+            outline.settings["header"] = outline.header
+            outline.notes.append(
+                "Digits with zeros in front stay STRING, as codes. For an amount, make the column NUMERIC and give its "
+                "implied decimal places as `scale`."
+            )
 
         def survey(reading: Settings) -> Survey:
-            layout = self._layout({"scheme": texts_scheme(outline.names, outline.header), **reading})
+            scheme = texts_scheme(outline.names, outline.header)
+            layout = self._layout({"scheme": self._placed(scheme) if self.positions else scheme, **reading})
             with self.open_file() as stream, closing(rows_under(stream, self.name, layout, self.now)) as tables:
                 return survey_rows(tables, outline, layout, self.now, thorough=self.thorough)
 
@@ -139,7 +171,7 @@ class Proposer:
         columns, naming = named(survey.columns, header)
         if not columns:
             raise ConfigError(f"{self.name} has no columns that can be told apart by name, or nothing in it at all.")
-        has_nulls = sample.format in ("json", "parquet")
+        has_nulls = sample.format in _KEYED_FORMATS
         decision = decide(
             columns, self.ask, self.now, decimal=self.given.get("decimal"), commas=commas, has_nulls=has_nulls
         )
@@ -147,6 +179,9 @@ class Proposer:
         tried = set()
         while True:
             settings = {**scheme_settings(decision.columns, header), **decision.settings, **reading}
+            if self.positions:
+                places = [column.evidence.position or 1 for column in decision.columns]
+                settings["scheme"] = self._placed(entries_in(settings["scheme"]), places)
             verdict = self.read(self._layout(settings))
             refused = {problem.column for problem in verdict.problems}
             if any(column.evidence.skimmed for column in decision.columns if column.name in refused):
@@ -156,6 +191,14 @@ class Proposer:
                 _loosen(decision, verdict, has_nulls) or _mend_ending(decision, verdict, reading, setting_notes, tried)
             ):
                 return Proposal(settings, decision, verdict)
+
+    def _placed(self, entries: Sequence[Settings], places: Sequence[int] = ()) -> list[Settings]:
+        """Give a scheme's entries their `at`. `places` count from 1, and are needed only if columns were left out."""
+        positions = [self.positions[place - 1] for place in places] or self.positions or ["1"]
+        return [
+            {name: value for name, value in entry.items() if name != "position"} | {"at": at}
+            for entry, at in zip(entries, positions, strict=True)
+        ]
 
     def _layout(self, settings: Settings) -> Layout:
         document = {"timezone": self.timezone, "integrations": {"sample": {"file_name": "*", **settings}}}
@@ -168,6 +211,8 @@ def _option(setting: str) -> str:
 
 def _about_options(error: ConfigError) -> ConfigError:
     """Return the error with the command's options in place of the settings of the trial config."""
+    if any("scheme" in step for step in error.path):
+        return ConfigError(error.reason, path=("--at",))
     path = (
         _option(step.rpartition(".")[2]) if step.startswith(_SAMPLE) else step for step in error.path if step != _SAMPLE
     )

@@ -8,7 +8,7 @@ from datetime import datetime
 import numpy as np
 import pyarrow as pa
 
-from dropload.core.scheme import Layout
+from dropload.core.scheme import ColumnType, Layout
 from dropload.inference.ending import LastRow, ending_of, may_be_a_total, row_count_pattern
 from dropload.inference.evidence import Evidence
 from dropload.inference.outline import Outline
@@ -45,12 +45,26 @@ def survey_keys(
 ) -> Survey:
     """JSON keys that differ only by letter case are one column, unless `keys_by_case`."""
     columns: dict[str, Evidence] = {}
+    repeating: set[str] = set()
     for block in blocks:
         for column in block:
             key = column.source if keys_by_case else fold(column.source)
-            if key not in columns:
+            if column.repeats:
+                repeating.add(key)
+            if key not in columns or (column.repeats and columns[key].stored is not ColumnType.JSON):
                 columns[key] = Evidence(column, None, layout.locale, thorough)
             columns[key].add(column, now)
+    for key in repeating:
+        # An XML element that repeats in any row is one column, with all that it holds in the other rows.
+        for inner in [other for other in columns if other.startswith(f"{key}.") and key in columns]:
+            del columns[inner]
+            columns[key].stored = ColumnType.JSON
+    if layout.format == "xml":
+        # An element that is empty in some rows, and holds elements in others, is no column itself.
+        parents = {
+            key[:at] for key in columns for at, mark in enumerate(key) if mark == "." and key[at + 1 :][:1] != "@"
+        }
+        columns = {key: column for key, column in columns.items() if key not in parents or column.has_values}
     return Survey(list(columns.values()))
 
 

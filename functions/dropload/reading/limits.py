@@ -17,5 +17,7 @@ UNPACKED_RATIO = 500
 PARTS = 10_000  # files in one zip
 DECRYPTED_BYTES = 256 * MIB  # an encrypted zip, workbook or Parquet file, which is held in memory
 
+AVRO_BLOCK_BYTES = 128 * MIB  # unpacked, and held in memory
+
 SHEET_BYTES = 2048 * MIB  # one worksheet's XML, which is streamed
 WORKBOOK_BYTES = 256 * MIB  # its shared texts, which are held in memory, and each of its other parts

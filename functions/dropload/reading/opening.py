@@ -26,7 +26,15 @@ from dropload.reading.packings.compression import (
 )
 from dropload.reading.verdict import shortened
 
-_NAMES = {"csv": "CSV", "json": "JSON", "xlsx": "an Excel workbook (xlsx)", "parquet": "Parquet"}
+_NAMES = {
+    "csv": "CSV",
+    "json": "JSON",
+    "xlsx": "an Excel workbook (xlsx)",
+    "parquet": "Parquet",
+    "fixed": "fixed-width text",
+    "xml": "XML",
+    "avro": "Avro",
+}
 _MOST_LAYERS = 4
 _PACKED_STARTS = {
     "gzip": rb"\x1f\x8b\x08",
@@ -44,12 +52,13 @@ _FOREIGN = {
     rb"7z\xbc\xaf": "packed with 7-Zip",
     rb"Rar!\x1a": "packed with RAR",
     rb"(?s).{257}ustar[\0 ]": "a tar archive",
-    rb"Obj\x01": "an Avro file",
     rb"\x89PNG|\xff\xd8\xff": "a picture",
     rb"-----BEGIN PGP SIGN|\xa3[\x01-\x03]|[\x90\xc4]\x0d\x03": "signed with PGP, and not encrypted",
     rb"-----BEGIN PGP \w+ KEY": "a PGP key",
-    rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html|\?xml)": "a web page or XML",
+    rb"(?i)(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?<(!doctype html|html)[\s>]": "a web page",
 }
+_XML_DECLARATION = re.compile(rb"(?i)(\xef\xbb\xbf)?\s*<\?xml")
+_MARKUP_START = re.compile(rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*(<|\Z)")
 _JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"[^"\r\n]*"\s*:')
 
 
@@ -178,6 +187,8 @@ class Unpacker:
         if actual != expected:
             raise wrong_format(actual, expected, bool(self._declared))
         extension = layer.extension if FORMATS.get(layer.extension) == expected else f".{expected}"
+        if expected == "fixed":  # It has no extension of its own.
+            extension = layer.extension or ".txt"
         seekable = layer.seekable(stack) if expected == "parquet" else workbook
         return Content(expected, extension, layer.source, seekable, layer.part, layer.decrypted)
 
@@ -202,12 +213,16 @@ def _plain_format(start: bytes, expected: str) -> str:
     """Return a key of `_NAMES`, or words for a format that cannot be read."""
     if start.startswith(b"PAR1") and (expected == "parquet" or start[4:5] == b"\x15"):
         return "parquet"
+    if start.startswith(b"Obj\x01"):
+        return "avro"
     if _packing_of(start):
         return f"packed more than {_MOST_LAYERS} times over"
     for pattern, words in _FOREIGN.items():
         if re.match(pattern, start):
             return words
-    if expected in ("xlsx", "parquet"):
+    if _XML_DECLARATION.match(start) or (expected == "xml" and start and _MARKUP_START.match(start)):
+        return "xml"
+    if expected not in ("csv", "json", "fixed"):
         return "json" if looks_like_json(start) else "plain text or something unknown" if start else "empty"
     return expected
 

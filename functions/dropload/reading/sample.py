@@ -21,11 +21,13 @@ from dropload.reading.codes import in_part
 from dropload.reading.file import tables_in
 from dropload.reading.formats.csv.dialect import Dialect
 from dropload.reading.formats.csv.start import DELIMITERS, Top, stated_delimiter
+from dropload.reading.formats.fixed.top import cells_at
 from dropload.reading.formats.json.document import FindRecords
 from dropload.reading.formats.json.file import find_records
 from dropload.reading.formats.json.members import Members
 from dropload.reading.formats.json.wrapping import lists_of_objects, records_at
 from dropload.reading.opening import Content, Unpacker, looks_like_json, wrong_format
+from dropload.reading.packings.compression import Source
 from dropload.reading.rules.later_headers import LaterHeaders
 from dropload.reading.scan import Mask, among
 from dropload.reading.table import Table
@@ -50,7 +52,7 @@ class Sample:
     rows: Mapping[str, Sequence[Row]] = field(default_factory=dict)  # by each likely separator, or by sheet
     lines: Mapping[int, str] = field(default_factory=dict)  # CSV: as written, by their numbers
     stated_delimiter: str | None = None
-    lists: Mapping[str, int] = field(default_factory=dict)  # one JSON object: how many objects each of its lists has
+    lists: Mapping[str, int] = field(default_factory=dict)  # JSON or XML: each path that may hold rows, and how many
 
 
 @dataclass(frozen=True)
@@ -61,20 +63,28 @@ class RawColumn:
     texts: pa.Array
     numbers: bool | Mask = False
     nested: bool = False  # JSON: some texts are lists or objects, as written
-    arrow_type: pa.DataType | None = None  # Parquet
+    arrow_type: pa.DataType | None = None  # Parquet and Avro, and an XML element that is kept whole
+    repeats: bool = False  # XML: the element comes several times in a row, or mixes text with elements
 
 
 def top_of(stream: IO[bytes], name: str, layout: Layout) -> Sample:
-    """Only the layout's settings count, not its columns."""
+    """Only the layout's settings count, and the `at` of its columns."""
     with closing(_contents(stream, name, layout)) as contents:
         content = next(contents)
-        if content.format == "parquet":
-            return Sample("parquet")
+        if content.format in ("parquet", "avro"):
+            return Sample(content.format)
+        if content.format == "xml":
+            from dropload.reading.formats.xml.document import Document
+            from dropload.reading.formats.xml.records import repeating_elements
+
+            return Sample("xml", lists=repeating_elements(Document(content.source, layout.encoding)))
         if content.seekable:
             return _top_of_workbook(content.seekable, layout)
         text = Text(content.source, layout.encoding)
         if content.format == "json":
             return Sample("json", lists=lists_of_objects(text) if content.extension == ".json" else {})
+        if content.format == "fixed":
+            return _top_of_fixed(text, layout)
         if looks_like_json(text.peek(512)) and not layout.format:
             raise wrong_format("json", "csv", False)
         return _top_of_text(text, layout)
@@ -92,12 +102,18 @@ def rows_under(
 
 
 def keyed_columns(stream: IO[bytes], name: str, layout: Layout) -> Generator[list[RawColumn]]:
-    """Yield the blocks of JSON or Parquet, with every key or column that they have."""
+    """Yield the blocks of JSON, XML, Parquet or Avro, with every key or column that they have."""
     with closing(_contents(stream, name, layout)) as contents:
         for content in contents:
             with in_part(content.part):
                 if content.seekable:
                     yield from _parquet_blocks(content.seekable)
+                elif content.format == "avro":
+                    yield from _avro_blocks(content.source)
+                elif content.format == "xml":
+                    from dropload.reading.formats.xml.sample import xml_columns
+
+                    yield from xml_columns(content.source, layout)
                 elif layout.records:
                     yield from in_order(_json_block, records_at(Text(content.source, layout.encoding), layout.records))
                 else:
@@ -126,6 +142,13 @@ def _top_of_text(text: Text, layout: Layout) -> Sample:
     return Sample("csv", rows, dict(enumerate(top.lines, text.line)), stated)
 
 
+def _top_of_fixed(text: Text, layout: Layout) -> Sample:
+    spans = [column.at for column in layout.columns if column.at]
+    lines = dict(enumerate((line.decode(errors="replace") for line in islice(text.lines(), _TOP_ROWS)), 1))
+    rows = [Row(number, cells) for number, line in lines.items() if any(cells := cells_at(line, spans))]
+    return Sample("fixed", {"": rows}, lines)
+
+
 def _top_of_workbook(file: IO[bytes], layout: Layout) -> Sample:
     from dropload.reading.formats.xlsx.file import candidates, rows_of
     from dropload.reading.formats.xlsx.workbook import Workbook
@@ -144,6 +167,19 @@ def _json_block(find: FindRecords) -> list[RawColumn]:
         RawColumn(key, *members.texts(members.plain, group), bool(among(members.kinds_of(group), b"[{").any()))
         for key, group in members.by_key()
     ]
+
+
+def _avro_blocks(source: Source) -> Iterator[list[RawColumn]]:
+    """Only text, and unions of several types, are looked at: the other fields have a type already."""
+    from dropload.reading.formats.avro.container import Avro
+    from dropload.reading.formats.avro.file import cells_of
+
+    avro = Avro(source)
+    yield [RawColumn(field.name, pa.array([], pa.string()), arrow_type=field.arrow_type) for field in avro.fields]
+    untyped = [field for field in avro.fields if field.arrow_type in (None, pa.string())]
+    for records in avro.batches() if untyped else ():
+        columns = ((field.name, cells_of(records, field)) for field in untyped)
+        yield [RawColumn(name, cells.values, cells.numbers) for name, cells in columns]
 
 
 def _parquet_blocks(file: IO[bytes]) -> Iterator[list[RawColumn]]:

@@ -1,0 +1,1 @@
+"""Avro container files, whose values have types of their own."""

@@ -1,0 +1,1 @@
+"""XML, in which one repeating element holds each row."""
