@@ -21,6 +21,7 @@ from dropload.columns.numbers import NumberParser
 from dropload.columns.parser import CODES, Advice, Parsed, Parser
 from dropload.columns.plain_types import BooleanParser, StringParser
 from dropload.columns.rules import Rules
+from dropload.columns.scale import ScaledParser
 from dropload.core.problems import Message, column_edit
 from dropload.core.scheme import Column, ColumnType, Layout
 
@@ -97,6 +98,9 @@ class Converter:
         self._parser = self._real_parser = _parser(column, layout, now)
         if column.type in _NUMBER_PARSERS:
             self._real_parser = _NUMBER_PARSERS[column.type](".", real=True)
+        if column.scale:
+            self._parser = ScaledParser(self._parser, column.scale)
+            self._real_parser = ScaledParser(self._real_parser, column.scale)
 
     def convert(self, texts: pa.Array, numbers: bool | Mask = False) -> Converted:
         """Convert texts. In `texts` NULL is an unquoted empty cell or a missing key, and "" a quoted empty one.
@@ -110,6 +114,8 @@ class Converter:
         """Convert any Arrow array, exactly or not at all. `typed.as_text` gives its values for reports."""
         if not len(array):
             return self._finish(self._nulls(0))
+        if self.column.scale:  # Only the parser applies it.
+            return self.convert(typed.as_text(array), numbers=True)
         return self._finish(typed.convert(array, self.column.type, self._layout, self._parse))
 
     def explain(self, text: str | None, code: ValueCode | None = None) -> Explanation:
