@@ -44,7 +44,7 @@ def follow(world, result):
 
 
 def open_failures(world):
-    return world.cli("status").exit_code != 0
+    return bool(world.json("status")["t"]["problems"])
 
 
 def test_sql_may_name_the_day(world):
@@ -191,8 +191,10 @@ def test_braces_that_are_added_later(world, settings):
     assert days() == [august(19), august(20)]
     world.one(PAIR, **settings)
     assert world.cli("undo", "t_20260819.csv").exit_code == 0
+    assert days() == [august(20)]
+    assert world.cli("reload", "t").exit_code == 0
     assert outcome(load(world, "t.csv", rows("d", 4))) == "loaded"
-    assert days() == [august(20), None]
+    assert [row[:2] for row in world.rows()] == [(3, "c"), (4, "d")]
 
 
 def test_a_reload_mends_a_day_and_month_that_were_swapped(world):
