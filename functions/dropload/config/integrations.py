@@ -34,6 +34,8 @@ def parse_integration(
     with at_setting(path):
         merged = _with_layout(written, document.get("layouts", {}))
         settings = dict(with_defaults(merged, "integration"))
+        if settings.get("format") == "fixed":  # Such files seldom have a header.
+            settings["header"] = merged.get("header", False)
         settings["lineage"] |= settings["insert_strategy"] == Strategy.REPLACE_FILE
         _check_combinations(settings)
         table = settings.get("table", name)
