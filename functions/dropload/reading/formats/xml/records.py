@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
 from xml.sax.saxutils import escape, quoteattr
 
 from dropload.core.problems import Message, setting_edit
@@ -63,22 +65,29 @@ class Records:
             self._likely = path
         if self._has_control and not is_open:
             self._note_statement(element, path, is_leaf=not children)
-        paths: dict[str, Path] = {}
-        for child in children:
-            tag = child.tag
-            if tag not in paths:
-                paths[tag] = (*path, local_name(tag))
-            elif not self.path and not self._likely and self._wanted and (len(child) or child.attrib):
-                self._likely = paths[tag]
-            self._visit(child, paths[tag], is_open and child is children[-1])
-        if is_open:
+        for tag, alike in groupby(children[:-1] if is_open else children, attrgetter("tag")):
+            self._visit_finished(list(alike), (*path, local_name(tag)))
+        if is_open and children:
+            self._visit(children[-1], (*path, local_name(children[-1].tag)), is_open=True)
             del element[:-1]
+
+    def _visit_finished(self, elements: list[Element], path: Path) -> None:
+        if self._holds_a_row(path):
+            self._add_rows(elements, path)
+            return
+        if self._wanted and not self._likely and len(elements) > 1 and (len(elements[0]) or elements[0].attrib):
+            self._likely = path
+        for element in elements:
+            self._visit(element, path, is_open=False)
+
+    def _add_rows(self, elements: list[Element], path: Path) -> None:
+        self.path = self.path or path
+        self._batch.elements += elements
+        self._batch.lines += map(self._document.line_of, elements)
 
     def _take(self, element: Element, path: Path, is_open: bool) -> None:
         if not is_open:
-            self.path = self.path or path
-            self._batch.elements.append(element)
-            self._batch.lines.append(self._document.line_of(element))
+            self._add_rows([element], path)
         elif not self._unfinished or self._unfinished[0] is not element:
             self._unfinished = element, self._document.bytes_read
         elif self._document.bytes_read - self._unfinished[1] > limits.ROW_BYTES:
