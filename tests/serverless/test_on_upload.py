@@ -86,3 +86,11 @@ def test_reference_files_load_first(cloud, announce):
     cloud.drop("teams.csv", "id,team\n1,red\n")
     cloud.drop("calls.csv", "id\n1\n")
     assert (announce("calls.csv"), cloud.rows("calls")) == (200, [(1, "red")])
+
+
+def test_a_companion_wakes_the_integration_whose_file_waits_for_it(cloud, announce):
+    cloud.one(control={"file": "{stem}.ctl"})
+    cloud.drop("t.csv", "id\n1\n")
+    assert (announce("t.csv"), cloud.rows()) == (200, [])
+    cloud.drop("t.ctl", "")
+    assert (announce("t.ctl"), cloud.rows()) == (200, [(1,)])

@@ -1,21 +1,29 @@
 """Trying one local file as a run would load it, and keeping nothing."""
 
+import dataclasses
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import field
 from msgspec.structs import asdict, replace
 
 from dropload.app.wiring import deployment_for, without_mail
+from dropload.config.companions import companion_name, comparable, is_companion_of
 from dropload.config.matching import matches, nearest, takers
 from dropload.config.model import Config, Integration
 from dropload.core.clock import Clock
 from dropload.core.errors import ConfigError, Outage, QueryError
+from dropload.core.problems import Problem
 from dropload.core.results import FileResult, Status
 from dropload.core.streams import watched
 from dropload.pipeline.codes import ambiguous
 from dropload.shaping.fields import is_private
+
+if TYPE_CHECKING:
+    from dropload.pipeline.check import Trial
+    from dropload.pipeline.stage.files import OnRows
 
 Rows = list[dict[str, Any]]
 
@@ -51,9 +59,29 @@ def _try(
     if not integration.layout.columns:
         raise ConfigError(f"'{integration.name}' has no scheme to check a file against.")
     size = file.stat().st_size
-    with file.open("rb", buffering=0) as raw:
-        stream = watched(raw, lambda block: on_progress(dropped, len(block), size))
-        trial = try_file(config, integration, stream, dropped, clock(), rows, lambda: file.open("rb"))
+    companion, notes = _companion_beside(file, integration)
+    if isinstance(companion, Problem):
+        return FileResult(integration=integration.name, file=dropped, status=Status.FAILED, errors=(companion,)), []
+
+    def read(on_rows: "OnRows | None") -> "Trial":
+        with file.open("rb", buffering=0) as raw:
+            stream = watched(raw, lambda block: on_progress(dropped, len(block), size))
+            reopen = partial(file.open, "rb")
+            return try_file(
+                config, integration, stream, dropped, clock(), rows, reopen, companion=companion, also_to=on_rows
+            )
+
+    held_to = integration
+    if integration.wait_for and integration.checks:
+        held_to = dataclasses.replace(integration, checks={})
+        notes.append(f"Its 'checks' were not tried, since they hold for all the parts under {integration.wait_for}.")
+    if held_to.checks or held_to.delete_when:
+        from dropload.app.local_checks import read_and_check
+
+        trial = read_and_check(config, held_to, dropped, clock(), read)
+    else:
+        trial = read(None)
+    trial = dataclasses.replace(trial, result=replace(trial.result, notes=(*trial.result.notes, *notes)))
     result = trial.result
     if result.status is Status.VALID:
         try:
@@ -62,7 +90,7 @@ def _try(
             result = replace(result, notes=(*result.notes, f"It could not be compared with earlier files. {error}"))
     if trial.first_rows is None or result.status is Status.FAILED:
         return result, []
-    if not integration.shaping:
+    if not (integration.shaping or integration.delete_when):
         return result, trial.first_rows.to_pylist()
     from dropload.shaping.preview import preview
 
@@ -75,6 +103,21 @@ def _try(
         return replace(result, notes=(*result.notes, note)), trial.first_rows.to_pylist()
 
 
+def _companion_beside(file: Path, integration: Integration) -> tuple[str | Problem | None, list[str]]:
+    """Return the text of the file's companion, if one is read, and a note if there is no companion."""
+    from dropload.pipeline.stage.companions import size_problem, states_figures, text_in
+
+    if not (wanted := companion_name(integration, file.name)):
+        return None, []
+    companion = next((path for path in file.parent.iterdir() if comparable(path.name) == comparable(wanted)), None)
+    if not companion:
+        return None, [f"No {wanted} lies beside it, so 'control' was not tried. A run would wait for that companion."]
+    if not states_figures(integration):
+        return None, []
+    with companion.open("rb") as stream:
+        return size_problem(companion.name, companion.stat().st_size) or text_in(stream, integration), []
+
+
 def _as_dropped(config: Config, file: Path) -> tuple[str, list[Integration]]:
     """A sender has the file outside the bucket, so as much of its path counts as makes a match."""
     integrations = config.integrations.values()
@@ -82,6 +125,8 @@ def _as_dropped(config: Config, file: Path) -> tuple[str, list[Integration]]:
     parts = path.relative_to(config.bucket).parts if path.is_relative_to(config.bucket) else file.absolute().parts[1:]
     for start in reversed(range(len(parts))):
         dropped = "/".join(parts[start:])
+        if any(is_companion_of(integration, dropped) for integration in integrations):
+            raise ConfigError(f"{file.name} is a companion. Check its data file, and it is read from beside that.")
         if matching := takers(integrations, dropped):
             return dropped, matching
     by_base = [

@@ -101,6 +101,9 @@ def _archive_drop(bucket: Bucket, staged: StagedDrop, counts: Mapping[int, int] 
         for part, result in zip(drop.parts, staged.parts, strict=True)
     ]
     companions = [(part.name, _move(bucket, drop, part, StagedPart(), folder)) for part in drop.companions]
+    archived = dict(companions)  # The last of a name is the one that was read.
+    for result in staged.parts:
+        result.companion_archived = archived.get(result.companion or "")
     if folder == FAILED and drop.files:
         failure = Failure(
             integration=drop.integration,

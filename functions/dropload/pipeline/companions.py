@@ -1,7 +1,7 @@
 """Pairing data files with the companion files that `control.file` asks for. A companion serves one upload."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
 from msgspec import Struct
@@ -36,24 +36,17 @@ class Companions:
 
     def __init__(self, config: Config, listing: Sequence[ObjectVersion]) -> None:
         self._config = config
-        takers = list(filter(companion_template, config.integrations.values()))
-        self._owners = _companions_in(listing, takers) if takers else {}
+        self._owners: dict[ObjectVersion, Integration] = {}
+        self._wanted: set[str] = set()  # The companions of the data files that are there.
+        for integration in filter(companion_template, config.integrations.values()):
+            self._find(integration, listing)
         self.other_files = [stored for stored in listing if stored not in self._owners]
 
     def attach(self, drops: Sequence[Drop]) -> tuple[list[Drop], list[Unpaired]]:
         """Return the drops that have every companion they need, with those attached, and the files that must wait."""
-        uploads: dict[str, list[ObjectVersion]] = defaultdict(list)
-        for drop in drops:
-            for part in _data_files(drop):
-                if part.stored and (name := companion_name(self._config.integrations[drop.integration], part.name)):
-                    uploads[comparable(name)].append(part.stored)
-        companions: dict[str, list[ObjectVersion]] = defaultdict(list)
-        for stored in sorted(self._owners, key=_place):
-            companions[comparable(stored.name)].append(stored)
-        served: dict[ObjectVersion, list[ObjectVersion]] = {}
-        for name, versions in uploads.items():
-            served |= _serve(sorted(versions, key=_place), companions[name])
-
+        if not (self._owners or self._wanted):
+            return list(drops), []
+        served = self._served(drops)
         ready, waiting = [], []
         for drop in drops:
             integration = self._config.integrations[drop.integration]
@@ -69,31 +62,46 @@ class Companions:
                 extra = [stored for part in _data_files(drop) if part.stored for stored in served.get(part.stored, ())]
                 ready.append(replace(drop, companions=(*drop.companions, *(Part(file.name, file) for file in extra))))
         taken = {stored for files in served.values() for stored in files}
-        waiting += [Unpaired(owner, stored, None) for stored, owner in self._owners.items() if stored not in taken]
+        for stored, owner in self._owners.items():
+            has_part_that_waits = owner.wait_for and comparable(stored.name) in self._wanted
+            if stored not in taken and not has_part_that_waits:
+                waiting.append(Unpaired(owner, stored, None))
         archived = {stored for drop in ready for stored in drop.files}
         return ready, [file for file in waiting if file.stored not in archived]
+
+    def _served(self, drops: Sequence[Drop]) -> dict[ObjectVersion, list[ObjectVersion]]:
+        uploads: dict[str, list[ObjectVersion]] = defaultdict(list)
+        for drop in drops:
+            for part in _data_files(drop):
+                if part.stored and (name := companion_name(self._config.integrations[drop.integration], part.name)):
+                    uploads[comparable(name)].append(part.stored)
+        companions: dict[str, list[ObjectVersion]] = defaultdict(list)
+        for stored in sorted(self._owners, key=_place):
+            companions[comparable(stored.name)].append(stored)
+        served: dict[ObjectVersion, list[ObjectVersion]] = {}
+        for name, versions in uploads.items():
+            served |= _serve(sorted(versions, key=_place), companions[name])
+        return served
+
+    def _find(self, integration: Integration, listing: Sequence[ObjectVersion]) -> None:
+        # A pattern that ends in `*` takes any extension, which only the data file itself can show.
+        wanted = {
+            comparable(companion_name(integration, stored.name) or "")
+            for stored in listing
+            if matches(integration.file_name or "", stored.name)
+            and not (is_temporary(stored.name) or is_companion_of(integration, stored.name))
+        }
+        self._wanted |= wanted
+        for stored in listing:
+            is_companion = comparable(stored.name) in wanted or is_companion_of(integration, stored.name)
+            if is_companion and not is_marker_of(integration, stored.name.rpartition("/")[2]):
+                self._owners[stored] = integration
 
 
 def companion_of(integration: Integration, drop: Drop, part: Part) -> Part | None:
     """Return the companion that speaks for one of a drop's files. Any earlier ones of its name were overwritten."""
     wanted = comparable(companion_name(integration, part.name) or "")
     return next((found for found in reversed(drop.companions) if comparable(found.name) == wanted), None)
-
-
-def _companions_in(listing: Sequence[ObjectVersion], takers: Iterable[Integration]) -> dict[ObjectVersion, Integration]:
-    owners = {}
-    for integration in takers:
-        # A pattern that ends in `*` takes any extension, which only the data file itself can show.
-        wanted = {
-            comparable(companion_name(integration, stored.name) or "")
-            for stored in listing
-            if matches(integration.file_name or "", stored.name) and not is_temporary(stored.name)
-        }
-        for stored in listing:
-            is_companion = comparable(stored.name) in wanted or is_companion_of(integration, stored.name)
-            if is_companion and not is_marker_of(integration, stored.name.rpartition("/")[2]):
-                owners[stored] = integration
-    return owners
 
 
 def _data_files(drop: Drop) -> list[Part]:

@@ -160,6 +160,14 @@ def _left_in_place(arrivals: Arrivals, selection: Selection, limits: Limits) -> 
         waiting_result(file.integration.name, file.stored.name, Reason(Wait.BEING_WRITTEN, file.reason))
         for file in arrivals.unfinished
     ]
+    waiting += [
+        replace_fields(
+            waiting_result(file.integration.name, file.stored.name, Reason(Wait.MARKER, file.reason)),
+            missing_marker=file.wanted,
+        )
+        for file in arrivals.unpaired
+        if file.wanted
+    ]
     return Report(
         files=[file for file in waiting if file.integration in selection.integrations and limits.is_mine(file.file)],
         outages=[

@@ -13,6 +13,7 @@ from dropload.config.model import Config, Integration, Strategy
 from dropload.core.clock import iso
 from dropload.core.results import Status
 from dropload.core.text import counted, one_line
+from dropload.pipeline.companions import Unpaired
 from dropload.pipeline.listing import Arrivals
 from dropload.pipeline.notify.once import Concern, short_key
 from dropload.pipeline.table_work import TableWork
@@ -35,6 +36,7 @@ def concerns_of(
         strays = {_key(file): file for file in arrivals.unmatched if now - file.uploaded >= UNMATCHED_FOR}
         yield Concern(_UNMATCHED, strays, partial(_unmatched, config))
     yield from _unmarked(config, arrivals, tables, now)
+    yield from _unpaired(config, arrivals, tables, now)
     yield from _long_waits(config, arrivals, tables, now)
     for work in tables:
         if work.damage:
@@ -51,6 +53,7 @@ def lasting_keys(arrivals: Arrivals, all_found: Sequence[Concern[Any]] | None) -
         *(stored for drop in arrivals.drops for stored in drop.files),
         *(stored for _, stored in arrivals.unmarked),
         *(file.stored for file in arrivals.unfinished),
+        *(file.stored for file in arrivals.unpaired),
     ]
     lasting: dict[str, Collection[str]] = {
         _UNMATCHED: set(map(_key, arrivals.unmatched)),
@@ -169,6 +172,36 @@ def _missing_marker(integration: Integration, notice_id: str, parts: list[Object
     )
     return [
         *notice_to_owners(integration, notice_id, headline, text, brief=_names(parts)),
+        *notice_to_sender(integration, notice_id, headline, text),
+    ]
+
+
+def _unpaired(config: Config, arrivals: Arrivals, tables: Sequence[TableWork], now: datetime) -> Iterator[Concern[Any]]:
+    journals = {writer.name: work.journal for work in tables for writer in work.integrations}
+    alone: dict[str, dict[str, Unpaired]] = defaultdict(dict)
+    for file in arrivals.unpaired:
+        integration = file.integration
+        is_done = integration.load_once and journals[integration.name].progress_of(integration.name).completed
+        if integration.enabled and not is_done and now - file.stored.uploaded >= LONG_WAIT:
+            alone[integration.name][_key(file.stored)] = file
+    for name, subjects in alone.items():
+        yield Concern(_WAITING, subjects, partial(_alone_for_a_day, config.integrations[name]))
+
+
+def _alone_for_a_day(integration: Integration, notice_id: str, files: list[Unpaired]) -> list[Notice]:
+    headline = f"{counted(len(files), 'file')} alone for a day"
+    lines = _list([f"{file.stored.name}: {file.reason}" for file in files])
+    paragraphs = [f"A data file loads only together with its companion. These have waited for a day:\n\n{lines}"]
+    if any(file.wanted for file in files):
+        paragraphs.append("Where a companion is missing, check that the data file is whole, and send the companion.")
+    if not all(file.wanted for file in files):
+        paragraphs.append(
+            "Where a data file is missing, send it and then its companion again, since one this old serves no new "
+            "file. If no data file is to come, delete the companion."
+        )
+    text = "\n\n".join(paragraphs)
+    return [
+        *notice_to_owners(integration, notice_id, headline, text, brief=_names([file.stored for file in files])),
         *notice_to_sender(integration, notice_id, headline, text),
     ]
 
