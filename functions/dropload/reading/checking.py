@@ -1,11 +1,9 @@
 """Typing one block. This is the work that the threads share."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
-from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -18,14 +16,12 @@ from dropload.columns.flags import Flags
 from dropload.columns.typed import as_text
 from dropload.core.problems import Message
 from dropload.core.scheme import ColumnType, Layout
-from dropload.reading.codes import FileCode, Refusal
+from dropload.reading.path_values import value_in_path
 from dropload.reading.rules.labels import with_total_word
 from dropload.reading.scan import NONE, Indices, Mask
 from dropload.reading.table import Block, Cells
-from dropload.reading.verdict import shortened
 
 NUMBER_TYPES = (ColumnType.INTEGER, ColumnType.FLOAT, ColumnType.NUMERIC)
-_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 @dataclass(frozen=True)
@@ -77,7 +73,7 @@ class Checker:
         self.looks_for_totals = bool(path) and has_sums and layout.footer_rows != 0
         self._schema = pa.schema((column.name, arrow_type(column.stored_type)) for column in layout.columns)
         self._from_path = {
-            index: self._value_in(path, converter)
+            index: value_in_path(path, converter, layout, now)
             for index, converter in enumerate(self.converters)
             if converter.column.from_path
         }
@@ -183,38 +179,6 @@ class Checker:
         passing[self.check(lambda: inner).bad] = False
         found = np.intersect1d(np.setdiff1d(owners, owners[~passing]), block.lines)
         return int(found[0]) if len(found) else None
-
-    def _value_in(self, path: str, converter: Converter) -> pa.Scalar:
-        column = converter.column
-        assert column.from_path
-        match = re.search(column.from_path, path)
-        if not match or not match[1]:
-            shown = path
-            message = Message(
-                "The file's path does not hold this column's value.",
-                "Name the file and its folder as usual.",
-                f"The column's `from_path` looks for {column.from_path} in it; change that if paths have changed.",
-            )
-        elif len((converted := converter.convert(pa.array([_path_value(match)], pa.string()))).bad):
-            shown, code = match[1], converted.code(0)
-            reason = code.general if column.anonymize else converter.explain(shown, code).message
-            message = Message("This value comes from the file's path.").plus(reason)
-        else:
-            return converted.values[0]
-        value = None if column.anonymize else shortened(shown)
-        raise Refusal(message.problem(FileCode.NOT_IN_PATH, column=column.name, value=value))
-
-
-def _path_value(match: re.Match[str]) -> str | None:
-    """Return the matched text. In a `key=value` folder name, Hive and Spark escape it, and have a word for NULL."""
-    path, (start, end) = match.string, match.span(1)
-    is_in_partition = "=" in path[:start].rpartition("/")[2] and "/" in path[end:]
-    if not is_in_partition:
-        return match[1]
-    try:
-        return None if match[1] == _HIVE_NULL else unquote(match[1], errors="strict")
-    except UnicodeDecodeError:
-        return match[1]
 
 
 def _convert(

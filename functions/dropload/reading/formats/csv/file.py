@@ -1,5 +1,6 @@
 """A CSV file as a table."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
@@ -24,6 +25,7 @@ from dropload.reading.table import KEPT_COMMENTS, Block, Cells, Table
 from dropload.reading.text import HEAD_BYTES, Chunk, RowTooLong, Text
 from dropload.reading.threads import Alone
 
+_TAIL_BYTES = 1 << 16
 _LOOKS_LIKE_ROWS = (
     "A quoted value runs over lines that look like rows of their own; if they are rows, its quotes are stray"
 )
@@ -92,6 +94,8 @@ class _Blocks:
         self._split_lines: list[int] = []
 
     def build(self, chunk: Chunk) -> Block:
+        if chunk.is_last and self._ends_in_excel_wrapper(chunk):
+            raise unclosed_quote(chunk.first_line + chunk.line_count - 1)
         block = self._regular_block(chunk) or self._any_block(chunk)
         lines, last_lines, dialect = block.lines, block.ends, self._dialect
 
@@ -114,6 +118,13 @@ class _Blocks:
             raise unclosed_quote(int(refused[0]))
         inner = self._block(rows.chunk, rows.lines, rows.last_lines, rows.column)
         return replace(told, remarks={_LOOKS_LIKE_ROWS: several}, swallowed=(inner, owners))
+
+    def _ends_in_excel_wrapper(self, chunk: Chunk) -> bool:
+        """Return whether the file stops inside Excel's ="01234", whose quote would otherwise pass as plain text."""
+        stops = re.escape(self._dialect.delimiter_byte) + b"\r\n"
+        cut_value = rb'[%s]="[^"%s]*\Z' % (stops, stops)
+        is_unpaired = self._dialect.quote == '"' and chunk.data[-_TAIL_BYTES:].rpartition(b"\n")[2].count(b'"') % 2
+        return bool(is_unpaired and re.search(cut_value, (b"\n" + chunk.data[-_TAIL_BYTES:])))
 
     def refuse_split_quotes(self) -> None:
         if self._has_quoted and self._split_lines:
@@ -142,17 +153,18 @@ class _Blocks:
         return block
 
     def _rows(self, chunk: Chunk) -> Rows:
-        """A footer is free text, so its quotes need not pair up."""
+        """Let a footer's quotes go unpaired, as it is free text, unless the file may have been cut inside a value."""
         try:
             return Rows(chunk, self._dialect)
         except Refusal as refused:
             problem = refused.problems[0]
-            if problem.code != FileCode.UNCLOSED_QUOTE or not (problem.line and chunk.is_last):
+            ends_whole = chunk.is_last and chunk.data.endswith((b"\r", b"\n"))
+            if problem.code != FileCode.UNCLOSED_QUOTE or not (problem.line and ends_whole):
                 raise
             start = chunk.line_starts[problem.line - chunk.first_line]
-            footer = chunk.data[start:].replace(self._dialect.quote_byte, self._dialect.spaces[:1])
-            if sum(bool(line.strip()) for line in footer.splitlines()) > (self._layout.footer_rows or 0):
+            if sum(bool(line.strip()) for line in chunk.data[start:].splitlines()) > (self._layout.footer_rows or 0):
                 raise
+            footer = chunk.data[start:].replace(self._dialect.quote_byte, self._dialect.spaces[:1])
             return Rows(replace(chunk, data=chunk.data[:start] + footer), self._dialect)
 
     def _block(self, chunk: Chunk, lines: Indices, last_lines: Indices, column: Callable[[int], pa.Array]) -> Block:
