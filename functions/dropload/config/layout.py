@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dropload.config.columns import check_one_group, parse_scheme
+from dropload.config.fixed_width import check_positions
 from dropload.config.values import one_or_many, zone
 from dropload.core.errors import ConfigError, at_setting, did_you_mean
 from dropload.core.scheme import Column, ColumnType, Control, Layout
@@ -19,6 +20,7 @@ def parse_layout(path: str, settings: Mapping[str, Any], document: Mapping[str, 
         _check_marks(settings)
     with at_setting(f"{path}.scheme"):
         columns = parse_scheme(settings)
+        check_positions(columns, settings)
     with at_setting(f"{path}.timezone"):
         timezone = zone(settings.get("timezone", document["timezone"]))
     with at_setting(f"{path}.encoding"):

@@ -30,7 +30,7 @@ class FileCode(Code):
     )
     DAMAGED = (
         "damaged-file",
-        "A packed, encrypted, xlsx or Parquet file is cut short, altered or locked.",
+        "A packed, encrypted, xlsx, Parquet or Avro file is cut short, altered or locked.",
         "Send it again.",
     )
     NOT_ONE_FILE = (
@@ -46,7 +46,7 @@ class FileCode(Code):
     )
     WHICH_RECORDS = (
         "which-records",
-        "The list of rows in a JSON document is missing or in doubt.",
+        "The list of rows in a JSON or XML document is missing or in doubt.",
         "Send one list of rows.",
         "Or set `records`.",
     )
@@ -158,6 +158,11 @@ class FileCode(Code):
         "bad-json",
         "The text is not valid JSON.",
         "Write one complete object on each line, or one array of them.",
+    )
+    BAD_XML = (
+        "bad-xml",
+        "The text is not one complete, valid XML document, or it uses entities.",
+        "Send it whole, with & written as &amp;.",
     )
     NOT_AN_OBJECT = ("not-an-object", "A JSON row is not an object.", 'Write each row like {"column": "value"}.')
     NESTED_VALUE = (

@@ -71,6 +71,18 @@ def tables_in(contents: Iterator[Content], layout: Layout) -> Iterator[Table]:
 def _tables_of(content: Content, layout: Layout) -> Iterator[Table]:
     if content.format == "csv":
         yield csv_table(Text(content.source, layout.encoding), layout, content.extension)
+    elif content.format == "fixed":
+        from dropload.reading.formats.fixed.file import fixed_table
+
+        yield fixed_table(Text(content.source, layout.encoding), layout, content.extension)
+    elif content.format == "xml":
+        from dropload.reading.formats.xml.file import xml_table
+
+        yield xml_table(content.source, layout)
+    elif content.format == "avro":
+        from dropload.reading.formats.avro.file import avro_table
+
+        yield avro_table(content.source, layout)
     elif content.seekable is None:
         from dropload.reading.formats.json.file import json_table
 
