@@ -31,7 +31,9 @@ _LABEL = re.compile(
     rf"\W*(?:(?:grand|gran|report|overall|net|sum|sub|genel|общий) )?(?:{_TOTAL})"
     rf"(?: (?:général|general|generale|geral|complessivo|sum|all))?{_ENDING}"
 )
-_GROUP_LABEL = re.compile(rf".*(?<!\w)(?:{_TOTAL}){_ENDING}|\W*(?:{_TOTAL}) {_OF_WHAT} .+|sub-?total\b.*")
+_GROUP_LABEL = re.compile(
+    rf".*(?:(?<!\w)(?:{_TOTAL})|{_UNSPACED_TOTALS}){_ENDING}|\W*(?:{_TOTAL}) {_OF_WHAT} .+|sub-?total\b.*"
+)
 _TRAILER = re.compile(
     rf"trl|trailer|footer|eof|\W*end of \w+\W*|(?:closing|ending|final) balance|(?:end|schluss)saldo"
     rf"|(?:{COUNTED}) count|(?:total|number of|anzahl) (?:{COUNTED})|(?:{COUNTED}|count|anzahl):\s*[\d,.]*"

@@ -25,7 +25,7 @@ TOO_MANY_FOR_CHANCE = 5  # So many rows do not add up to a number by chance.
 _NEIGHBOURS = 4
 # Beside a row that is worded like a total and has no other text, any run of up to this many rows may be its group.
 _NEARBY_ROWS = 1_000
-_NEARBY_SEARCHES = 1_000
+_NEARBY_SEARCHES = 20  # Where there are more such rows, they mark the ends of each other's groups.
 _BATCH_ROWS = 20_000  # Labelled rows are judged so many at a time, which keeps memory flat.
 _KEPT_LABELS = 10_000
 
