@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import random
 import re
 import shlex
 from datetime import date
@@ -36,7 +37,7 @@ def outcome(result):
 def follow(world, result):
     """Do what the first remedy says: make its edits, and run its commands in order."""
     problem, config = result.errors[0], json.loads(world.config_path.read_text())
-    config["integrations"]["t"] |= {edit.setting: json.loads(edit.value) for edit in problem.edits}
+    config["integrations"][result.integration] |= {edit.setting: json.loads(edit.value) for edit in problem.edits}
     world.configure(config["integrations"])
     for command in re.findall(r"`dropload ([^`]+)`(?! instead)", problem.message_about(result.moved_to)):
         answer = world.cli(*shlex.split(command))
@@ -277,3 +278,29 @@ def test_check_shows_the_day_or_says_that_the_path_has_none(world):
         answers += world.json("check", str(folder / "t_20.csv"))["files"]
     assert [answer["preview"][0]["_day"] for answer in answers] == ["2026-08-20", None]
     assert "without a day" in answers[1]["notes"][0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(4))
+def test_snapshots_and_deltas_in_any_order_and_any_runs(world, seed):
+    chance, shared = random.Random(seed), {"scheme": PAIR, "table": "t"}
+    full, delta = {"file_name": "full_{yyyyMMdd}.csv", **REPLACE}, {"file_name": "delta_{yyyyMMdd}.csv", **UPSERT}
+    world.configure({"full": shared | full, "delta": shared | delta})
+    files = {day: (chance.choice(["full", "delta", "delta"]), chance.sample(range(6), 3)) for day in range(10, 17)}
+
+    def table_in_order():
+        table = {}
+        for day, (kind, ids) in sorted(files.items()):
+            table = ({} if kind == "full" else table) | {key: (key, str(day), august(day)) for key in ids}
+        return sorted(table.values())
+
+    for position, day in enumerate(chance.sample(list(files), len(files)), 1):
+        world.drop(f"{files[day][0]}_202608{day}.csv", rows(day, *files[day][1]))
+        if position == len(files) or chance.random() < 0.6:
+            for result in (result for result in world.run().files if result.errors):
+                follow(world, result)
+            world.later(days=chance.choice([1, 9]))
+    assert world.rows() == table_in_order()
+    for day in chance.sample(list(files), 2):
+        assert world.cli("undo", f"{files.pop(day)[0]}_202608{day}.csv").exit_code == 0
+        assert world.rows() == table_in_order()
