@@ -1,4 +1,5 @@
 import io
+import re
 import zipfile
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -24,6 +25,13 @@ def rewritten(content, old, new):
         for name in source.namelist():
             target.writestr(name, source.read(name).replace(old, new) if "sheet1.xml" in name else source.read(name))
     return sink.getvalue()
+
+
+def with_results(content, *results):
+    """The workbook with these results saved for its formulas, in turn."""
+    sheet = zipfile.ZipFile(io.BytesIO(content)).read("xl/worksheets/sheet1.xml")
+    left = iter(results)
+    return rewritten(content, sheet, re.sub(rb"<v ?/>|<v></v>", lambda _: b"<v>%a</v>" % next(left), sheet))
 
 
 def test_titles_gaps_and_notes_beside_the_table():
@@ -85,7 +93,7 @@ def test_date_cells_among_texts_ignore_the_pattern():
 def test_errors_and_formulas_without_a_result_are_not_empty_cells():
     content = workbook([("id", "name"), (1, "#N/A"), ("=1+1", "b")])
     assert read_book(content).faults == [(2, "bad-cell"), (3, "bad-cell")]
-    calculated = rewritten(content, b"<f>1+1</f><v />", b"<f>1+1</f><v>2</v>")
+    calculated = with_results(content, 2)
     assert read_book(calculated, null_values=["#N/A"]).loaded == [(1, None), (2, "b")]
 
 

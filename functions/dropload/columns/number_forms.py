@@ -20,6 +20,21 @@ _SYMBOLS = r"$£¥֏؋৳૱௹฿៛\u20a0-\u20a4\u20a6-\u20af\u20b1-\u20c1﷼�
 # Countries are listed, because other letters may be a multiple: 5 M$ is five million.
 CURRENCY = rf"(?:US|AU?|CA?|NZ|HK|SG?|NT|MX|AR|CL|CO|RD|EC|R)\$|\$\s?(?:US|CA)|(?:CN|JP)¥|E£|[{_SYMBOLS}]"
 
+# Only these are taken for a currency in words: other letters beside a number are as likely to make it a code.
+CURRENCY_WORDS = frozenset(
+    "USD EUR GBP CHF JPY CNY CAD AUD NZD SEK NOK DKK PLN CZK HUF RON BGN TRY RUB UAH INR BRL MXN ARS CLP COP ZAR SGD "  # noqa: SIM905
+    "HKD KRW IDR THB AED SAR ILS kr kr. zł Kč Ft lei Fr. Rs Rs. Rp TL руб. грн 円 元 ,- .-".split()
+)
+# The signs that may stand for each of those codes.
+_SIGNS = dict(
+    re.findall(
+        r"(\w+)=(\S+)",
+        "USD=$|US$ EUR=€ GBP=£ CHF=Fr. JPY=¥|円 CNY=¥|元 CAD=$|C$|CA$ AUD=$|A$|AU$ NZD=$|NZ$ SEK=kr NOK=kr DKK=kr|kr. "
+        "PLN=zł CZK=Kč HUF=Ft RON=lei TRY=₺|TL RUB=₽|руб. UAH=₴|грн INR=₹|Rs|Rs. BRL=R$ MXN=$|MX$ ARS=$ CLP=$ COP=$ "
+        "ZAR=R SGD=$|S$ HKD=$|HK$ KRW=₩ IDR=Rp THB=฿ ILS=₪",
+    )
+)
+
 _MINUSES = "-−\N{EN DASH}\N{NON-BREAKING HYPHEN}\N{FULLWIDTH HYPHEN-MINUS}"
 _IS_NEGATIVE = {"1": False, "+1": False, "1+": False, "-1": True, "1-": True, "(1)": True}
 _SHOWS = {".": Sign.DECIMAL_POINT, ",": Sign.DECIMAL_COMMA}
@@ -43,6 +58,7 @@ class Style(NamedTuple):
     decimal: str | None
     unit: str | None
     whole: bool
+    real: bool = False  # They were numbers in the file, so a word before one is the currency of its cell's format.
 
 
 class Form(NamedTuple):
@@ -57,6 +73,16 @@ class Form(NamedTuple):
     currency: str | None = None
 
 
+def is_currency(unit: str) -> bool:
+    return (unit in CURRENCY_WORDS and unit[0].isalpha()) or bool(re.fullmatch(CURRENCY, unit))
+
+
+def is_same_currency(first: str, second: str) -> bool:
+    """Return whether the two are the same, or one is a code such as EUR and the other its sign."""
+    first, second = _usual_spelling(first), _usual_spelling(second)
+    return first in (second, *_SIGNS.get(second, "").split("|")) or second in _SIGNS.get(first, "").split("|")
+
+
 def forms_of(shape: str, style: Style) -> tuple[Form, Form]:
     """How to read texts of this shape whose first digit is not a zero, and those where it is: 0,673 is a fraction."""
     return _form(shape, style), _form(shape.replace("1", "0", 1), style)
@@ -64,7 +90,7 @@ def forms_of(shape: str, style: Style) -> tuple[Form, Form]:
 
 def _form(shape: str, style: Style) -> Form:
     refused = Form(ValueCode.NOT_AN_INTEGER if style.whole else ValueCode.NOT_A_NUMBER)
-    affix, amount = _patterns(style.unit)
+    affix, amount = _patterns(style.unit, style.real)
     found = amount.fullmatch(shape)
     if not found:
         return refused
@@ -78,7 +104,7 @@ def _form(shape: str, style: Style) -> Form:
         return refused
     if currencies and style.unit and (not units or re.search(CURRENCY, style.unit)):
         return refused
-    if scientific and (currencies or not signs.endswith("1")):
+    if scientific and not style.real and (currencies or not signs.endswith("1")):
         return refused
     # 45,- is a price with no cents, and 65+ a range.
     if (signs == "1-" and number[-1] in ".,") or (signs == "1+" and number[-3:-2] not in (".", ",")):
@@ -118,11 +144,11 @@ def _usual_spelling(currency: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def _patterns(unit: str | None) -> tuple[re.Pattern[str], re.Pattern[str]]:
+def _patterns(unit: str | None, real: bool) -> tuple[re.Pattern[str], re.Pattern[str]]:
     """One thing that may stand beside a number, and a number with such things around it."""
     kinds = {
         "unit": r"\s".join(map(re.escape, unit.split())) if unit else "(?!)",
-        "currency": CURRENCY,
+        "currency": rf"[^\s\d]+(?= )|{CURRENCY}" if real else CURRENCY,
         "sign": f"[{_MINUSES}+()]",
         "space": r"[^\S\r\n]++|[\u200e\u200f]",
     }

@@ -43,7 +43,7 @@ class NumberParser(Parser):
     advice: ClassVar[dict[ValueCode, Advice]]
 
     def __init__(self, decimal: str | None, unit: str | None = None, real: bool = False) -> None:
-        self._style = Style(decimal, unit, whole=not self.plain_digits[1])
+        self._style = Style(decimal, unit, whole=not self.plain_digits[1], real=real)
         self._real = real
 
     @abstractmethod

@@ -1,11 +1,12 @@
 """Whether a column holds numbers, of which type, in which unit and under which decimal marks."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pyarrow.compute as pc
 
-from dropload.columns.arrays import matches
+from dropload.columns.arrays import booleans_of, matches
 from dropload.columns.numbers import shapes_of
 from dropload.core.scheme import ColumnType
 from dropload.inference.cells import COUNTING_UNITS, CURRENCY_WORDS, known_unit
@@ -23,6 +24,7 @@ _CODE = re.compile(
         )
     )
 )
+_PADDED = re.compile(r"-?0\d")  # as a cell's format can show a real number
 _NUMBER_LIKE = r"\D{0,8}\d[-+\d.,eE'’\s\p{Zs}]*\D{0,8}\d?"
 _NUMBER = re.compile(r"(?P<digits>[\d.,'’\s]*\d[\d.,'’\s]*)(?P<exponent>[eE][-+]?\d)?")
 _UNSURE = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
@@ -117,17 +119,20 @@ class NumberEvidence:
 
     def _examine(self, examples: Values, block: Values) -> None:
         texts = list(zip(examples.texts.to_pylist(), examples.numbers.tolist(), strict=True))
-        if any(_CODE.fullmatch(text) for text, is_real in texts if not is_real):
+        if any(_CODE.fullmatch(text) for text, is_real in texts if not is_real or _PADDED.match(text)):
             self._readings.clear()
             return
         self.unit = self.unit or next(filter(None, (known_unit(text) for text, _ in texts[:_TRIAL_ROWS])), None)
+        examples = _without_percent_formats(examples)
         tried = {each: examples.read_as(each[1], decimal=each[0], unit=self.unit) for each in sorted(self._readings)}
         self._readings = {reading for reading, converted in tried.items() if not len(converted.bad)}
         for converted in tried.values():
             self.currencies.update(converted.flags.currencies)
         if not self._readings:
             mark, kind = min(tried, key=lambda reading: len(tried[reading].bad))
-            self.odd_one_out = block.odd_one_out(block.read_as(kind, decimal=mark, unit=self.unit), self._count)
+            self.odd_one_out = block.odd_one_out(
+                _without_percent_formats(block).read_as(kind, decimal=mark, unit=self.unit), self._count
+            )
             return
         for text, is_real in texts:
             self._note(text.replace(self.unit, "") if self.unit else text, is_real)
@@ -145,3 +150,11 @@ class NumberEvidence:
         # A short text stands for others of its shape, which need not end in zeros.
         digits = re.sub(r"\D", "", number).lstrip("0")
         self._most_digits = max(self._most_digits, min(len(digits), _PRINTED_BY_A_FLOAT), len(digits.rstrip("0")))
+
+
+def _without_percent_formats(values: Values) -> Values:
+    """Return the values as a column with the unit % gets them, in which a cell shown as 72% is the number 72."""
+    if not values.numbers.any():
+        return values
+    bare = pc.ascii_rtrim(values.texts, "%")
+    return replace(values, texts=pc.if_else(booleans_of(values.numbers), bare, values.texts))

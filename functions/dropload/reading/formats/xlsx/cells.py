@@ -1,6 +1,5 @@
 """Spreadsheet cells as a column's text, numbers and dates."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from decimal import Decimal
@@ -10,15 +9,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dropload.columns.arrays import among, booleans_of, mask_of, matches, only, present
+from dropload.columns.number_forms import is_currency, is_same_currency
 from dropload.core.problems import Message
-from dropload.core.scheme import ColumnType
+from dropload.core.scheme import Column, ColumnType
 from dropload.reading.codes import FileCode
+from dropload.reading.formats.xlsx.display import Display
 from dropload.reading.formats.xlsx.grid import NO_RESULT, Grid, Kind
 from dropload.reading.formats.xlsx.styles import DAY_MILLISECONDS
 from dropload.reading.scan import Indices, Mask
 from dropload.reading.table import Cells, Fault
 
 _KEPT_DIGITS = 15  # by a spreadsheet; any beyond are the noise of binary fractions, as in 0.1 + 0.2
+_DATED = (ColumnType.DATE, ColumnType.DATETIME, ColumnType.TIMESTAMP)
+_AMOUNTS = (ColumnType.INTEGER, ColumnType.FLOAT, ColumnType.NUMERIC)
 _EXACT = (ColumnType.STRING, ColumnType.NUMERIC)  # INTEGER refuses a shortened number in any format
 
 
@@ -33,28 +36,31 @@ class Run:
         self.is_number: Mask = self._kinds == Kind.NUMBER.value
         self.is_error: Mask = self._kinds == Kind.ERROR.value
 
-    def column(self, kind: ColumnType) -> list[Cells]:
+    def column(self, column: Column) -> list[Cells]:
         """Return the cells as the checks take them, less errors.
 
-        Dates stay dates, which `date_format` could misread.
+        Dates and times keep their type, since `date_format` could misread them as text.
         """
-        dated = self._kinds == Kind.DATE.value
-        if kind not in (ColumnType.DATE, ColumnType.TIMESTAMP) or not dated.any():
-            return [Cells(only(self.texts(kind), ~self.is_error), self.is_number)]
-        serials = self._grid.numbers.take(self._cells)
-        dated &= ~_is_time_of_day(serials)
-        dates = pa.array(self._grid.styles.moments(serials[dated]))
-        if dated.all():
-            return [Cells(dates, typed=True)]
-        others = Run(self._grid, self._cells[~dated])
+        is_typed = self._fitting_times(column.type)
+        if not is_typed.any():
+            return [Cells(only(self.texts(column), ~self.is_error), self.is_number)]
+        serials = self._grid.numbers[self._cells[is_typed]]
+        if column.type is ColumnType.TIME:
+            times = pa.array(np.rint(serials * DAY_MILLISECONDS).astype(np.int64) * 1000, pa.time64("us"))
+        else:
+            times = pa.array(self._grid.styles.moments(serials))
+        if is_typed.all():
+            return [Cells(times, typed=True)]
+        others = Run(self._grid, self._cells[~is_typed])
         return [
-            Cells(dates, typed=True, rows=np.flatnonzero(dated)),
-            Cells(only(others.texts(kind), ~others.is_error), others.is_number, rows=np.flatnonzero(~dated)),
+            Cells(times, typed=True, rows=np.flatnonzero(is_typed)),
+            Cells(only(others.texts(column), ~others.is_error), others.is_number, rows=np.flatnonzero(~is_typed)),
         ]
 
-    def texts(self, kind: ColumnType = ColumnType.STRING) -> pa.Array:
+    def texts(self, column: Column | None = None) -> pa.Array:
+        """Return the cells as the column reads them. With no column, a number has only its digits."""
         writers: dict[Kind, Callable[[Indices], pa.Array]] = {
-            Kind.NUMBER: lambda cells: _numbers(self._grid, cells, kind),
+            Kind.NUMBER: lambda cells: _numbers(self._grid, cells, column),
             Kind.BOOLEAN: lambda cells: pc.if_else(_is_false(self._grid.texts.take(cells)), "false", "true"),
             Kind.DATE: lambda cells: _dates(self._grid, cells),
             Kind.DURATION: lambda cells: pa.array(map(_duration, self._grid.numbers[cells].tolist()), pa.string()),
@@ -65,20 +71,44 @@ class Run:
                 texts = _replaced(texts, chosen, write(self._cells[chosen]))
         return texts
 
-    def faults(self, column: int, kind: ColumnType, null_values: Sequence[str]) -> Iterator[Fault]:
+    def is_read_by_format(self, column: Column) -> bool:
+        """Return whether a format gives the column a value on another scale, or a key in another spelling."""
+        if column.type is not ColumnType.STRING and column.unit != "%":
+            return False
+        is_text_key = column.in_key and column.type is ColumnType.STRING
+        return any(display.is_percent or (is_text_key and _respells(display)) for display, _ in self._displays())
+
+    def faults(self, index: int, column: Column, null_values: Sequence[str]) -> Iterator[Fault]:
         def shown(row: int) -> str:
             return str(Run(self._grid, self._cells[row : row + 1]).texts()[0].as_py())
 
         if self.is_error.any() and len(rows := np.flatnonzero(self.is_error & ~among(self._written, (*null_values,)))):
             summary = "are errors or bare formulas"
-            yield Fault(FileCode.BAD_CELL, rows, summary, lambda row: _about_error(shown(row)), shown, column)
+            yield Fault(FileCode.BAD_CELL, rows, summary, lambda row: _about_error(shown(row)), shown, index)
         is_long = self.is_number & (np.abs(self._grid.numbers.take(self._cells)) >= 10.0**_KEPT_DIGITS)
-        if kind in _EXACT and is_long.any() and len(rows := np.flatnonzero(is_long & ~_is_whole(self._written))):
+        if column.type in _EXACT and is_long.any() and len(rows := np.flatnonzero(is_long & ~_is_whole(self._written))):
             message = Message(
                 "This number is too long for a spreadsheet, and its last digits are lost.",
                 "Export it again from its source with the column formatted as text.",
             )
-            yield Fault(FileCode.BAD_CELL, rows, "have lost their last digits", lambda _: message, shown, column)
+            yield Fault(FileCode.BAD_CELL, rows, "have lost their last digits", lambda _: message, shown, index)
+        for display, is_shown_so in self._displays() if column.unit and is_currency(column.unit) else ():
+            if display.currency and not is_same_currency(display.currency, column.unit or ""):
+                rows, tell = np.flatnonzero(is_shown_so), _telling_of_currency(display.currency, column)
+                yield Fault(FileCode.BAD_CELL, rows, "are formatted in another currency", tell, shown, index)
+
+    def _displays(self) -> Iterator[tuple[Display, Mask]]:
+        for display, is_shown_so in _displays(self._grid, self._cells):
+            if (is_shown_so := is_shown_so & self.is_number).any():
+                yield display, is_shown_so
+
+    def _fitting_times(self, kind: ColumnType) -> Mask:
+        """Return the cells that are times alone, for a TIME column, or that have a date, for a column of dates."""
+        fitting: Mask = np.zeros(len(self._cells), np.bool_)
+        if kind is ColumnType.TIME or kind in _DATED:
+            is_date, is_time = self._kinds == Kind.DATE.value, _is_time_of_day(self._grid.numbers.take(self._cells))
+            fitting = is_date & ~is_time if kind in _DATED else (is_date | (self._kinds == Kind.DURATION)) & is_time
+        return fitting
 
 
 def row_texts(grid: Grid, row: int) -> list[str]:
@@ -100,36 +130,77 @@ def _about_error(text: str) -> Message:
     )
 
 
-def _numbers(grid: Grid, cells: Indices, kind: ColumnType) -> pa.Array:
-    """Return whole numbers as written, and others with no more digits than a spreadsheet keeps, except under FLOAT."""
-    texts = grid.texts.take(cells)
-    if (broken := ~_is_whole(texts)).any():
-        numbers = grid.numbers[cells[broken]]
-        shortest = pa.array(numbers).cast(pa.string())
-        if kind is not ColumnType.FLOAT:
-            noisy = mask_of(pc.greater(pc.binary_length(shortest), _KEPT_DIGITS))
-            noisy |= mask_of(pc.match_substring(shortest, "e"))
-            shortest = _replaced(shortest, noisy, pa.array(map(rounded, numbers[noisy].tolist()), pa.string()))
-        texts = _replaced(texts, broken, shortest)
-    styles = grid.style_numbers[cells]
-    if kind is ColumnType.STRING and (padded := grid.styles.is_padded[styles]).any():
-        pairs = zip(texts.filter(booleans_of(padded)).to_pylist(), styles[padded].tolist(), strict=True)
-        texts = _replaced(texts, padded, pa.array([_padded(text, grid.styles.formats[style]) for text, style in pairs]))
+def _telling_of_currency(currency: str, column: Column) -> Callable[[int], Message]:
+    message = Message(
+        f"This cell is formatted in {currency}, but the column is in {column.unit}.",
+        f"Give the amount in {column.unit}, or correct the cell's format.",
+        "If the currency has changed for good, change the column's `unit`.",
+    )
+    return lambda _: message
+
+
+def _respells(display: Display) -> bool:
+    """Zeros in front and the dashes of a code are left out here, since they were always kept."""
+    return bool(display.suffix or display.currency or display.places)
+
+
+def _displays(grid: Grid, cells: Indices) -> Iterator[tuple[Display, Mask]]:
+    """Yield each display that shows more than the number, with the cells that have it."""
+    if len(grid.styles.displays) > 1:
+        numbers = grid.styles.display_numbers.take(grid.style_numbers.take(cells))
+        for number in np.flatnonzero(np.bincount(numbers)[1:]) + 1:
+            yield grid.styles.displays[number], numbers == number
+
+
+def _numbers(grid: Grid, cells: Indices, column: Column | None) -> pa.Array:
+    """Return the numbers with as much of their formats as bears on the column."""
+    kind, unit = (column.type, column.unit or "") if column else (None, "")
+    texts = _digits(grid.texts.take(cells), grid.numbers[cells], kind)
+    for display, chosen in _displays(grid, cells):
+        is_scaled = display.is_percent and (kind is ColumnType.STRING or unit == "%")
+        # A currency that is the column's unit says nothing more, and any other is then a fault.
+        is_money = display.currency and kind in _AMOUNTS and not is_currency(unit)
+        if kind not in (None, ColumnType.STRING) and not is_scaled and not is_money:
+            continue
+        shown = texts.filter(booleans_of(chosen))
+        if is_scaled:
+            shown = _hundredfold(shown, kind)
+        if kind is None:
+            shown = display.with_leading_zeros(shown)
+        elif kind is ColumnType.STRING:
+            shown = display.as_shown(shown)
+        elif is_money:
+            shown = display.with_currency(shown)
+        texts = _replaced(texts, chosen, shown)
     return texts
+
+
+def _digits(written: pa.Array, numbers: np.ndarray, kind: ColumnType | None) -> pa.Array:
+    """Return whole numbers as written, and others with no more digits than a spreadsheet keeps, except under FLOAT."""
+    is_broken = ~_is_whole(written)
+    if not is_broken.any():
+        return written
+    numbers = numbers[is_broken]
+    shortest = pa.array(numbers).cast(pa.string())
+    if kind is not ColumnType.FLOAT:
+        noisy = mask_of(pc.greater(pc.binary_length(shortest), _KEPT_DIGITS))
+        noisy |= mask_of(pc.match_substring(shortest, "e"))
+        shortest = _replaced(shortest, noisy, pa.array(map(rounded, numbers[noisy].tolist()), pa.string()))
+    return _replaced(written, is_broken, shortest)
+
+
+def _hundredfold(texts: pa.Array, kind: ColumnType | None) -> pa.Array:
+    """Move the point in the text, since 0.07 times 100 is 7.000000000000001 in binary."""
+    moved = pc.binary_join_element_wise(texts, "e2", "")
+    if (has_exponent := mask_of(pc.match_substring(texts, "e"))).any():
+        exact = [str(Decimal(text).scaleb(2)) for text in texts.filter(booleans_of(has_exponent)).to_pylist()]
+        moved = _replaced(moved, has_exponent, pa.array(exact))
+    return _digits(moved, moved.cast(pa.float64()).to_numpy(), kind)
 
 
 def rounded(number: float) -> str:
     text = f"{number:.{_KEPT_DIGITS}g}"
     return f"{Decimal(text):f}" if abs(number) < 1 else text
-
-
-def _padded(text: str, number_format: str) -> str:
-    if not text.isdigit():
-        return text
-    picture = re.sub(r'["\\]', "", number_format)
-    digits = text.zfill(picture.count("0"))
-    surplus = len(digits) - picture.count("0")
-    return digits[:surplus] + picture.replace("0", "{}").format(*digits[surplus:])
 
 
 def _is_whole(texts: pa.Array) -> Mask:

@@ -9,16 +9,17 @@ from typing import IO
 import numpy as np
 import pyarrow.compute as pc
 
-from dropload.columns.arrays import mask_of
+from dropload.columns.arrays import mask_of, only
 from dropload.core.errors import did_you_mean
 from dropload.core.problems import Message, setting_edit
-from dropload.core.scheme import Layout
+from dropload.core.scheme import Column, Layout
 from dropload.reading import limits
 from dropload.reading.codes import FileCode, in_part, refusal
 from dropload.reading.formats.xlsx import rejects
 from dropload.reading.formats.xlsx.cells import Run, row_texts
 from dropload.reading.formats.xlsx.grid import Grid, Kind
-from dropload.reading.formats.xlsx.workbook import Sheet, Workbook
+from dropload.reading.formats.xlsx.merges import with_merged_cells
+from dropload.reading.formats.xlsx.workbook import Book, Sheet, Workbook
 from dropload.reading.rules.header import (
     Header,
     Names,
@@ -31,6 +32,7 @@ from dropload.reading.rules.header import (
     refuse_header_as_data,
     unnamed,
 )
+from dropload.reading.scan import Mask
 from dropload.reading.table import KEPT_COMMENTS, Block, Fault, Table
 from dropload.reading.verdict import listed
 
@@ -54,8 +56,18 @@ class _Top:
         return self.header.complete or not self.header.layout.header
 
 
+def open_book(file: IO[bytes]) -> Book:
+    """Tell the kind of workbook by its content, as Excel does, since exports often name one kind as the other."""
+    file.seek(0)
+    if file.read(2) == b"PK":
+        return Workbook(file)
+    from dropload.reading.formats.xls import OldWorkbook
+
+    return OldWorkbook(file)
+
+
 def xlsx_tables(file: IO[bytes], layout: Layout) -> Iterator[Table]:
-    book = Workbook(file)
+    book = open_book(file)
     tops = [top for sheet in candidates(book, layout.sheets) if (top := _top(book, sheet, layout))]
     is_named = bool(layout.sheets) and EVERY_SHEET not in layout.sheets
     if not is_named and not any(top.fits for top in tops):
@@ -73,7 +85,7 @@ def xlsx_tables(file: IO[bytes], layout: Layout) -> Iterator[Table]:
             yield _table(book, top, part, notes if top is chosen[0] else [])
 
 
-def candidates(book: Workbook, wanted: Sequence[str]) -> list[Sheet]:
+def candidates(book: Book, wanted: Sequence[str]) -> list[Sheet]:
     """Return the sheets that the `sheet` setting allows."""
     if not wanted or EVERY_SHEET in wanted:
         return [sheet for sheet in book.sheets if sheet.visible or wanted]
@@ -93,14 +105,14 @@ def candidates(book: Workbook, wanted: Sequence[str]) -> list[Sheet]:
     return list(dict.fromkeys(exact.get(name, by_name[fold(name)]) for name in wanted))
 
 
-def rows_of(book: Workbook, sheet: Sheet) -> Iterator[tuple[int, list[str]]]:
+def rows_of(book: Book, sheet: Sheet) -> Iterator[tuple[int, list[str]]]:
     """Yield each row that is not blank: its number and its texts. This is slow, and meant for the first few."""
     for grid in book.grids(sheet):
         for row, line in enumerate(grid.lines.tolist()):
             yield line, row_texts(grid, row)
 
 
-def _top(book: Workbook, sheet: Sheet, layout: Layout) -> _Top | None:
+def _top(book: Book, sheet: Sheet, layout: Layout) -> _Top | None:
     names = Names(layout)
     best = first = None
     above: list[Sequence[str]] = []
@@ -118,7 +130,7 @@ def _top(book: Workbook, sheet: Sheet, layout: Layout) -> _Top | None:
     return best
 
 
-def _refuse_unread_content(book: Workbook, layout: Layout, is_blank: bool) -> None:
+def _refuse_unread_content(book: Book, layout: Layout, is_blank: bool) -> None:
     """No sheet that may be read has the header. The workbook has no rows only if nothing else is in it either."""
     for sheet in book.sheets:
         if not sheet.visible and not layout.sheets and (top := _top(book, sheet, layout)) and (top.fits or is_blank):
@@ -175,7 +187,7 @@ def _choose(tops: Sequence[_Top], layout: Layout) -> list[_Top]:
     return fitting
 
 
-def _table(book: Workbook, top: _Top, part: str, notes: Sequence[str]) -> Table:
+def _table(book: Book, top: _Top, part: str, notes: Sequence[str]) -> Table:
     header, layout = top.header, top.header.layout
     assert header.line is not None
     if not layout.header:
@@ -193,12 +205,18 @@ def _table(book: Workbook, top: _Top, part: str, notes: Sequence[str]) -> Table:
         *(name for name in layout.sheets if fold(name) not in (fold(top.sheet.name), EVERY_SHEET)),
     ]
 
+    readers: dict[int, list[Column]] = {}
+    for column, place in zip(layout.columns, places, strict=True):
+        if place is not None:
+            readers.setdefault(place, []).append(column)
+
     def blocks() -> Iterator[Callable[[], Block]]:
         most_rows = max(_BLOCK_CELLS // len(places), 1)
-        for grid in _grids_from(book, top.sheet, (header.line or 0) + layout.header):
-            parts = np.arange(len(grid.lines)) // most_rows
+        grids = _grids_from(book, top.sheet, (header.line or 0) + layout.header)
+        for written, filled in with_merged_cells(grids, readers, partial(book.merged_ranges, top.sheet)):
+            parts = np.arange(len(written.lines)) // most_rows
             for number in range(parts[-1] + 1):
-                yield partial(_block, grid.only_rows(parts == number) if parts[-1] else grid, layout, places, named)
+                yield partial(_block, written, filled, parts == number, layout, places, named)
 
     return Table(
         blocks(),
@@ -213,7 +231,7 @@ def _table(book: Workbook, top: _Top, part: str, notes: Sequence[str]) -> Table:
     )
 
 
-def _grids_from(book: Workbook, sheet: Sheet, line: int) -> Iterator[Grid]:
+def _grids_from(book: Book, sheet: Sheet, line: int) -> Iterator[Grid]:
     """Yield the rows from the first whose number is `line` or more."""
     grids = book.grids(sheet)
     for grid in grids:
@@ -223,35 +241,46 @@ def _grids_from(book: Workbook, sheet: Sheet, line: int) -> Iterator[Grid]:
     yield from grids
 
 
-def _block(whole: Grid, layout: Layout, places: Sequence[int | None], named: np.ndarray) -> Block:
-    grid, comments = _without_comments(whole, layout.comment) if layout.comment else (whole, [])
+def _block(
+    written: Grid, filled: Grid, rows: Mask, layout: Layout, places: Sequence[int | None], named: np.ndarray
+) -> Block:
+    """Return some of the rows. Their values have merged cells filled in, and their texts are as written."""
+    comments: list[str] = []
+    if layout.comment:
+        rows, comments = _without_comments(written, rows, layout.comment)
+    grid = filled
+    if not rows.all():
+        grid = filled.only_rows(rows)
+        written = grid if written is filled else written.only_rows(rows)
     cells = grid.cells_at([place for place in places if place is not None])
     columns = []
     faults: list[Fault] = []
     for index, (column, place) in enumerate(zip(layout.columns, places, strict=True)):
         run = None if place is None else Run(grid, cells[place])
-        columns.append(run.column(column.type) if run else [])
-        faults += run.faults(index, column.type, layout.null_values or ()) if run else []
+        columns.append(run.column(column) if run else [])
+        faults += run.faults(index, column, layout.null_values or ()) if run else []
     strays = np.flatnonzero(~np.isin(grid.places, named))
     _, firsts = np.unique(grid.places[strays], return_index=True)
+    first_cells = np.searchsorted(written.rows, np.arange(len(written.lines)))
     return Block(
         grid.lines,
         columns,
         lambda chosen: [rejects.original(grid, row) for row in chosen.tolist()],
         faults,
         {unnamed(int(grid.places[cell])): int(grid.lines[grid.rows[cell]]) for cell in strays[firsts]},
-        row_cells=partial(row_texts, grid),
+        row_cells=partial(row_texts, written),
         comments=comments,
+        first_column=only(written.texts.take(first_cells), written.kinds[first_cells] == Kind.TEXT),
     )
 
 
-def _without_comments(grid: Grid, mark: str) -> tuple[Grid, list[str]]:
+def _without_comments(grid: Grid, rows: Mask, mark: str) -> tuple[Mask, list[str]]:
     """Return the other rows, and the last few comments."""
     starts = (grid.places == 0) & (grid.kinds == Kind.TEXT) & mask_of(pc.starts_with(grid.texts, mark))
-    comments = grid.rows[starts]
-    kept = np.ones(len(grid.lines), np.bool_)
+    comments = grid.rows[starts & rows[grid.rows]]
+    kept = rows.copy()
     kept[comments] = False
-    return grid.only_rows(kept), [",".join(row_texts(grid, row)) for row in comments[-KEPT_COMMENTS:].tolist()]
+    return kept, [",".join(row_texts(grid, row)) for row in comments[-KEPT_COMMENTS:].tolist()]
 
 
 def _listed(tops: Sequence[_Top]) -> str:

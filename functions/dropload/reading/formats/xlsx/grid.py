@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dropload.columns.arrays import booleans_of, matches, numbers_of, only, rows_of
+from dropload.columns.arrays import booleans_of, mask_of, matches, numbers_of, only
 from dropload.reading import limits
 from dropload.reading.codes import too_many_columns
-from dropload.reading.formats.xlsx.markup import Tag, Tags, row_too_large
+from dropload.reading.formats.xlsx.markup import Tag, Tags, place_of, row_too_large
 from dropload.reading.formats.xlsx.styles import Styles
 from dropload.reading.packings.compression import damage, damaged
 from dropload.reading.scan import Indices, Mask, Pieces
@@ -83,28 +83,81 @@ class Grid:
         """Return those cells, and the rows that then have any."""
         if kept.all() and len(self.lines) == np.count_nonzero(self.rows[1:] != self.rows[:-1]) + bool(len(kept)):
             return self
-        rows = self.rows[kept]
+        return self.taking(np.flatnonzero(kept))
+
+    def taking(self, cells: Indices, rows: Indices | None = None) -> "Grid":
+        """Return those cells, each in its own row or in the one that `rows` gives. The rows must ascend."""
+        rows = self.rows[cells] if rows is None else rows
         is_first = np.diff(rows, prepend=-1) != 0
         return Grid(
             self.lines[rows[is_first]],
             np.cumsum(is_first) - 1,
-            self.places[kept],
-            self.kinds[kept],
-            self.style_numbers[kept],
-            rows_of(self.texts, kept),
-            self.numbers[kept],
+            self.places[cells],
+            self.kinds[cells],
+            self.style_numbers[cells],
+            self.texts.take(cells),
+            self.numbers[cells],
+            self.styles,
+        )
+
+    def followed_by(self, later: "Grid") -> "Grid":
+        return Grid(
+            np.append(self.lines, later.lines),
+            np.append(self.rows, later.rows + len(self.lines)),
+            np.append(self.places, later.places),
+            np.append(self.kinds, later.kinds),
+            np.append(self.style_numbers, later.style_numbers),
+            pa.concat_arrays([self.texts, later.texts]),
+            np.append(self.numbers, later.numbers),
             self.styles,
         )
 
 
-def read_grids(pieces: Iterable[bytes], shared_texts: pa.Array, styles: Styles) -> Iterator[Grid]:
+class Calculation:
+    """Finds the formulas that were never calculated, in a workbook that asks to be calculated when it is opened.
+
+    Programs that cannot calculate save 0 as each result. A true result may be 0 too, so zeros are believed in a column
+    where some formula has another result. The sheet is read ahead only as far as it takes to find one.
+    """
+
+    def __init__(self, pieces: Iterator[bytes], styles: Styles) -> None:
+        self._pieces, self._styles = pieces, styles
+        self._calculated: set[int] = set()
+
+    def placeholders(self, tags: Tags, grid: Grid) -> Indices:
+        """Return the cells of the piece whose result only holds the place of a true one."""
+        zeros = self._note_results(tags, grid)
+        doubted = set(np.unique(grid.places[zeros]).tolist())
+        while not doubted <= self._calculated and (piece := next(self._pieces, None)) is not None:
+            ahead = Tags(piece)
+            self._note_results(ahead, _as_written(ahead, _row_numbers(ahead, 0), self._styles))
+        return zeros[~np.isin(grid.places[zeros], list(self._calculated))]
+
+    def _note_results(self, tags: Tags, grid: Grid) -> Indices:
+        """Note the columns that show a calculation, and return the cells whose formula gave 0."""
+        if not len(formulas := tags.of(Tag.FORMULA)):
+            return formulas
+        cells = tags.owners(Tag.CELL).take(formulas)
+        results = grid.texts.take(cells)
+        is_zero = matches(results, r"0(\.0)?")
+        is_other = ~is_zero & mask_of(pc.not_equal(results, NO_RESULT))
+        self._calculated.update(np.unique(grid.places[cells[is_other]]).tolist())
+        return cells[is_zero]
+
+
+def read_grids(
+    pieces: Iterable[bytes], shared_texts: pa.Array, styles: Styles, calculation: Calculation | None
+) -> Iterator[Grid]:
     """Yield the rows in the pieces of a sheet. No grid is empty."""
     last_line = 0
     for tags in map(Tags, pieces):
         with damage("xlsx", (ValueError, OverflowError, IndexError)):
             lines = _row_numbers(tags, last_line)
             last_line = int(lines[-1]) if len(lines) else last_line
-            for grid in _with_shared_texts(_parsed(_as_written(tags, lines, styles)), shared_texts):
+            written = _as_written(tags, lines, styles)
+            if calculation and len(placeholders := calculation.placeholders(tags, written)):
+                written = _without_results(written, placeholders)
+            for grid in _with_shared_texts(_parsed(written.only_cells(_lengths(written.texts) > 0)), shared_texts):
                 if len(wide := np.flatnonzero(np.bincount(grid.rows) > limits.COLUMNS)):
                     raise too_many_columns(int(grid.lines[wide[0]]))
                 if len(grid.lines):
@@ -119,8 +172,14 @@ def _as_written(tags: Tags, lines: Indices, styles: Styles) -> Grid:
         raise damaged("xlsx")
     places, kinds, style_numbers = _attributes(tags, cell_tags, styles)
     texts = _written(tags, kinds)
-    grid = Grid(lines, rows, _counted_on(places, rows), kinds, style_numbers, texts, np.zeros(len(rows)), styles)
-    return grid.only_cells(_lengths(texts) > 0)
+    return Grid(lines, rows, _counted_on(places, rows), kinds, style_numbers, texts, np.zeros(len(rows)), styles)
+
+
+def _without_results(grid: Grid, cells: Indices) -> Grid:
+    chosen = np.zeros(len(grid.rows), np.bool_)
+    chosen[cells] = True
+    texts = pc.if_else(booleans_of(chosen), NO_RESULT, grid.texts)
+    return replace(grid, kinds=np.where(chosen, Kind.ERROR.value, grid.kinds), texts=texts)
 
 
 def _row_numbers(tags: Tags, last_line: int) -> Indices:
@@ -155,12 +214,9 @@ def _attributes(tags: Tags, cell_tags: Indices, styles: Styles) -> tuple[Indices
         attributes = dict(_ATTRIBUTE.findall(written.decode()))
         if _ATTRIBUTE.sub("", written.decode()).strip() not in ("", "/"):
             raise damaged("xlsx")
-        place = 0
-        for letter in re.sub("[^A-Z]", "", attributes.get("r", "").upper()):
-            place = place * 26 + ord(letter) - ord("A") + 1
         style = int(attributes.get("s") or 0)
         known = style if 0 <= style < styles.date else styles.plain
-        table[:, number] = place - 1, _KINDS.get(attributes.get("t", "n"), Kind.TEXT), known
+        table[:, number] = place_of(attributes.get("r", "")), _KINDS.get(attributes.get("t", "n"), Kind.TEXT), known
     other_places, kinds, style_numbers = table.take(numbers_of(distinct.indices, np.int32), axis=1)
     places = np.maximum(places, other_places)
     if places.max(initial=0) >= 26**4:
@@ -218,10 +274,17 @@ def _parsed(grid: Grid) -> Grid:
             numbers[cell], style_numbers[cell] = styles.serial_of(texts[cell].as_py())
     is_number = (kinds == Kind.NUMBER) & np.isfinite(numbers)
     kinds[(kinds == Kind.FORMULA_TEXT) | ((kinds == Kind.NUMBER) & ~is_number)] = Kind.TEXT
+    return with_dates(replace(grid, kinds=kinds, style_numbers=style_numbers, numbers=numbers))
+
+
+def with_dates(grid: Grid) -> Grid:
+    """Return the grid with its dates and durations told from other numbers, by their formats."""
+    kinds, styles = grid.kinds.copy(), grid.styles
+    is_number = kinds == Kind.NUMBER
     for kind, has_style in ((Kind.DATE, styles.is_date), (Kind.DURATION, styles.is_duration)):
-        cells = np.flatnonzero(is_number & has_style.take(style_numbers))
-        kinds[cells] = np.where(styles.is_in_calendar(numbers[cells]), kind, Kind.ERROR)
-    return replace(grid, kinds=kinds, style_numbers=style_numbers, numbers=numbers)
+        cells = np.flatnonzero(is_number & has_style.take(grid.style_numbers))
+        kinds[cells] = np.where(styles.is_in_calendar(grid.numbers[cells]), kind, Kind.ERROR)
+    return replace(grid, kinds=kinds)
 
 
 def _with_shared_texts(whole: Grid, shared_texts: pa.Array) -> Iterator[Grid]:

@@ -7,6 +7,7 @@ balanced and each value closed by its own, is first proved well-formed by expat.
 import codecs
 import html
 import re
+from array import array
 from collections.abc import Iterator
 from contextlib import suppress
 from enum import IntEnum
@@ -36,6 +37,13 @@ _PREFIX = re.compile(rb"<[\w.-]+:")
 _NOT_VALUES = re.compile(rb"<(rPh|extLst)\b[^>]*(?<!/)>.*?</(?:[\w.-]+:)?\1\s*>", re.DOTALL)  # pronunciations
 _OTHER_ENTITY = re.compile(rb"&(?!(?:amp|lt|gt|quot|apos);)")
 _XML_ESCAPE = re.compile(r"&#(x?)(\w+);|&\w+;|\r\n?")
+_MERGED = re.compile(
+    rb"""<(?:[\w.-]++:)?mergeCell\s[^<>]*?\bref\s*=\s*["']"""
+    rb"\$?([A-Za-z]{1,4})\$?(\d{1,9}):\$?[A-Za-z]{1,4}\$?(\d{1,9})"
+)
+_SHEET_END = re.compile(rb"</(?:[\w.-]+:)?worksheet\s*>")
+_LONGEST_TAG = 1 << 12
+_MOST_MERGED = 5_000_000
 _EXCEL_ESCAPES = re.compile("(?:_x[0-9A-Fa-f]{4}_)+")
 
 
@@ -63,13 +71,13 @@ def _tags_by_first_two_bytes() -> Indices:
 _TAGS = _tags_by_first_two_bytes()
 
 
-def xml_parser() -> expat.XMLParserType:
+def xml_parser(encoding: str | None = None) -> expat.XMLParserType:
     """Return a parser that refuses a document type, which no workbook has and which could define entities."""
 
     def refuse(*_: object) -> None:
         raise damaged("xlsx")
 
-    parser = expat.ParserCreate()
+    parser = expat.ParserCreate(encoding)
     parser.StartDoctypeDeclHandler = refuse
     return parser
 
@@ -99,6 +107,35 @@ def pieces(part: Iterator[bytes], container: bytes, item: bytes) -> Iterator[byt
         pass
 
 
+def merged_ranges(sheet: Iterator[bytes]) -> Indices:
+    """Return the place, the first line and the last line of each range that is merged over several rows."""
+    found, rest, has_ended = array("q"), b"", False
+    for data in chain(_as_utf8(sheet), [b"<"]):
+        data = rest + data
+        end = max(data.rfind(b"<"), len(data) - _LONGEST_TAG, 0)  # The last tag may go on in the next bytes.
+        data, rest = data[:end], data[end:]
+        # Looking for one byte is far quicker than looking for a word, and most rows have neither of these.
+        has_ended = has_ended or (b"k" in data and b"worksheet" in data and bool(_SHEET_END.search(data)))
+        if b"g" in data and b"mergeCell" in data:
+            for letters, top, bottom in _MERGED.findall(_masked(data)):
+                if top != bottom:
+                    found.extend((place_of(letters.decode()), int(top), int(bottom)))
+        if len(found) > 3 * _MOST_MERGED:
+            message = Message(f"This sheet has more than the limit of {_MOST_MERGED:,} merged ranges.", "Split it.")
+            raise refusal(FileCode.TOO_LARGE, message)
+    if not has_ended:
+        raise damaged("xlsx")
+    return np.array(found, np.int64).reshape(-1, 3)
+
+
+def place_of(reference: str) -> int:
+    """Return the column of a reference such as AB12, from 0. It is -1 where there are no letters."""
+    place = 0
+    for letter in re.sub("[^A-Z]", "", reference.upper()):
+        place = place * 26 + ord(letter) - ord("A") + 1
+    return place - 1
+
+
 def _piece_size(item: bytes) -> int:
     """Each column of each piece has a fixed cost, so long rows get larger pieces. Memory follows their tags."""
     items = min(_FEWEST_ITEMS, _MOST_TAGS // (item.count(b"<") + 1))
@@ -113,6 +150,8 @@ def _enter(source: Source, container: bytes, item: bytes) -> bytes | None:
         if len(data) < wanted:
             if re.search(rb"[<:]" + item + rb"\b", data):
                 raise damaged("xlsx")
+            with damage("xlsx", XML_FAULTS):  # A part that was cut before its content must not pass as an empty one.
+                xml_parser("utf-8").Parse(data, True)
             return None
         wanted = _larger(wanted)
     if b"<!DOCTYPE" in data[: found.end()]:

@@ -1,4 +1,4 @@
-"""What a cell's number format says about its number: that it is a date, a duration or a code with leading zeros."""
+"""What a cell's number format says about its number: that it is a date or a duration, and how it is shown."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -8,6 +8,8 @@ import isodate
 import numpy as np
 from numpy.typing import NDArray
 
+from dropload.reading.formats.xlsx.display import Display, display_of
+
 DAY_MILLISECONDS = 86_400_000
 DATE_AND_TIME = "yyyy-mm-dd hh:mm:ss"
 DURATION = "[h]:mm:ss"
@@ -16,13 +18,15 @@ DURATION = "[h]:mm:ss"
 _BUILT_IN = {
     **dict.fromkeys(map(str, [*range(14, 18), *range(27, 37), *range(50, 59), *range(71, 79), 81]), "yyyy-mm-dd"),
     **dict.fromkeys(map(str, [*range(18, 22), 45, 47, 80]), "hh:mm:ss"),
+    **dict.fromkeys(("2", "4", "7", "8", "39", "40", "43", "44", "60", "62"), "0.00"),
+    **dict.fromkeys(("9", "67"), "0%"),
+    **dict.fromkeys(("10", "68"), "0.00%"),
     "22": DATE_AND_TIME,
     "46": DURATION,
     "79": DURATION,
 }
 _ELAPSED = re.compile(r"\[(h+|m+|s+)\]", re.IGNORECASE)
 _LITERALS = re.compile(r'"[^"]*"|[\\_*].|\[(?!(h+|m+|s+)\])[^\]]*\]', re.IGNORECASE)
-_PADDED = re.compile(r"0(?:0|\\?[ -]|\"[ -]\")*0")  # 00000, or 000\-0000
 _EPOCHS = {False: datetime(1899, 12, 30), True: datetime(1904, 1, 1)}  # noqa: DTZ001
 
 
@@ -38,7 +42,10 @@ class Styles:
         parts = [_LITERALS.sub("", code).split(";")[0] for code in self.formats]
         self.is_duration = np.array([bool(_ELAPSED.search(part)) for part in parts])
         self.is_date = np.array([bool(re.search("(?i)[dmhys]", part)) for part in parts]) & ~self.is_duration
-        self.is_padded = np.array([bool(_PADDED.fullmatch(code)) for code in self.formats])
+        by_format = {code: display_of(code) for code in dict.fromkeys(self.formats)}
+        numbered = {display: number for number, display in enumerate(dict.fromkeys([Display(), *by_format.values()]))}
+        self.displays = list(numbered)  # The first shows nothing but the number.
+        self.display_numbers = np.array([numbered[by_format[code]] for code in self.formats])
 
     def moments(self, serials: NDArray[np.float64]) -> NDArray[np.datetime64]:
         """Return counts of days as times on the clock, to the millisecond, which is all that a spreadsheet keeps."""

@@ -9,7 +9,7 @@ import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, Protocol
 from urllib.parse import unquote
 
 import numpy as np
@@ -18,10 +18,19 @@ import pyarrow as pa
 from dropload.core.problems import Message
 from dropload.reading import limits
 from dropload.reading.codes import FileCode, refusal
-from dropload.reading.formats.xlsx.grid import Grid, read_grids
-from dropload.reading.formats.xlsx.markup import XML_FAULTS, Tag, Tags, excel_unescaped, pieces, xml_parser
+from dropload.reading.formats.xlsx.grid import Calculation, Grid, read_grids
+from dropload.reading.formats.xlsx.markup import (
+    XML_FAULTS,
+    Tag,
+    Tags,
+    excel_unescaped,
+    merged_ranges,
+    pieces,
+    xml_parser,
+)
 from dropload.reading.formats.xlsx.styles import Styles
 from dropload.reading.packings.compression import ZIP_FAULTS, damage, damaged, path_of, unzip
+from dropload.reading.scan import Indices
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,21 @@ class Sheet:
     name: str
     visible: bool
     part: str
+
+
+class Book(Protocol):
+    """A workbook of either kind, xlsx or xls."""
+
+    sheets: list[Sheet]
+
+    @property
+    def styles(self) -> Styles: ...
+
+    def grids(self, sheet: Sheet) -> Iterator[Grid]:
+        """Return the sheet's rows that are not blank, a run at a time."""
+
+    def merged_ranges(self, sheet: Sheet) -> Indices:
+        """Return a row for each merged range: its first place, its first line and its last line."""
 
 
 class _Element(NamedTuple):
@@ -53,10 +77,13 @@ class Workbook:
         related = self._related(main)
         self._parts = dict(related.values())
         self.sheets: list[Sheet] = []
-        self._from_1904 = False
+        self._from_1904 = self._asks_for_calculation = False
+        self._calculations: dict[Sheet, Calculation] = {}
         for parent, name, attributes in self._elements(main):
             if (parent, name) == ("workbook", "workbookPr"):
                 self._from_1904 = attributes.get("date1904") in ("1", "true")
+            elif (parent, name) == ("workbook", "calcPr"):
+                self._asks_for_calculation = attributes.get("fullCalcOnLoad") in ("1", "true")
             elif (parent, name) == ("sheets", "sheet"):
                 kind, part = related.get(attributes.get("id", ""), ("", ""))
                 visible = attributes.get("state", "visible") == "visible"
@@ -68,9 +95,15 @@ class Workbook:
             raise damaged("xlsx")
 
     def grids(self, sheet: Sheet) -> Iterator[Grid]:
-        """Return the sheet's rows that are not blank, a run at a time."""
-        part = self._read(sheet.part, limits.SHEET_BYTES)
-        return read_grids(pieces(part, b"sheetData", b"row"), self._shared_texts, self.styles)
+        if self._asks_for_calculation and sheet not in self._calculations:
+            self._calculations = {sheet: Calculation(self._rows(sheet), self.styles)}
+        return read_grids(self._rows(sheet), self._shared_texts, self.styles, self._calculations.get(sheet))
+
+    def merged_ranges(self, sheet: Sheet) -> Indices:
+        return merged_ranges(self._read(sheet.part, limits.SHEET_BYTES))
+
+    def _rows(self, sheet: Sheet) -> Iterator[bytes]:
+        return pieces(self._read(sheet.part, limits.SHEET_BYTES), b"sheetData", b"row")
 
     @cached_property
     def styles(self) -> Styles:
@@ -86,7 +119,7 @@ class Workbook:
     @cached_property
     def _shared_texts(self) -> pa.Array:
         arrays = [pa.array([], pa.string())]
-        if part := self._optional_part("sharedStrings"):
+        if (part := self._optional_part("sharedStrings")) and self._members[part].file_size:
             for piece in pieces(self._read(part, limits.WORKBOOK_BYTES), b"sst", b"si"):
                 tags = Tags(piece)
                 runs = tags.of(Tag.TEXT)
