@@ -10,9 +10,9 @@ from dropload.inference.outline import Outline
 from dropload.reading.sample import Sample
 
 _GAP = re.compile(r"\S {2,}\S")
-_RUN_TOGETHER = re.compile(r"\d{12}")
+_SEVERAL_VALUES = re.compile(r"\d{12}")
+_SEVERAL_VALUES_IN_EVEN_LINES = re.compile(r"\d{12}|\d{6} | \d{6}|\d{4}[A-Za-z]{3}|[A-Za-z]{3} *\d{6}")
 _ONE_IDENTIFIER = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=.*[a-f])[0-9a-f]{32,}|-?\d*\.\d+")
-_SHORTEST_PACKED_LINE = 16
 
 
 def refuse_fixed_width(name: str, sample: Sample, outline: Outline) -> None:
@@ -44,14 +44,15 @@ def _has_aligned_gaps(lines: Sequence[str], sample: Sample, outline: Outline) ->
 
 
 def _runs_together(lines: Sequence[str], outline: Outline) -> bool:
-    """Return whether the lines are of one length, with no separator, and mostly hold a long run of digits."""
+    """Return whether the lines have no separator, and mostly hold digits that seem to be several values."""
     length = _usual_length(lines)
-    if len(outline.names) > 1 or length < _SHORTEST_PACKED_LINE:
+    if len(outline.names) > 1:
         return False
     if len(lines[0]) != length and not re.search(r"\d", lines[0]) and not _GAP.search(lines[0]):
         return False  # This is the header of a single column, such as one of account numbers.
-    mixed = [line for line in lines if _RUN_TOGETHER.search(line) or (re.search(r"\d{6}", line) and " " in line)]
-    return 2 * sum(not _ONE_IDENTIFIER.fullmatch(line) for line in mixed) > len(lines)
+    digits = _SEVERAL_VALUES_IN_EVEN_LINES if length else _SEVERAL_VALUES
+    packed = [line for line in lines if digits.search(line) and not _ONE_IDENTIFIER.fullmatch(line)]
+    return 2 * len(packed) >= len(lines)
 
 
 def _usual_length(lines: Sequence[str]) -> int:

@@ -190,10 +190,10 @@ class _Blocks:
             rows = np.flatnonzero(misaligned)
             yield Fault(FileCode.TOO_FEW_VALUES, rows, "are padded by bytes", lambda _: _PADDED_BY_BYTES, shown)
         is_open = ~misaligned & (lengths < self._width)
-        # Blank columns at a line's end may have been trimmed. With no line break after it, the file may be cut.
+        # Blank columns at a line's end may have been trimmed, unless the file keeps its spaces or stops there.
         may_be_cut = np.zeros_like(is_open)
         if self._layout.short_rows != "null":
-            may_be_cut = lines.numbers == chunk.first_line + chunk.line_ends
+            may_be_cut = (lines.numbers == chunk.first_line + chunk.line_ends) | self._top.is_padded
         for column in self._layout.columns if is_open.any() else ():
             if not column.at or column.type in _TEXTS:
                 continue
@@ -219,8 +219,8 @@ def _ends_inside(column: Column, lengths: Indices, row: int) -> Message:
 
 def _ends_before(column: Column, lengths: Indices, row: int) -> Message:
     return Message(
-        f"The file ends {lengths[row]:,} characters into this line, before `{column.name}`, so it may be cut short.",
-        "Send the whole file, with a line break after its last line.",
+        f"This line ends after {lengths[row]:,} characters, before `{column.name}`, so it may be cut short.",
+        "Write the line to its full length, with spaces for blank values.",
         'If the last values are just blank, set `short_rows` to "null".',
         setting_edit("short_rows", "null"),
     )

@@ -34,6 +34,7 @@ class Top:
     header_lines: Sequence[str]  # the names and what stands under them, without trailing spaces
     notes: Sequence[str]
     line_bytes: int | None  # the length that nearly all lines have, if the file is UTF-8
+    is_padded: bool  # Some of the first lines end in a space, so no editor has trimmed them.
 
 
 def cells_at(line: str, spans: Sequence[tuple[int, int]]) -> list[str]:
@@ -63,7 +64,9 @@ def read_top(text: Text, layout: Layout) -> Top:
     elif filled:
         refuse_header_as_data(Names(layout).header(cells_at(lines[filled[0]], spans), text.line + filled[0]))
     written = "".join(f"{line}\n" for line in above).encode()
-    return Top(written, titles, header_lines, notes, _usual_length(_coming_lines(text, _SAMPLE_LINES), layout))
+    rows = [line for line in _coming_lines(text, _SAMPLE_LINES) if line.strip() and not is_comment(line, layout)]
+    is_padded = any(line.endswith(" ") for line in rows)
+    return Top(written, titles, header_lines, notes, _usual_length(rows, layout), is_padded)
 
 
 def _coming_lines(text: Text, count: int) -> list[str]:
@@ -92,7 +95,7 @@ def _usual_length(lines: Sequence[str], layout: Layout) -> int | None:
     if not codecs.lookup(layout.encoding).name.startswith("utf-8"):
         return None
     width = max(column.at[1] for column in layout.columns if column.at)
-    lengths = [len(line.lstrip("\f").encode()) for line in lines if line.strip()]
+    lengths = [len(line.lstrip("\f").encode()) for line in lines]
     for length, count in Counter(lengths).most_common(1):
         if length >= width and count > 1 and count >= _NEARLY_ALL * len(lengths):
             return length

@@ -22,6 +22,8 @@ _PIECE_BYTES = 1 << 16
 _LAST_EXACT_LINE = 65_534
 _STATES_ITS_ENCODING = re.compile(rb"\xef\xbb\xbf|\xff\xfe|\xfe\xff|<\0|\0<|<\?xml[^>]*\sencoding\s*=")
 _SPACE_BEFORE_DECLARATION = re.compile(rb"(?:\xef\xbb\xbf)?\s+(?=<\?xml)")
+# A declaration that can be read byte by byte is not in UTF-16. .NET often writes one that says so.
+_FALSELY_UTF16 = re.compile(rb"(?i)(?:\xef\xbb\xbf)?<\?xml[^>]*encoding\s*=\s*.utf-16")
 _SAFELY: dict[str, Any] = {"resolve_entities": False, "load_dtd": False, "no_network": True, "collect_ids": False}
 
 
@@ -42,6 +44,7 @@ class Document:
         space = _SPACE_BEFORE_DECLARATION.match(source.peek(text.HEAD_BYTES))
         self._lines_before = count_line_ends(source.read(space.end())) if space else 0
         self._source = source
+        self._is_mislabelled = bool(_FALSELY_UTF16.match(source.peek(256)))
         self._pieces = iter(lambda: source.read(min(_PIECE_BYTES, text.BLOCK_BYTES)), b"")
         if not _STATES_ITS_ENCODING.match(source.peek(256)) and not codecs.lookup(encoding).name.startswith("utf-8"):
             decoded = codecs.iterdecode(self._pieces, encoding, "dropload-invalid")
@@ -57,14 +60,12 @@ class Document:
         # Asking for the root's event alone spares a Python object for every other element.
         parser = etree.XMLPullParser(("start",), tag=root_tag, remove_comments=True, remove_pis=True, **_SAFELY)
         root = None
-        for piece in chain(start, self._pieces):
+        for piece in chain(start, self._pieces, [None]):
             self._feed(parser, piece)
             for _, element in parser.read_events():
                 root = element if root is None else root
             if root is not None:
-                yield root, True
-        self._feed(parser, None)
-        yield root, False
+                yield root, piece is not None
 
     def line_of(self, element: Element) -> int:
         """Return the line on which the element's opening tag ends."""
@@ -80,8 +81,8 @@ class Document:
         """Return the pieces up to the root's opening tag, and its name. Refuse a document that defines entities."""
         parser = etree.XMLPullParser(("start",), **_SAFELY)
         pieces = []
-        for piece in self._pieces:
-            pieces.append(piece)
+        for piece in chain(self._pieces, [None]):
+            pieces += [piece] if piece else []
             if self.bytes_read > limits.HEADER_BYTES:
                 message = Message("No XML element starts near the top of this file.", "Remove what stands before it.")
                 raise refusal(FileCode.BAD_XML, message)
@@ -92,18 +93,22 @@ class Document:
                 if definitions is not None and definitions.entities():
                     raise _uses_entities(None)
                 return pieces, root.tag
-        return pieces, self._feed(parser, None).tag
+        raise refusal(FileCode.BAD_XML, Message("This file holds no XML element.", "Send it whole."))
 
-    def _feed(self, parser: Any, piece: bytes | None) -> Element:
-        """Parse one more piece, or with None end the document and return its root."""
-        root = None
+    def _feed(self, parser: Any, piece: bytes | None) -> None:
+        """Parse one more piece, or with None end the document."""
         try:
-            root = parser.close() if piece is None else parser.feed(piece)
+            if piece is None:
+                parser.close()
+            else:
+                parser.feed(piece)
         except etree.XMLSyntaxError as error:
             self._refuse_entities(parser)
-            raise self._invalid(error, at_end=piece is None) from None
+            # Namespaces are ignored, so one whose name is not a proper URI does no harm.
+            logged = {entry.type_name for entry in parser.feed_error_log}
+            if piece is not None or logged != {"WAR_NS_URI"}:
+                raise self._invalid(error, at_end=piece is None) from None
         self._refuse_entities(parser)
-        return root
 
     def _refuse_entities(self, parser: Any) -> None:
         """The parser only logs an entity that it does not know, and would leave it out of the text."""
@@ -115,7 +120,8 @@ class Document:
         """Describe the error in our own words, since the parser's can quote the content."""
         line = (error.lineno or 1) + self._lines_before
         kinds: Any = etree.ErrorTypes
-        if error.code in (kinds.ERR_INVALID_ENCODING, kinds.ERR_UNSUPPORTED_ENCODING, kinds.ERR_UNKNOWN_ENCODING):
+        undecodable = (kinds.ERR_INVALID_ENCODING, kinds.ERR_UNSUPPORTED_ENCODING, kinds.ERR_UNKNOWN_ENCODING)
+        if error.code in undecodable or self._is_mislabelled:
             message = Message(
                 "This XML is not in the encoding that it states, or in UTF-8 if it states none.",
                 'Save it as UTF-8, or name its encoding in the first line: <?xml version="1.0" encoding="..."?>.',
@@ -130,6 +136,8 @@ class Document:
             return refusal(FileCode.TOO_LARGE, message, line)
         if error.code == kinds.ERR_DOCUMENT_END:
             message = Message("More follows the end of this XML document.", "Send each document as a file of its own.")
+        elif error.code == kinds.NS_ERR_UNDEFINED_NAMESPACE:
+            message = Message("A name here has a prefix that no xmlns declares.", "Declare the prefix, or remove it.")
         elif at_end and error.code not in (kinds.ERR_NAME_REQUIRED, kinds.ERR_ENTITYREF_SEMICOL_MISSING):
             message = Message("This XML ends before its elements are closed, so it is cut short.", "Send it whole.")
         else:

@@ -143,7 +143,8 @@ def repeating_elements(document: Document) -> dict[str, int]:
 
     def count(element: Element, path: Path) -> None:
         counts[path] += 1
-        values = sum(not len(child) for child in element) + (len(element.attrib) if len(path) > 1 else 0)
+        values = sum(not len(child) and bool(child.text or not child.attrib) for child in element)
+        values += len(element.attrib) if len(path) > 1 else 0
         sizes[path] = max(sizes.get(path, 0), values, 1 if len(element) and len(path) > 1 else 0)
         for child in element:
             count(child, (*path, local_name(child.tag)))
