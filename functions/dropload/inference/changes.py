@@ -21,7 +21,7 @@ from dropload.reading.verdict import Verdict
 _OPENING = ("format", "encoding", "sheet", "pgp_key", "pgp_passphrase")
 _FOLLOWED = (
     "delimiter", "quote", "escape", "comment", "skip_rows", "skip_after_header", "short_rows", "footer_rows",
-    "records", "sheet", "decimal", "locale", "null_values",
+    "skip_matching", "records", "sheet", "decimal", "locale", "null_values",
 )  # fmt: skip
 _NUMBERS = (ColumnType.INTEGER, ColumnType.NUMERIC, ColumnType.FLOAT)
 _DATED = (ColumnType.DATE, ColumnType.TIMESTAMP)

@@ -1,5 +1,6 @@
 """An integration's reading settings for a sample, checked by reading the sample under them."""
 
+import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
@@ -186,7 +187,15 @@ class Proposer:
             refused = {problem.column for problem in verdict.problems}
             if any(column.evidence.skimmed for column in decision.columns if column.name in refused):
                 return replace(self, thorough=True).propose()
-            tried.add(reading.get("footer_rows"))
+            if (pattern := _skip_matching(verdict)) and pattern != reading.get("skip_matching"):
+                # The totals' labels and numbers were evidence for the types, so look at the rows again without them.
+                proposal = replace(self, given={**self.given, "skip_matching": pattern}).propose()
+                proposal.decision.undecided.append(
+                    f"`skip_matching` passes over rows like line {verdict.problems[0].line:,}, which is the sum of the "
+                    "rows next to it. If they are data, remove it and set `footer_rows` to 0."
+                )
+                return proposal
+            tried.add(reading.get("footer_rows", 0))
             if not (
                 _loosen(decision, verdict, has_nulls) or _mend_ending(decision, verdict, reading, setting_notes, tried)
             ):
@@ -244,6 +253,12 @@ def _loosen(decision: Decision, verdict: Verdict, may_nest: bool) -> bool:
     return bool(narrow)
 
 
+def _skip_matching(verdict: Verdict) -> str | None:
+    """Return the pattern that the reader proposes for the totals among a file's rows."""
+    edits = (edit for problem in verdict.problems[:1] for edit in problem.edits)
+    return next((json.loads(edit.value) for edit in edits if edit.setting == "skip_matching"), None)
+
+
 def _mend_ending(
     decision: Decision, verdict: Verdict, reading: Settings, setting_notes: Mapping[str, str], tried: set[int | None]
 ) -> bool:
@@ -251,16 +266,19 @@ def _mend_ending(
     if not verdict.problems:
         return False
     problem = verdict.problems[0]
-    footer_rows = next((int(edit.value) for edit in problem.edits if edit.setting == "footer_rows"), None)
+    footer_rows = next((json.loads(edit.value) or 0 for edit in problem.edits if edit.setting == "footer_rows"), None)
     is_about_footer = problem.code in (FileCode.WRONG_TOTAL, FileCode.WRONG_FOOTER)
     if problem.code == FileCode.WRONG_ROW_COUNT and reading.pop("row_count", None):
         changed = "row_count"
     elif is_about_footer and footer_rows is not None and footer_rows not in tried:
         changed = "footer_rows"
         reading["footer_rows"] = footer_rows
-        decision.undecided.append(
-            f"`footer_rows` is {footer_rows} because of line {problem.line:,}. Check that: {problem.cause}"
-        )
+        if footer_rows:
+            decision.undecided.append(
+                f"`footer_rows` is {footer_rows} because of line {problem.line:,}. Check that: {problem.cause}"
+            )
+        else:
+            del reading["footer_rows"]  # A 0 would declare that totals are data.
     else:
         return False
     decision.notes = [note for note in decision.notes if note != setting_notes.get(changed)]

@@ -14,11 +14,11 @@ from dropload.inference.evidence import Evidence
 from dropload.inference.outline import Outline
 from dropload.reading.checking import Checked
 from dropload.reading.codes import FileCode, in_part
+from dropload.reading.rules.footers import FOOTER_ROWS
 from dropload.reading.rules.header import fold
 from dropload.reading.sample import RawColumn
 from dropload.reading.table import Block, Table
 
-_LAST_ROWS = 30
 _EXAMPLES = 10
 
 
@@ -85,9 +85,9 @@ def survey_rows(
         with in_part(table.part):
             for checked in blocks:
                 held.append(checked.block)
-                while sum(len(block.lines) for block in held) - len(held[0].lines) >= _LAST_ROWS:
+                while sum(len(block.lines) for block in held) - len(held[0].lines) >= FOOTER_ROWS:
                     _add(survey, held.popleft(), now)
-        last = [(block, row) for block in held for row in range(len(block.lines))[-_LAST_ROWS:]][-_LAST_ROWS:]
+        last = [(block, row) for block in held for row in range(len(block.lines))[-FOOTER_ROWS:]][-FOOTER_ROWS:]
         last_rows = [_last_row(*final_row) for final_row in last]
         ending = ending_of(last_rows, outline.valued)
         if (data := last_rows[: len(last) - ending.rows]) and may_be_a_total(data, outline.valued):

@@ -29,6 +29,7 @@ from dropload.reading.formats.json.wrapping import lists_of_objects, records_at
 from dropload.reading.opening import Content, Unpacker, looks_like_json, wrong_format
 from dropload.reading.packings.compression import Source
 from dropload.reading.rules.later_headers import LaterHeaders
+from dropload.reading.rules.skipping import Skipper
 from dropload.reading.scan import Mask, among
 from dropload.reading.table import Table
 from dropload.reading.text import Text
@@ -98,7 +99,8 @@ def rows_under(
     with closing(_contents(stream, name, layout)) as contents:
         for table in tables_in(contents, layout):
             with closing(in_order(checker.check, table.blocks)) as blocks:
-                yield table, LaterHeaders(table.header, checker).drop_repeats(blocks) if table.header else blocks
+                rows = LaterHeaders(table.header, checker).drop_repeats(blocks) if table.header else blocks
+                yield table, map(Skipper(checker).drop, rows)
 
 
 def keyed_columns(stream: IO[bytes], name: str, layout: Layout) -> Generator[list[RawColumn]]:
