@@ -70,6 +70,15 @@ def test_positions_give_a_scheme():
     assert fixed(PACKED, "1-6", "7-13", "14-21").verdict.rows == 2
 
 
+@pytest.mark.parametrize(
+    "content",
+    [f"HDR20240201\n{PACKED}TRL000002\n", "H20240201\nD00001001234520240131\nD00002000005020240201\nT000002\n"],
+)
+def test_title_and_trailer_records_are_not_taken_for_rows(content):
+    proposal = fixed(content, "1-6", "7-13", "14-21")
+    assert (proposal.settings["skip_rows"], proposal.settings["footer_rows"], proposal.verdict.rows) == (1, 1, 2)
+
+
 @pytest.mark.parametrize("positions", [("1-6", "6-13"), ("one",), ("9-2",)])
 def test_wrong_positions_name_the_option(positions):
     with pytest.raises(ConfigError, match="--at"):

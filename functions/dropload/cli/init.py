@@ -123,7 +123,7 @@ def _reminders(config: Config, proposal: "Proposal") -> Iterator[str]:
 
 
 def _path_for(taker: Integration, file: Path) -> str:
-    """The file's path as the integration would see it, which a `from_path` column reads."""
+    """Return the file's path as the integration would see it, which a `from_path` column reads."""
     return file.as_posix() if "/" in (taker.file_name or "") else file.name
 
 

@@ -163,8 +163,8 @@ class _Editor:
 def _renamed(column: Column, place: int, new: Sequence[Choice]) -> Choice | None:
     """Return the new column that has a like name, or that stands in the missing one's place with like values."""
 
-    def likeness(each: Choice) -> float:
-        return SequenceMatcher(None, fold(column.source), fold(each.evidence.source)).ratio()
+    def likeness(candidate: Choice) -> float:
+        return SequenceMatcher(None, fold(column.source), fold(candidate.evidence.source)).ratio()
 
     fitting = [candidate for candidate in new if candidate.evidence.source and _could_hold(column.type, candidate)]
     nearest = max(fitting, key=likeness, default=None)

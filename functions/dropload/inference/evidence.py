@@ -84,7 +84,7 @@ class Evidence:
             self.dates.add(values)
 
     def plain_type(self) -> ColumnType | None:
-        """The type, where no setting or choice bears on it."""
+        """Return the type, where no setting or choice bears on it."""
         if self.stored or not self.has_values:
             return self.stored or ColumnType.STRING
         # F alone may be a sex, and NO a country.
@@ -93,7 +93,7 @@ class Evidence:
         return fitting[0] if fitting else ColumnType.JSON if self._nested else None
 
     def _marked(self, texts: pa.Array, short: Mask) -> Mask:
-        """The rows that hold a marker. Few texts start and end as one does, so the rest are not matched."""
+        """Return the rows that hold a marker. Few texts start and end as one does, so the rest are not matched."""
         data, offsets = text_bytes(texts)
         rows: Mask = short & _STARTS_A_MARKER.take(data.take(offsets[:-1], mode="clip"))
         rows &= data.take(offsets[1:] - 1, mode="clip") - np.uint8(ord("0")) > 9

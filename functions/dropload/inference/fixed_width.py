@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from dropload.core.errors import ConfigError
@@ -10,6 +11,7 @@ from dropload.inference.outline import Outline
 from dropload.reading.sample import Sample
 
 _GAP = re.compile(r"\S {2,}\S")
+_TITLE_OR_TRAILER = re.compile(r"(?:HDR|HEADER|TRL|TRAILER|FTR|FOOTER|EOF)(?![A-Za-z])|[HT](?=\d{4})")
 _SEVERAL_VALUES = re.compile(r"\d{12}")
 _SEVERAL_VALUES_IN_EVEN_LINES = re.compile(r"\d{12}|\d{6} | \d{6}|\d{4}[A-Za-z]{3}|[A-Za-z]{3} *\d{6}")
 _ONE_IDENTIFIER = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=.*[a-f])[0-9a-f]{32,}|-?\d*\.\d+")
@@ -73,3 +75,24 @@ def _starts(lines: Sequence[str]) -> list[int]:
         1,
         *(start for start, end in pairwise(runs) if 2 * max(map(filled.__getitem__, range(start, end))) > len(lines)),
     ]
+
+
+def is_other_record(line: str, rows: Sequence[str]) -> bool:
+    """Return whether a first or last line is a title or a trailer, by the mark of its kind that it starts with."""
+    if mark := _TITLE_OR_TRAILER.match(line):
+        is_known = len(mark[0]) > 1 or len({row[:1] for row in rows}) == 1  # A lone letter may start any code.
+        return is_known and bool(rows) and not any(row.startswith(mark[0]) for row in rows)
+    if len(rows) < 2 or len({row[:1] for row in rows}) > 1 or line[:1] == rows[0][:1]:
+        return False
+    # The rows share a first character. That may be chance, so the line must also differ in where it has digits.
+    digit_places = [at for at, column in enumerate(zip(*rows, strict=False)) if "".join(column).isdigit()]
+    return 4 * sum(not line[at : at + 1].isdigit() for at in digit_places) > len(digit_places)
+
+
+def without_title(sample: Sample) -> tuple[Sample, int]:
+    """Return the sample without a title record, and the line of that record, or 0."""
+    rows = sample.rows[""]
+    lines = [sample.lines[row.line].rstrip("\r\n") for row in rows]
+    if rows and re.search(r"\d", lines[0]) and is_other_record(lines[0], lines[1:-1] or lines[1:]):
+        return replace(sample, rows={"": rows[1:]}), rows[0].line
+    return sample, 0

@@ -17,7 +17,7 @@ from dropload.core.problems import Problem
 from dropload.core.scheme import ColumnType, Layout
 from dropload.core.text import counted, one_line
 from dropload.inference.decide import Ask, Decision, decide
-from dropload.inference.fixed_width import positions_needed, refuse_fixed_width
+from dropload.inference.fixed_width import positions_needed, refuse_fixed_width, without_title
 from dropload.inference.outline import Settings, outline_of
 from dropload.inference.remedies import in_its_language, with_whole_rows
 from dropload.inference.scheme import named, scheme_settings, texts_scheme
@@ -116,6 +116,7 @@ class Proposer:
         return proposal
 
     def _for_rows(self, sample: Sample) -> Proposal:
+        sample, title_line = without_title(sample) if self.positions else (sample, 0)
         outline = outline_of(sample, self.header)
         if not outline or not outline.names:
             raise ConfigError(f"{self.name} has nothing in it at all.")
@@ -124,6 +125,9 @@ class Proposer:
         if self.positions:
             outline.names += [""] * (len(self.positions) - len(outline.names))
             outline.settings["header"] = outline.header
+            if title_line:
+                outline.settings.setdefault("skip_rows", title_line)
+                outline.notes.append(f"Line {title_line} is passed over as a title.")
             outline.notes.append(
                 "Digits with zeros in front stay STRING, as codes. For an amount, make the column NUMERIC and give its "
                 "implied decimal places as `scale`."

@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from dropload.core.scheme import ColumnType, Layout
-from dropload.inference.ending import LastRow, ending_of, may_be_a_total, row_count_pattern
+from dropload.inference.ending import Ending, LastRow, ending_of, may_be_a_total, row_count_pattern
 from dropload.inference.evidence import Evidence
+from dropload.inference.fixed_width import is_other_record
 from dropload.inference.outline import Outline
 from dropload.reading.checking import Checked
 from dropload.reading.codes import FileCode, in_part
@@ -90,6 +91,9 @@ def survey_rows(
         last = [(block, row) for block in held for row in range(len(block.lines))[-FOOTER_ROWS:]][-FOOTER_ROWS:]
         last_rows = [_last_row(*final_row) for final_row in last]
         ending = ending_of(last_rows, outline.valued)
+        texts = [row.text for row in last_rows]
+        if layout.format == "fixed" and texts and not ending.rows and is_other_record(texts[-1], texts[:-1]):
+            ending = Ending(1, last_rows[-1:])
         if (data := last_rows[: len(last) - ending.rows]) and may_be_a_total(data, outline.valued):
             survey.unnamed_last_line = data[-1].line
         for block in held:
