@@ -164,3 +164,9 @@ def test_groups_of_any_length_among_any_number_of_labels(monkeypatch):
 def test_a_second_table_of_texts(read_sheet, last, after, is_a_header):  # noqa: F811
     outcome = read_sheet([("a", "b"), last, (), after, ("x", "y")], TEXTS)
     assert outcome.faults == ([(4, "second-header")] if is_a_header else [])
+
+
+def test_a_label_far_to_the_right(read_rows):  # noqa: F811
+    rows = [(*"abcde", "n"), (*"vwxyz", 10), (*"vwxyz", 20), ("v", None, None, None, "Total", 30), (*"vwxyz", 5)]
+    scheme = ", ".join(f"{name}:STRING" for name in "abcde") + ", n:INTEGER"
+    assert read_rows(rows, scheme).refusal.code == "wrong-total"

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dropload.columns.arrays import arrow_type, booleans_of, present
+from dropload.columns.arrays import arrow_type, booleans_of, present, text_bytes
 from dropload.columns.codes import ValueCode
 from dropload.columns.convert import Converter
 from dropload.columns.flags import Flags
@@ -22,6 +22,7 @@ from dropload.reading.scan import NONE, Indices, Mask
 from dropload.reading.table import Block, Cells
 
 NUMBER_TYPES = (ColumnType.INTEGER, ColumnType.FLOAT, ColumnType.NUMERIC)
+_LABEL_COLUMNS = 3
 
 
 @dataclass(frozen=True)
@@ -159,11 +160,17 @@ class Checker:
         return [Converter(column, self.layout, self.now) for column in plain]
 
     def _labelled(self, block: Block, bad_values: Sequence[BadValues]) -> Indices:
-        """Search the cells that can hold words: text columns, refused values and an undeclared first column."""
-        texts = [part for index, parts in enumerate(block.columns) if index not in self.typed for part in parts]
+        """Search the cells that can hold a label: the first column, text columns and refused values."""
+        columns = [parts for index, parts in enumerate(block.columns) if parts and index not in self.typed]
+        texts = [part for parts in columns[:_LABEL_COLUMNS] for part in parts]
+        # Searching every text would slow wide files down. A label further right has an empty cell before it.
+        if len(columns) > _LABEL_COLUMNS and (has_gap := _rows_with_a_gap(columns[:_LABEL_COLUMNS], block)).any():
+            chosen = np.flatnonzero(has_gap)
+            for part in (part.only(has_gap) for parts in columns[_LABEL_COLUMNS:] for part in parts):
+                texts.append(Cells(part.values, rows=chosen if part.rows is None else chosen[part.rows]))
         texts += [Cells(group.cells, rows=group.rows) for group in bad_values if group.column in self.typed]
-        is_declared = any(part.values is block.first_column for parts in block.columns for part in parts)
-        if block.first_column is not None and (block.faults or not is_declared):
+        searched = [*texts, *(part for index in self.typed for part in block.columns[index] if not block.faults)]
+        if block.first_column is not None and not any(part.values is block.first_column for part in searched):
             texts.append(Cells(block.first_column))
         found = [NONE]
         for part in texts:
@@ -179,6 +186,16 @@ class Checker:
         passing[self.check(lambda: inner).bad] = False
         found = np.intersect1d(np.setdiff1d(owners, owners[~passing]), block.lines)
         return int(found[0]) if len(found) else None
+
+
+def _rows_with_a_gap(columns: Sequence[Sequence[Cells]], block: Block) -> Mask:
+    filled = np.zeros(len(block.lines), np.int8)
+    for part in (part for parts in columns for part in parts):
+        is_filled = present(part.values)
+        if part.values.type == pa.string() and len(part.values):
+            is_filled = is_filled & (np.diff(text_bytes(part.values)[1]) > 0)
+        filled[slice(None) if part.rows is None else part.rows] += is_filled
+    return filled < len(columns)
 
 
 def _convert(

@@ -89,7 +89,9 @@ class Sums:
         # Whole numbers are exact. The errors of rounded rows mostly cancel, so they grow as a square root.
         allowed = (10.0**-own + min(self.rows, 3 * math.sqrt(self.rows)) * 10.0**-finest) / 2 if finest else 0
         if isinstance(number, float):
-            allowed += FLOAT_ERROR * max(abs(number), self.rows * max(map(abs, sample), default=0))
+            allowed += FLOAT_ERROR * max(
+                abs(number), self.rows * max((abs(float(value)) for value in sample), default=0)
+            )
         return difference <= allowed * (1 + FLOAT_ERROR)
 
 

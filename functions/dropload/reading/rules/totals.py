@@ -118,7 +118,7 @@ class TotalsSearch:
             self._open.append((part, at, _matrix(below.columns)))
 
     def _search_nearby(self, sums: Sums) -> None:
-        decimals = np.array(sums.decimals) if self._nearby else np.empty(0)
+        decimals = np.array(sums.decimals if self._nearby else [], np.int64)
         for part, at, rows in self._nearby:
             runs = np.nancumsum(rows, axis=0)[1:]
             numbers = part.numbers[[at]]
