@@ -73,6 +73,7 @@ class Block:
     comments: Sequence[str] = ()  # the last `KEPT_COMMENTS` comment lines, where `row_count` may look
     # Lines inside quoted values that are as wide as rows, and for each the line of the row that holds it.
     swallowed: "tuple[Block, Indices] | None" = None
+    read_by_format: frozenset[str] = frozenset()  # The columns whose values depend on a percent or other cell format.
     first_column: pa.Array | None = None  # The file's own, as text and declared or not. A row's label is often there.
 
     @property

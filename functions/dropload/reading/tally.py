@@ -92,6 +92,7 @@ class _Tally:
         self._notes: list[str] = []
         self._keys: Keys | None = None
         self._currencies: dict[str, str] = {}
+        self._read_by_format: frozenset[str] = frozenset()
         self._swallowed: Problem | None = None
 
     @property
@@ -157,6 +158,7 @@ class _Tally:
             undeclared=tuple(self._extra),
             keys=self._keys,
             currencies=self._currencies,
+            read_by_format=self._read_by_format,
             swallowed_rows=self._swallowed,
         )
         if ok and self._bad_rows and not self._secret:
@@ -183,6 +185,7 @@ class _Tally:
         self._bad_rows += len(checked.bad)
         if block.keys:
             self._keys = self._keys.merge(block.keys) if self._keys else block.keys
+        self._read_by_format |= block.read_by_format
         if checked.swallowing and not self._swallowed:
             self._swallowed = of_part(_swallowed_rows(checked.swallowing), table.part)
         for remark, lines in block.remarks.items():

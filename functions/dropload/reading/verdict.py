@@ -51,9 +51,11 @@ class Verdict:
     rejects_extension: str = ".csv"
     # The ignored columns or keys, which are not to be shown where a column is anonymized.
     undeclared: tuple[str, ...] = field(default=(), repr=False)
+    came_unencrypted: bool = False  # although the integration has a PGP key or passphrase
     # What the guards judge. None of it makes the file fail here, since `retry --force` loads it regardless.
     keys: Keys | None = None
     currencies: dict[str, str] = field(default_factory=dict)  # the sign that a column's amounts carry, by its name
+    read_by_format: frozenset[str] = frozenset()  # as in `Block`
     swallowed_rows: Problem | None = None  # the first quoted value whose lines would each pass as a row
 
     def every_problem(self) -> Iterator[Problem]:
