@@ -89,9 +89,9 @@ REFUSED = {
     "parquet.json": (PARQUET, "wrong-format", "Parquet"),
     "json.csv": (JSON, "wrong-format", "JSON"),
     "csv.json": (CSV, "wrong-format", "CSV"),
-    "csv.xlsx": (CSV, "wrong-format", "plain text"),
+    "csv.xlsx": (CSV, "wrong-format", "is CSV"),
     "no bytes.parquet": (b"", "wrong-format", "empty"),
-    "old.xlsx": (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "wrong-format", "xls"),
+    "old.xlsx": (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "damaged-file", "xls"),
     "ods.xlsx": (zipped({"mimetype": "", "content.xml": ""}), "wrong-format", "ods"),
     "login page.csv": (b"<!DOCTYPE html>\n<html>", "wrong-format", "web page"),
 }

@@ -29,7 +29,7 @@ from dropload.reading.verdict import shortened
 _NAMES = {
     "csv": "CSV",
     "json": "JSON",
-    "xlsx": "an Excel workbook (xlsx)",
+    "xlsx": "an Excel workbook",
     "parquet": "Parquet",
     "fixed": "fixed-width text",
     "xml": "XML",
@@ -56,6 +56,13 @@ _FOREIGN = {
     rb"-----BEGIN PGP SIGN|\xa3[\x01-\x03]|[\x90\xc4]\x0d\x03": "signed with PGP, and not encrypted",
     rb"-----BEGIN PGP \w+ KEY": "a PGP key",
     rb"(?i)(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?<(!doctype html|html)[\s>]": "a web page",
+}
+_OLD_WORKBOOK = re.compile(rb"\xd0\xcf\x11\xe0|\x09[\0\2\4\x08][\4\6\x08\x10]\0")
+# Exports often give these the name of a workbook, since Excel opens them all the same.
+_NAMED_AS_WORKBOOKS = {
+    rb"(?s).*(progid=.Excel\.Sheet|office:spreadsheet)": "an XML Spreadsheet 2003 (SpreadsheetML)",
+    rb"(?i)(\xef\xbb\xbf)?\s*(<(table|meta|head|body|style|div)\b|MIME-Version:)": "a web page",
+    rb"(?!(\xef\xbb\xbf)?\s*[<{[])(\xff\xfe[^\t]*\t|[^\0\t,;]*[\t,;][^\0\n]*\n[^\0]*\Z)": "csv",
 }
 _XML_DECLARATION = re.compile(rb"(?i)(\xef\xbb\xbf)?\s*<\?xml")
 _MARKUP_START = re.compile(rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*(<|\Z)")
@@ -104,6 +111,7 @@ class Unpacker:
         self._pgp = pgp_key, pgp_passphrase
         self._decrypting: list[Source] = []
         self.was_encrypted = False
+        self.held_plain_text = False  # A zip may hold both kinds.
 
     def contents(self, stream: IO[bytes], name: str, open_seekable: OpenSeekable | None = None) -> Generator[Content]:
         """Yield each file inside, in turn. One is closed when the next is asked for."""
@@ -118,6 +126,7 @@ class Unpacker:
         first = None
         for content in self._unpack(_Layer(source, _extension(name), open_seekable)):
             first = first or content
+            self.held_plain_text |= not content.is_decrypted and bool(content.seekable or content.source.peek(1))
             if content.format != first.format:
                 raise refusal(
                     FileCode.NOT_ONE_FILE,
@@ -183,13 +192,15 @@ class Unpacker:
                     "Or set `format`.",
                 ),
             )
+        if expected == "xls":  # One reader takes both kinds of workbook, and tells them apart by content.
+            expected = "xlsx"
         actual = "xlsx" if workbook else _plain_format(layer.source.peek(512), expected)
         if actual != expected:
             raise wrong_format(actual, expected, bool(self._declared))
         extension = layer.extension if FORMATS.get(layer.extension) == expected else f".{expected}"
         if expected == "fixed":  # It has no extension of its own.
             extension = layer.extension or ".txt"
-        seekable = layer.seekable(stack) if expected == "parquet" else workbook
+        seekable = workbook or (layer.seekable(stack) if expected in ("parquet", "xlsx") else None)
         return Content(expected, extension, layer.source, seekable, layer.part, layer.decrypted)
 
 
@@ -201,6 +212,8 @@ def _is_workbook(archive: zipfile.ZipFile) -> bool:
     names = {path_of(member).lower().lstrip("/") for member in archive.infolist()}
     if {"mimetype", "content.xml"} <= names:
         raise refusal(FileCode.WRONG_FORMAT, Message("This is an OpenDocument file (ods).", "Save it as xlsx or CSV."))
+    if "xl/workbook.bin" in names:
+        raise refusal(FileCode.WRONG_FORMAT, Message("This is a binary workbook (xlsb).", "Save it as xlsx or CSV."))
     return "[content_types].xml" in names
 
 
@@ -217,7 +230,9 @@ def _plain_format(start: bytes, expected: str) -> str:
         return "avro"
     if _packing_of(start):
         return f"packed more than {_MOST_LAYERS} times over"
-    for pattern, words in _FOREIGN.items():
+    if expected == "xlsx" and _OLD_WORKBOOK.match(start):
+        return "xlsx"
+    for pattern, words in (_FOREIGN | _NAMED_AS_WORKBOOKS if expected == "xlsx" else _FOREIGN).items():
         if re.match(pattern, start):
             return words
     if _XML_DECLARATION.match(start) or (expected == "xml" and start and _MARKUP_START.match(start)):

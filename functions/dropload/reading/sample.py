@@ -152,10 +152,9 @@ def _top_of_fixed(text: Text, layout: Layout) -> Sample:
 
 
 def _top_of_workbook(file: IO[bytes], layout: Layout) -> Sample:
-    from dropload.reading.formats.xlsx.file import candidates, rows_of
-    from dropload.reading.formats.xlsx.workbook import Workbook
+    from dropload.reading.formats.xlsx.file import candidates, open_book, rows_of
 
-    book = Workbook(file)
+    book = open_book(file)
     sheets = candidates(book, layout.sheets)
     return Sample(
         "xlsx",
