@@ -131,3 +131,10 @@ def test_a_companion_describes_the_bytes_and_all_the_parts(name, content):
 def test_patterns_that_cannot_work(pattern, words):
     with pytest.raises(ConfigError, match=words):
         make_layout(f"{MONEY}, name:STRING", control={"pattern": pattern})
+
+
+@pytest.mark.parametrize(("stated", "wanted"), [("000012295", []), ("122.95", []), ("000012296", ["control-mismatch"])])
+def test_a_fixed_width_trailer_has_the_columns_scale(stated, wanted):
+    scheme = columns(account=("STRING", {"at": "1-3"}), amount=("NUMERIC", {"at": "4-10", "scale": 2}))
+    settings = {"format": "fixed", "footer_rows": 1, "control": {"pattern": r"^T(?P<rows>\d{2})(?P<amount>.+)"}}
+    assert codes(read(f"AB10012345\nAB2-000050\nT02{stated}\n", scheme, "t.txt", **settings).verdict) == wanted

@@ -170,3 +170,9 @@ def test_a_label_far_to_the_right(read_rows):  # noqa: F811
     rows = [(*"abcde", "n"), (*"vwxyz", 10), (*"vwxyz", 20), ("v", None, None, None, "Total", 30), (*"vwxyz", 5)]
     scheme = ", ".join(f"{name}:STRING" for name in "abcde") + ", n:INTEGER"
     assert read_rows(rows, scheme).refusal.code == "wrong-total"
+
+
+def test_a_third_row_called_total_is_passed_over_only_if_more_than_its_id_adds_up():
+    assert read("id,name\n1,Shell\n2,BP\n3,Total\n").refusal.code == "wrong-total"
+    assert len(read("id,name\n10,a\n20,b\n30,Total\n").loaded) == 2
+    assert len(read("id,shop,n\n1,a,10\n2,b,20\n3,Total,30\n", f"id:INTEGER, {SHOPS}").loaded) == 2

@@ -27,7 +27,7 @@ def parse_layout(path: str, settings: Mapping[str, Any], document: Mapping[str, 
         _check_encoding(settings["encoding"])
     with at_setting(f"{path}.date_format"):
         for patterns in filter(
-            None, {one_or_many(settings.get("date_format")), *(each.date_formats for each in columns)}
+            None, {one_or_many(settings.get("date_format")), *(column.date_formats for column in columns)}
         ):
             from dropload.columns.dates import check_patterns
 

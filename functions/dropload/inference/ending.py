@@ -36,7 +36,10 @@ class Ending(NamedTuple):
 
 
 def ending_of(last: Sequence[LastRow], valued: set[int]) -> Ending:
-    """The first of `last` is taken for data. `valued` are the places of the columns that hold values, not words."""
+    """Return the last rows that are not data, which the first of `last` never is.
+
+    `valued` are the places of the columns that hold values, not words.
+    """
     gaps = [after.line - row.end for row, after in pairwise(last)]
     start = len(last)
     for at in reversed(range(1, len(last))):

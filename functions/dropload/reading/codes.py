@@ -77,9 +77,9 @@ class FileCode(Code):
     )
     WRONG_TOTAL = (
         "wrong-total",
-        "A row looks like a total, but does not add up or is not the last.",
+        "A last row that is labelled as a total does not add up, or a total stands among the rows.",
         "Send the whole file, or remove the row.",
-        "Or set `footer_rows`.",
+        "To pass over such rows, set `skip_matching`. If they are data, set `footer_rows` to 0.",
     )
     WRONG_FOOTER = (
         "wrong-footer",

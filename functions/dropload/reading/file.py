@@ -57,6 +57,9 @@ def read_file(
             unpacker.check_integrity()
         except Refusal as altered:
             verdict = Verdict(ok=False, problems=list(altered.problems))
+    if (layout.pgp_key or layout.pgp_passphrase) and unpacker.held_plain_text:
+        verdict.came_unencrypted = True
+        verdict.notes.append("This file was not encrypted, although a PGP key or passphrase is set for it.")
     return _without_plaintext(verdict) if unpacker.was_encrypted else verdict
 
 

@@ -127,7 +127,7 @@ def decompress(source: Source, codec: str) -> Iterator[bytes]:
 
 
 def _gunzip(source: Source) -> Iterator[bytes]:
-    """Yield the gzip module would take the GIL back after each 8 KiB."""
+    """Decompress with zlib, since the gzip module would take the GIL back after each 8 KiB."""
     member = None
     for data in parts_of(source.read):
         while data := data if member else data.lstrip(b"\0"):  # tapes and some tools pad with zeros
@@ -139,7 +139,7 @@ def _gunzip(source: Source) -> Iterator[bytes]:
 
 
 def _bunzip(source: Source) -> Iterator[bytes]:
-    """`bz2.open` would stop without a word at a later stream that is corrupt."""
+    """Decompress each stream in turn, since `bz2.open` stops without a word at a later one that is corrupt."""
     stream = None
     for data in parts_of(source.read):
         while data or (stream and not stream.needs_input):
@@ -199,7 +199,7 @@ def _is_followed_by_unlisted(archive: zipfile.ZipFile, member: zipfile.ZipInfo, 
 
 
 def path_of(member: zipfile.ZipInfo) -> str:
-    """Some Windows programs write backslashes."""
+    """Return the path with slashes, since some Windows programs write backslashes."""
     return member.filename.replace("\\", "/")
 
 

@@ -183,6 +183,8 @@ class ControlTotals:
         column = self._checker.lenient[self._places[claim.name]].column
         if column.type is ColumnType.INTEGER:
             column = replace(column, type=ColumnType.NUMERIC)  # A sum may be larger than any INTEGER.
+        if re.search("[.,]", claim.written):
+            column = replace(column, scale=None)  # Its decimal places are written out, not implied.
         for mark in ".,":
             converter = Converter(column, replace(self._layout, decimal=mark), self._checker.now)
             number = converter.convert(pa.array([claim.written], pa.string())).values[0].as_py()

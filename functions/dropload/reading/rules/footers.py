@@ -1,25 +1,23 @@
 """The end of a table: its declared footer and a last row that is plainly a total."""
 
-import re
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from itertools import islice, takewhile
 from typing import Any
 
 import numpy as np
 
-from dropload.columns.convert import NULL_MARKERS
 from dropload.core.problems import Message, setting_edit
 from dropload.core.text import counted
 from dropload.reading import limits
-from dropload.reading.checking import NUMBER_TYPES, Checked, Checker
+from dropload.reading.checking import Checked, Checker
 from dropload.reading.codes import FileCode, Refusal, refusal
-from dropload.reading.rules.control import LONGEST_LINE, Line, is_control_line
+from dropload.reading.rules.control import Line
+from dropload.reading.rules.end_row import EndRow
 from dropload.reading.rules.header import is_rule
-from dropload.reading.rules.labels import TOTAL_WORD, is_summary_label, is_total_label
-from dropload.reading.rules.skipping import Skipper, is_skipped, skipping_remedy
+from dropload.reading.rules.labels import TOTAL_WORD, is_total_label
+from dropload.reading.rules.skipping import Skipper, skipping_remedy
 from dropload.reading.rules.sums import Sums
 from dropload.reading.rules.totals import TOO_MANY_FOR_CHANCE, Findings, TotalsSearch
 from dropload.reading.table import KEPT_COMMENTS
@@ -27,83 +25,6 @@ from dropload.reading.verdict import shortened
 
 FOOTER_ROWS = 100  # A longer run of bad rows is not taken for a footer that nobody declared.
 _HELD_BYTES = 8 * limits.MIB
-_NUMBER_OR_MARKS = re.compile(r"\W*(?:\d+(?:[.,' ]\d{3})*(?:[.,]\d+)?\W*)?")
-
-
-@dataclass(frozen=True)
-class _Row:
-    """One of a table's last rows."""
-
-    checked: Checked
-    index: int
-    checker: Checker
-
-    @property
-    def line(self) -> int:
-        return int(self.checked.block.lines[self.index])
-
-    @cached_property
-    def text(self) -> str:
-        return self.checked.block.text_of(self.index)[:LONGEST_LINE]
-
-    @cached_property
-    def filled(self) -> list[str]:
-        return [cell.strip()[:LONGEST_LINE] for cell in self.checked.block.cells_of(self.index) if cell.strip()]
-
-    @property
-    def label(self) -> str:
-        return self.filled[0] if self.filled else ""
-
-    @property
-    def line_count(self) -> int:
-        """Return the number of lines that are not blank."""
-        block = self.checked.block
-        if block.ends[self.index] == self.line:
-            return 1
-        return sum(bool(line.strip()) for line in re.split("[\r\n]", block.text_of(self.index)))
-
-    @cached_property
-    def has_typed_value(self) -> bool:
-        return bool(self.checker.have_typed_values(self.checked.block, [self.index])[0])
-
-    @property
-    def is_bad(self) -> bool:
-        return self.checked.is_bad(self.index)
-
-    @property
-    def is_no_data(self) -> bool:
-        """Return whether it is bad as a footer would be, and not for one wrong value."""
-        is_broken = bool(self.checked.block.broken[self.index])
-        return self.is_bad and (not self.has_typed_value or (is_broken and self.is_summary))
-
-    @property
-    def is_summary(self) -> bool:
-        """Return whether its first cell wholly names a total, a balance or a count, or the settings expect it."""
-        layout = self.checker.layout
-        return (
-            is_summary_label(self.label)
-            or self.is_plain_total
-            or is_control_line(self.text, layout)
-            or is_skipped(self.label, layout)
-        )
-
-    @cached_property
-    def is_plain_total(self) -> bool:
-        """Return whether one cell is wholly a total's label, and the row has no other text or date."""
-        label = next(filter(is_total_label, self.filled), None)
-        if label is None:
-            return False
-        block, layout = self.checked.block, self.checker.layout
-        harmless = {label, *(layout.null_values or NULL_MARKERS)}
-        for index in self.checker.typed:
-            if self.checker.values_in(block, [self.index], [index])[0][0].as_py() not in (None, []):
-                if layout.columns[index].type not in NUMBER_TYPES:
-                    return False
-                harmless.add(block.text_at(self.index, index).strip())
-        return all(cell in harmless or _NUMBER_OR_MARKS.fullmatch(cell[:100]) for cell in self.filled)
-
-    def holds(self, column: int) -> bool:
-        return bool(self.checked.block.text_at(self.index, column).strip())
 
 
 class Footer:
@@ -171,15 +92,15 @@ class Footer:
         if wrong_total:
             raise wrong_total
 
-    def _upwards(self) -> Iterator[_Row]:
-        return (_Row(held, at, self._checker) for held in reversed(self._held) for at in reversed(range(len(held))))
+    def _upwards(self) -> Iterator[EndRow]:
+        return (EndRow(held, at, self._checker) for held in reversed(self._held) for at in reversed(range(len(held))))
 
-    def _without(self, checked: Checked, rows: Sequence[_Row]) -> Checked:
+    def _without(self, checked: Checked, rows: Sequence[EndRow]) -> Checked:
         return self._checker.without(checked, [row.index for row in rows if row.checked is checked])
 
-    def _take_declared_footer(self) -> list[_Row]:
+    def _take_declared_footer(self) -> list[EndRow]:
         """Take the last `footer_rows` lines out of the held blocks, and return their rows from the last one up."""
-        footer: list[_Row] = []
+        footer: list[EndRow] = []
         lines, upwards = 0, self._upwards()
         while lines < self._declared and (row := next(upwards, None)):
             footer.append(row)
@@ -192,7 +113,7 @@ class Footer:
         self._held = deque(self._without(checked, footer) for checked in self._held)
         return footer
 
-    def _check_footer(self, footer: Sequence[_Row]) -> None:
+    def _check_footer(self, footer: Sequence[EndRow]) -> None:
         for below, row in enumerate(footer):
             if row.is_bad or not row.has_typed_value or row.is_summary or self._holds_the_sums(row):
                 continue
@@ -208,13 +129,13 @@ class Footer:
             )
             raise refusal(FileCode.WRONG_FOOTER, message, row.line)
 
-    def _holds_the_sums(self, row: _Row) -> bool:
+    def _holds_the_sums(self, row: EndRow) -> bool:
         numbers = self._sums.compare(row.checked, row.index)
         agree = [is_sum for number, is_sum in numbers if number]
         has_word = any(map(TOTAL_WORD.search, row.filled))
         return self._sums.rows > 1 and any(agree) and (has_word or all(is_sum for _, is_sum in numbers))
 
-    def _last_total(self, last: Sequence[_Row]) -> tuple[list[_Row], Refusal | None]:
+    def _last_total(self, last: Sequence[EndRow]) -> tuple[list[EndRow], Refusal | None]:
         """Return the totals row, if there is one, then any rules around it; and the refusal, if it is a wrong one.
 
         Lines that are bad anyway may follow it.
@@ -236,18 +157,18 @@ class Footer:
                 break
         return [], None
 
-    def _is_outdated_total(self, row: _Row, above: Sums, is_labelled: bool) -> bool:
+    def _is_outdated_total(self, row: EndRow, above: Sums, is_labelled: bool) -> bool:
         """Say whether the last row of an edited file is plainly a total, although it no longer adds up."""
         if not self._is_edited:
             return False
         return is_labelled or (above.rows > 0 and self._is_bare(row) and len(above.always_filled) == len(above.others))
 
-    def _is_bare(self, row: _Row) -> bool:
+    def _is_bare(self, row: EndRow) -> bool:
         """Return whether the scheme has columns that are not numbers, and the row has an empty cell for each."""
         others = self._sums.others
         return bool(others) and not any(map(row.holds, others)) and not row.checked.block.broken[row.index]
 
-    def _adds_up(self, row: _Row, above: Sums, is_labelled: bool) -> bool:
+    def _adds_up(self, row: EndRow, above: Sums, is_labelled: bool) -> bool:
         numbers = above.compare(row.checked, row.index)
         all_are_sums = bool(numbers) and all(is_sum for _, is_sum in numbers)
         one_is_a_sum = any(number and is_sum for number, is_sum in numbers)
@@ -255,40 +176,41 @@ class Footer:
             return one_is_a_sum or all_are_sums
         if above.rows < 2 or not one_is_a_sum:
             return False
-        if row.checked.block.cells_of(row.index)[0].strip() == "3" and above.rows <= 3:
+        has_other_proof = row.is_plain_total and sum(bool(number) and is_sum for number, is_sum in numbers) > 1
+        if row.checked.block.cells_of(row.index)[0].strip() == "3" and above.rows <= 3 and not has_other_proof:
             return False  # A first column that counts 1, 2, 3 numbers the rows.
         if row.is_plain_total:
             return all_are_sums or above.rows >= TOO_MANY_FOR_CHANCE
         return all_are_sums and bool(above.always_filled) and len(above.always_filled) == len(above.others)
 
-    def _is_doubtful_total(self, row: _Row, above: Sums) -> bool:
+    def _is_doubtful_total(self, row: EndRow, above: Sums) -> bool:
         """Return whether a row with no label holds only sums, in a table where some rows have empty cells too."""
         if self._declared or above.rows < TOO_MANY_FOR_CHANCE or not above.always_filled or row.is_plain_total:
             return False
         numbers = above.compare(row.checked, row.index)
         return any(number for number, _ in numbers) and all(is_sum for _, is_sum in numbers)
 
-    def _sums_above(self, row: _Row) -> Sums:
+    def _sums_above(self, row: EndRow) -> Sums:
         sums = self._sums
         for checked in takewhile(lambda held: held is not row.checked, self._held):
             sums = sums.plus(checked, len(checked))
         return sums.plus(row.checked, row.index)
 
-    def _wrong_total(self, row: _Row, footer: Sequence[_Row]) -> Refusal:
+    def _wrong_total(self, row: EndRow, footer: Sequence[EndRow]) -> Refusal:
         message = Message(
             "This row is labelled as a total, but none of its numbers is its column's sum, so rows may be missing.",
             "Send the whole file, or remove the row.",
         ).plus(self._passing_over(footer, "To pass over it unchecked,"))
         return refusal(FileCode.WRONG_TOTAL, message.plus(self._if_data), row.line)
 
-    def _unlabelled_total(self, row: _Row) -> Refusal:
+    def _unlabelled_total(self, row: EndRow) -> Refusal:
         message = Message(
             "This row holds only the sums of the rows above it, but has no label, and other rows have empty cells too.",
             "If it is a total, label it Total.",
         ).plus(self._passing_over([row], "Or"))
         return refusal(FileCode.WRONG_TOTAL, message.plus(self._if_data), row.line)
 
-    def _totals_among_rows(self, found: Findings, last: Sequence[_Row]) -> Refusal:
+    def _totals_among_rows(self, found: Findings, last: Sequence[EndRow]) -> Refusal:
         more = f" There {'is' if found.count == 2 else 'are'} {found.count - 1:,} more." if found.count > 1 else ""
         message = Message(
             f"This row looks like a total and is the sum of the rows next to it, so they would count twice.{more}",
@@ -314,7 +236,7 @@ class Footer:
         footer = ", and pass over the footer with `skip_matching`" if self._declared else ""
         return Message(for_operator=f"If it is data, set `footer_rows` to 0{footer}.")
 
-    def _advice(self, last: Sequence[_Row]) -> dict[int, Message]:
+    def _advice(self, last: Sequence[EndRow]) -> dict[int, Message]:
         """Advise on bad rows at the end that look like a footer, unless all rows are like them."""
         rows = list(takewhile(lambda row: row.is_no_data, last))
         if len(rows) == FOOTER_ROWS or 1 < len(rows) == len(last):
@@ -322,7 +244,7 @@ class Footer:
         which = "the last line is" if len(rows) == 1 else "these last lines are"
         return dict.fromkeys((row.line for row in rows), self._passing_over(rows, f"If {which} not data,"))
 
-    def _passing_over(self, footer: Sequence[_Row], opening: str) -> Message:
+    def _passing_over(self, footer: Sequence[EndRow], opening: str) -> Message:
         """Return the operator's remedy that makes these rows part of the declared footer."""
         lines = self._declared + sum(row.line_count for row in footer)
         # The footer is counted before `skip_matching` acts.
