@@ -35,3 +35,20 @@ class OrderCode(Code):
         "The file seems to be one part of an export, and would replace another part. Set `wait_for`, and send all the "
         "parts again with that marker.",
     )
+
+
+_IF_UNUSUAL = (
+    "The file loads with this warning. Take it back with `dropload undo`, or end the warning with `dropload dismiss`. "
+    'Under `"unusual": "fail"` it fails instead, and `dropload retry FILE --force` loads it.'
+)
+
+
+class UnusualCode(Code):
+    """How a valid file differs from the deliveries before it."""
+
+    ROW_COUNT = "unusual-row-count", f"It has under half the fewest rows, or over twice the most. {_IF_UNUSUAL}"
+    EMPTY = "unusually-empty", f"A column has far more empty or zero values than usual. {_IF_UNUSUAL}"
+    SCALE = "unusual-scale", f"A column's numbers are 10 times larger or smaller than usual. {_IF_UNUSUAL}"
+    DATES = "unusual-dates", f"A column's latest date is not at its usual distance from the file's day. {_IF_UNUSUAL}"
+    UNCHANGED = "unchanged", f"It has the same rows as the file before, in a feed that always changes. {_IF_UNUSUAL}"
+    SAME_DAY = "same-day-again", f"A file of this name and day is already in the table. {_IF_UNUSUAL}"
