@@ -12,7 +12,7 @@ def stage(config_path: str, output: str, *cloud: str) -> bool:
     from dropload.buckets.folder.bucket import FolderBucket
     from dropload.core.clock import real_clock
     from dropload.core.results import Report
-    from dropload.guards.repeats import observers_for
+    from dropload.guards.observer import observers_for
     from dropload.pipeline.context import UNLIMITED, Context
     from dropload.pipeline.stage.files import Origin, stage_file
     from dropload.state.table_lease import TableLease

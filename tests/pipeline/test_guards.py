@@ -43,7 +43,7 @@ FEEDS = {
             "t2.csv.gz": (gzip.compress(FORTY.encode(), mtime=0), "repeats-earlier-file"),
             "t3.csv": ("v,id\n" + "".join(f"x{n},0{n}\n" for n in reversed(range(40))), "repeats-earlier-file"),
             "t4.csv": (pairs(range(5, 400)), "repeats-earlier-file"),
-            "t5.csv": (pairs(range(35, 80)), "loaded"),
+            "t5.csv": (pairs(range(36, 80)), "loaded"),
             "t6.csv": (pairs([]), "loaded"),
             "t7.csv": (pairs([]), "loaded"),
         },

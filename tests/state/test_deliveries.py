@@ -12,7 +12,7 @@ from dropload.columns.arrays import arrow_type
 from dropload.config.model import Strategy
 from dropload.core.plan import Landed, RowCounts, Table
 from dropload.core.scheme import ColumnType
-from dropload.guards.profile import Observer
+from dropload.guards.row_hashes import HashedRows, RowSampler
 from dropload.state.deliveries import DeliveredFile, Delivery, Loss
 from dropload.state.delivery_log import PAGE_SIZE, Commit, DeliveryLog
 from dropload.state.effect import Effect, fates
@@ -140,6 +140,12 @@ def test_the_hashes_of_rows_are_those_that_are_stored():
         ColumnType.STRING_ARRAY: ["a", "b"],
     }
     columns = {kind.value: pa.array([value, None], arrow_type(kind)) for kind, value in values.items()}
-    observer = Observer(hashes_rows=True)
-    observer.add_rows(pa.record_batch(columns))
-    assert observer.traits().sample.hex() == "0f95a4974097906f63ff3828a6579c85"
+    rows = pa.record_batch(columns)
+
+    def hashes(*, as_in_0_2):
+        sampler = RowSampler(rows.schema, rows.schema.names, "", list, as_in_0_2=as_in_0_2)
+        sampler.add_first_rows(HashedRows(rows))
+        return sampler.hashes.astype("<u8").tobytes().hex()
+
+    assert hashes(as_in_0_2=True) == "0f95a4974097906f63ff3828a6579c85"
+    assert hashes(as_in_0_2=False) == "19296d2a1d5ca95463ff3828a6579c85"

@@ -1,5 +1,7 @@
 """What became of a file and what to do about it, for its owners or for its sender. The console shows the same."""
 
+import shlex
+
 from dropload.alerts.plain_words import is_reading_problem, sender_can_mend
 from dropload.config.model import Integration, Strategy
 from dropload.core.results import FileResult, Status
@@ -34,6 +36,20 @@ def next_step(result: FileResult, integration: Integration | None) -> str | None
     """Return what the integration's owners should do next, if anything."""
     if result.status is Status.WAITING:
         return "Do not send the file again. Pass this on to whoever runs dropload."
+    steps = _step_for_errors(result, integration), step_for_warnings(result)
+    return " ".join(filter(None, steps)) or None
+
+
+def step_for_warnings(result: FileResult) -> str | None:
+    if not result.warnings or not result.delivery:
+        return None
+    return (
+        f"If this file is wrong, take it back with `dropload undo {result.delivery}`. "
+        f"If it is right, end the warning with `dropload dismiss {shlex.quote(result.moved_to or result.file)}`."
+    )
+
+
+def _step_for_errors(result: FileResult, integration: Integration | None) -> str | None:
     if not result.errors:
         return None
     if integration and integration.source is not None:

@@ -165,6 +165,7 @@ def _senders_sections(
             moved_to=None,
             report=None,
             notes=(),
+            warnings=(),
             repeats=tuple(replace(repeat, summary=repeat_for_sender(repeat)) for repeat in result.repeats),
         )
         step = senders_next_step(result, integration, rejects.name if rejects else None)
@@ -189,9 +190,11 @@ def _sample(result: FileResult) -> list[Problem]:
 def _files_of(notices: Sequence[Notice]) -> list[FileResult]:
     """Return the notices' files, the most urgent first."""
     files = (result for notice in notices for result in notice.files)
-    return sorted(
-        files, key=lambda file: (file.status is not Status.FAILED, not file.errors, file.status is Status.LOADED)
-    )
+
+    def urgency(file: FileResult) -> tuple[bool, ...]:
+        return file.status is not Status.FAILED, not file.errors, not file.warnings, file.status is Status.LOADED
+
+    return sorted(files, key=urgency)
 
 
 def _title(notices: Sequence[Notice]) -> str:
@@ -210,6 +213,8 @@ def _few_words(result: FileResult, *, for_sender: bool) -> str:
     match result.status:
         case Status.LOADED if result.bad_rows:
             return "loaded with rows set aside"
+        case Status.LOADED if result.warnings:
+            return "loaded but unusual"
         case Status.DUPLICATE:
             return "skipped as already loaded"
         case Status.WAITING:
@@ -220,10 +225,11 @@ def _few_words(result: FileResult, *, for_sender: bool) -> str:
 
 
 def _first_error(result: FileResult) -> str:
-    if not result.errors:
+    first = next(iter((*result.errors, *result.warnings)), None)
+    if not first:
         return ""
-    place = place_of(replace(result.errors[0], value=None))
-    return f" {place}{': ' if place else ''}[{result.errors[0].code}]"
+    place = place_of(replace(first, value=None))
+    return f" {place}{': ' if place else ''}[{first.code}]"
 
 
 def _cut(text: str, length: int) -> str:

@@ -117,7 +117,7 @@ def _cells(entry: Entry) -> tuple[object, ...]:
     status = str(result.status)
     if entry.state not in (None, DeliveryState.STANDS) and result.status is not Status.UNDONE:
         status += f", since {entry.state}"
-    error = result.errors[0].code if result.errors else None
+    error = next((problem.code for problem in (*result.errors, *result.warnings)), None)
     return at, result.integration, result.file, status, result.rows, result.delivery, result.moved_to, error
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import click
 
+from dropload.alerts.advice import step_for_warnings
 from dropload.cli.output import print_json, print_table, say
 from dropload.core.results import FileResult, Report
 from dropload.core.text import counted, one_line, place_of
@@ -26,10 +27,11 @@ def for_programs(report: Report) -> dict[str, object]:
 
 
 def show(report: Report, *, details: bool = True) -> bool:
-    """Whether there was anything to show."""
+    """Return whether there was anything to show."""
     if report.files:
         rows = [
-            (each.integration, each.file, each.status, each.rows, each.table, each.moved_to) for each in report.files
+            (result.integration, result.file, result.status, result.rows, result.table, result.moved_to)
+            for result in report.files
         ]
         print_table(("integration", "file", "status", "rows", "table", "moved to"), rows)
         show_details(report.files if details else [])
@@ -44,24 +46,29 @@ def show(report: Report, *, details: bool = True) -> bool:
 
 def show_details(files: Sequence[FileResult]) -> None:
     notable = sorted(
-        (each for each in files if each.errors or each.notes or each.rows_left_out), key=lambda each: not each.errors
+        (result for result in files if result.errors or result.warnings or result.notes or result.rows_left_out),
+        key=lambda result: not result.errors,
     )
-    for each in notable[:_FILES_IN_DETAIL]:
+    for result in notable[:_FILES_IN_DETAIL]:
         say()
-        say(one_line(each.file), bold=True)
-        for note in each.notes:
+        say(one_line(result.file), bold=True)
+        for note in result.notes:
             say(f"  {one_line(note)}")
-        if each.rows_left_out:
-            say(f"  {counted(each.rows_left_out, 'row')} left out by a filter or an inner join.")
-        for repeat in each.repeats:
+        if result.rows_left_out:
+            say(f"  {counted(result.rows_left_out, 'row')} left out by a filter or an inner join.")
+        for warning in result.warnings:
+            say(f"  {one_line(warning.message)} [{warning.code}]", colour="yellow")
+        if step := step_for_warnings(result):
+            say(f"  {one_line(step)}")
+        for repeat in result.repeats:
             say(f"  {one_line(repeat.summary)}", colour="yellow")
-        for error in each.errors[:_ERRORS_SHOWN]:
+        for error in result.errors[:_ERRORS_SHOWN]:
             place = place_of(error)
-            message = one_line(error.message_about(each.moved_to))
+            message = one_line(error.message_about(result.moved_to))
             say(f"  {place}{': ' if place else ''}{message} [{error.code}]", colour="red")
-        if len(each.errors) > _ERRORS_SHOWN:
-            say(f"  There are more: see {each.report or '--json'}")
-        if each.rejects:
-            say(f"  {counted(each.bad_rows, 'row')} set aside in {each.rejects}")
+        if len(result.errors) > _ERRORS_SHOWN:
+            say(f"  There are more: see {result.report or '--json'}")
+        if result.rejects:
+            say(f"  {counted(result.bad_rows, 'row')} set aside in {result.rejects}")
     if len(notable) > _FILES_IN_DETAIL:
         say(f"\nAdd --json for the details of {counted(len(notable) - _FILES_IN_DETAIL, 'more file')}.")

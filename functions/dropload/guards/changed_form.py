@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dropload.core.problems import Problem
 from dropload.core.scheme import Column, Layout
 from dropload.core.text import counted
+from dropload.guards.observer import Observer, key_hash
 from dropload.guards.past import Objection, Past
-from dropload.guards.profile import Observer, key_hash
 from dropload.shaping.codes import GuardCode
 from dropload.state.batches import StagedDrop
 from dropload.state.deliveries import Delivery

@@ -1,12 +1,15 @@
 """What a drop is held against: the deliveries before it, and the drops that are on their way to the same table."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import date
 from functools import cached_property
+from typing import NamedTuple
 
 from dropload.config.model import Integration, Strategy
 from dropload.core.names import path_of
 from dropload.core.problems import Problem
+from dropload.core.scheme import Column
 from dropload.state.deliveries import Delivery
 from dropload.state.delivery_log import DeliveryLog
 from dropload.state.effect import in_effect
@@ -20,18 +23,30 @@ class Objection:
     final: bool
 
 
+class RowsAround(NamedTuple):
+    """A table's rows, counted by where their dates lie relative to a span of days."""
+
+    before: int
+    within: int
+    undated: int
+
+
 @dataclass(kw_only=True)
 class Past:
     """One table's past, as one of its integrations sees it. Any question may raise Outage."""
 
     integration: Integration
+    writers: Mapping[str, Integration]  # All the table's integrations, by name.
     log: DeliveryLog
+    read_hashes: Callable[[str], bytes]  # The document that a `RowSample` names.
+    count_around: Callable[[Column, date, date], RowsAround | None]  # None if the table lacks that column.
     count_rows: Callable[[], int | None]  # The table's rows now, or None if it does not exist.
     # In a family of dated tables: the integration's last delivery with rows to the table of an earlier day.
     last_of_earlier_days: Callable[[], Delivery | None]
     # Expected deliveries with rows, one for each set of keys and currencies. A family of dated tables shares them.
     expected_kinds: dict[str, Delivery]
-    expected: list[Delivery] = field(default_factory=list)  # The integration's drops that are about to be committed.
+    expected_in_table: list[Delivery]  # The drops of all its integrations that are about to be committed.
+    expected: list[Delivery] = field(default_factory=list)  # Those of this integration.
     most_rows_expected: int = 0
 
     def expect(self, delivery: Delivery) -> None:

@@ -1,117 +1,187 @@
-"""A file that holds the rows of an earlier delivery would put them in the table twice."""
+"""A file that shares many rows with an earlier delivery would put them in the table twice."""
 
 import math
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from dropload.config.model import Config, Integration, Strategy
-from dropload.core.clock import iso
+import numpy as np
+
+from dropload.config.model import Strategy
 from dropload.core.names import path_of
-from dropload.core.plan import LOADED_AT, SOURCE_FILE
-from dropload.core.problems import Problem
+from dropload.core.parallel import in_parallel
 from dropload.core.scheme import ColumnType
-from dropload.core.text import counted
+from dropload.guards.observer import Observer, observers_for  # noqa: F401
 from dropload.guards.past import Objection, Past
-from dropload.guards.profile import Observer, Samples
-from dropload.shaping.codes import GuardCode
-from dropload.shaping.plan import reads_clock
+from dropload.guards.repeats_advice import Overlap, problem_of
+from dropload.guards.row_hashes import ROWS_KEPT_WHOLE, RowSampler
+from dropload.reading.hashes import Hashes
 from dropload.state.batches import StagedDrop
-from dropload.state.deliveries import Delivery
-from dropload.state.delivery_log import DeliveryLog
-from dropload.state.effect import in_effect
+from dropload.state.deliveries import Delivery, RowSample
+from dropload.state.samples import AS_IN_0_2, DELIVERIES_COMPARED, samples_of
 
-DELIVERIES_COMPARED = 1000
-_CHANCE_OF_FALSE_ALARM = 1e-6  # for each pair of files
-
-
-def observers_for(config: Config, integration: Integration) -> Callable[[str], Observer]:
-    """Return a function that makes the observer of a drop from its name.
-
-    Rows are not compared where the clock tells them apart, and only within one path where that does.
-    """
-
-    def derives_from(column: str) -> bool:
-        shaping = integration.shaping
-        texts = (*shaping.derive.values(), *shaping.conditions.values())
-        return any(re.search(rf"\b{column}\b", text, re.IGNORECASE) for text in texts)
-
-    compared = integration.refuses_repeats and not derives_from(LOADED_AT) and not reads_clock(config, integration)
-    by_path = derives_from(SOURCE_FILE)
-    return lambda name: Observer(hashes_rows=compared, salt=path_of(name) if by_path else "")
-
-
-def is_beyond_chance(integration: Integration, rows: float, repeating: float, hits: int, tried: int) -> bool:
-    """Say whether two files, the smaller of which has `rows`, share too many rows for that to be chance.
-
-    How often a file's own rows come twice, `repeating`, is a fair guess at how often another's will be among them.
-    """
-    if rows <= 2 and not any(column.type is ColumnType.TIMESTAMP for column in integration.layout.columns):
-        return False
-    odds = (math.comb(tried, n) * repeating**n * (1 - repeating) ** (tried - n) for n in range(hits, tried + 1))
-    return sum(odds) < _CHANCE_OF_FALSE_ALARM
-
-
-def recent_samples(log: DeliveryLog, integration: Integration) -> list[bytes]:
-    """Return the samples of the deliveries that a drop is likely to be compared with."""
-    own = (delivery for delivery in in_effect(log.newest_first()) if delivery.integration == integration.name)
-    return [delivery.traits.sample for delivery in islice(own, DELIVERIES_COMPARED)]
+_FEWEST_SHARED = 5
+_FEWEST_IF_ALL = 3
+_LEAST_SHARE = 0.1
+_CHANCE_OF_FALSE_ALARM = 1e-6  # For each pair of files.
+_HASHES_KEPT_BY_0_2 = 32
+# The hashes in the log pick the suspects. A much smaller file can slip between them, so some others are read too.
+_MOST_SUSPECTS = 20
+_LATEST_READ = 10
+_LARGER_READ = 20
+_DOCUMENTS_CACHED = 100
 
 
 class Repeats:
-    """Compares each drop of one run with the deliveries in effect, and with the drops before it."""
+    """Compares each drop of one run with the table's deliveries in effect, and with the drops before it."""
 
     def __init__(self, past: Past) -> None:
         self._past = past
         self._compared: list[Delivery] = []  # Oldest first: those that have landed, and then the expected ones.
         self._landed_count: int | None = None
-        self._samples = Samples()
+        self._lowest: dict[bytes, _LowestHashes] = {}  # By the columns that they were taken over.
+        self._documents: dict[str, bytes] = {}
 
     def objections(self, staged: StagedDrop, observer: Observer) -> Iterator[Objection]:
-        if not staged.traits.sample:
+        if not staged.traits.samples or not self._past.integration.refuses_repeats:
             return
         landed_count = self._catch_up()
-        replaces_file = self._past.integration.strategy is Strategy.REPLACE_FILE
-        for position, hits, tried in reversed(list(observer.overlaps(self._samples))):
-            earlier, has_landed = self._compared[position], position < landed_count
-            if replaces_file and path_of(earlier.name) == path_of(staged.drop.name):
-                continue
-            if self._is_repeat(staged, earlier, hits, tried) and (not has_landed or self._past.is_in_table()):
-                # Under `replace_file`, a drop that is on its way may take the earlier one's place.
-                may_be_replaced = replaces_file and bool(self._past.expected)
-                yield Objection(_repeats(earlier, hits, tried), final=has_landed and not may_be_replaced)
+        self._documents = dict(list(self._documents.items())[-_DOCUMENTS_CACHED:]) | observer.more_hashes
+        pairs = {
+            position: pair
+            for position in self._candidates(staged, observer)
+            if self._counts_against(staged, self._compared[position], has_landed=position < landed_count)
+            and (pair := _comparable(self._compared[position], observer))
+        }
+        unread = list({sample.more for sample, _ in pairs.values() if sample.more} - self._documents.keys())
+        self._documents |= zip(unread, in_parallel(self._past.read_hashes, unread), strict=True)
+        for position, (sample, sampler) in pairs.items():
+            overlap = overlap_of(
+                self._compared[position], sample, self._documents.get(sample.more, b""), sampler, staged.rows
+            )
+            has_landed = position < landed_count
+            if overlap and self._is_repeat(staged, overlap, sampler) and (not has_landed or self._past.is_in_table()):
+                # A drop that is on its way may take the earlier one's place, unless it only appends.
+                may_go = any(delivery.strategy is not Strategy.APPEND for delivery in self._past.expected_in_table)
+                is_only_one = has_landed and len(self._compared) == 1
+                problem = problem_of(overlap, staged, observer, self._past, is_only_one=is_only_one)
+                yield Objection(problem, final=has_landed and not may_go)
                 return
 
     def _catch_up(self) -> int:
         """Add the samples that are not there yet. Return how many of the compared deliveries have landed."""
         new: list[Delivery] = []
         if self._landed_count is None:
-            new = list(islice(self._past.own_in_effect(), DELIVERIES_COMPARED))[::-1]
+            new = list(islice(self._past.in_effect(), DELIVERIES_COMPARED))[::-1]
             self._landed_count = len(new)
-        new += self._past.expected[len(self._compared) + len(new) - self._landed_count :]
+        new += self._past.expected_in_table[len(self._compared) + len(new) - self._landed_count :]
+        by_columns: dict[bytes, list[tuple[int, bytes]]] = {}
+        for position, delivery in enumerate(new, len(self._compared)):
+            for sample in samples_of(delivery.traits):
+                by_columns.setdefault(sample.columns, []).append((position, sample.lowest))
         self._compared += new
-        self._samples.extend([delivery.traits.sample for delivery in new])
-        self._samples.forget_before(len(self._compared) - DELIVERIES_COMPARED)
+        for columns, samples in by_columns.items():
+            self._lowest.setdefault(columns, _LowestHashes()).extend(samples, len(self._compared) - DELIVERIES_COMPARED)
         return self._landed_count
 
-    def _is_repeat(self, staged: StagedDrop, earlier: Delivery, hits: int, tried: int) -> bool:
+    def _candidates(self, staged: StagedDrop, observer: Observer) -> list[int]:
+        """Return the positions of the deliveries to compare in full, newest first."""
+        hits = np.zeros(len(self._compared), np.intp)
+        for columns, lowest in self._lowest.items():
+            if sampler := observer.sampler_over(columns):
+                hits += np.bincount(lowest.positions[sampler.holds(lowest.hashes)], minlength=len(hits))
+        suspects = np.flatnonzero(hits)
+        suspects = suspects[np.argsort(hits[suspects], kind="stable")][-_MOST_SUSPECTS:]
+        newest_first = range(len(self._compared))[::-1][:DELIVERIES_COMPARED]
+        twice_the_rows = 2 * staged.rows
+        larger = (position for position in newest_first if self._compared[position].rows_read > twice_the_rows)
+        others = (*newest_first[:_LATEST_READ], *islice(larger, _LARGER_READ))
+        with_more = (at for at in others if any(sample.more for sample in self._compared[at].traits.samples))
+        return sorted({*suspects.tolist(), *with_more}, reverse=True)
+
+    def _counts_against(self, staged: StagedDrop, earlier: Delivery, *, has_landed: bool) -> bool:
+        """Say whether the earlier delivery's rows would stay in the table, and be like the drop's."""
+        integration = self._past.integration
+        if earlier.integration == integration.name:
+            replaces_file = integration.strategy is Strategy.REPLACE_FILE
+            has_same_path = path_of(earlier.name) == path_of(staged.drop.name)
+            return earlier.id != staged.replaces if has_landed else not (replaces_file and has_same_path)
+        # Two integrations can each mark their own rows, as with "derive": {"shop": "'north'"}.
+        other, own = self._past.writers.get(earlier.integration), integration.shaping.derive
+        return not other or all(own.get(name, text) == text for name, text in other.shaping.derive.items())
+
+    def _is_repeat(self, staged: StagedDrop, overlap: Overlap, sampler: RowSampler) -> bool:
+        # A row or two can match by chance, unless they hold a time or have already been refused once.
+        is_telling = bool(staged.drop.retry) or any(
+            column.type is ColumnType.TIMESTAMP for column in self._past.integration.layout.columns
+        )
+        if not (shares_too_much(overlap) or (is_telling and overlap.hits == overlap.earlier_rows)):
+            return False
         recent = self._compared[-DELIVERIES_COMPARED:]
         usually_repeating = sum(delivery.traits.repeating for delivery in recent) / len(recent)
-        repeating = max(staged.traits.repeating, earlier.traits.repeating, usually_repeating)
-        rows = math.inf if staged.drop.retry else min(staged.rows, earlier.rows_read)
-        return is_beyond_chance(self._past.integration, rows, repeating, hits, tried)
+        return _is_beyond_chance(overlap, max(sampler.repeating, overlap.earlier.traits.repeating, usually_repeating))
 
 
-def _repeats(earlier: Delivery, hits: int, tried: int) -> Problem:
-    share = "all" if hits == tried else f"about {round(hits / tried * earlier.rows_read):,}"
-    if hits == tried and earlier.rows_read > tried:
-        share = "all or nearly all"
-    return Problem(
-        code=GuardCode.REPEATS,
-        cause=f"This file holds {share} of the {counted(earlier.rows_read, 'row')} of {earlier.name}, which was "
-        f"loaded at {iso(earlier.loaded)}, so they would be in the table twice.",
-        for_sender="Send only the rows that are new.",
-        for_operator=f"If this file corrects {earlier.label}, run `dropload undo {earlier.id}`, then `dropload retry`. "
-        "To load both, run `dropload retry FILE --force`. For a feed that sends rows again, set 'insert_strategy' to "
-        "'replace_file' or 'upsert', or 'duplicates' to 'load'.",
+class _LowestHashes:
+    """The hashes that the log holds of several deliveries, laid out to be searched at once."""
+
+    def __init__(self) -> None:
+        self.hashes: Hashes = np.empty(0, np.uint64)
+        self.positions = np.empty(0, np.intp)  # Of the delivery that each hash belongs to.
+
+    def extend(self, samples: Sequence[tuple[int, bytes]], first_kept: int) -> None:
+        start = np.searchsorted(self.positions, first_kept)
+        positions = np.repeat([position for position, _ in samples], [len(lowest) // 8 for _, lowest in samples])
+        hashes = np.frombuffer(b"".join(lowest for _, lowest in samples), "<u8")
+        self.hashes = np.concatenate([self.hashes[start:], hashes])
+        self.positions = np.concatenate([self.positions[start:], positions])
+
+
+def overlap_of(earlier: Delivery, sample: RowSample, more: bytes, sampler: RowSampler, rows: int) -> Overlap | None:
+    """Measure what a drop of `rows` rows shares with an earlier one. `more` holds the sample's document, if any."""
+    hashes = np.frombuffer(more or sample.lowest, "<u8")
+    found = sampler.holds(hashes)
+    if not found.any():
+        return None
+    if sample.columns == AS_IN_0_2:
+        has_all_hashes = len(hashes) < _HASHES_KEPT_BY_0_2
+    else:
+        has_all_hashes = earlier.rows_read <= ROWS_KEPT_WHOLE and bool(more or not sample.more)
+    return Overlap(
+        earlier=earlier,
+        earlier_rows=len(hashes) if has_all_hashes else earlier.rows_read,
+        rows=len(sampler.hashes) if sampler.is_whole else rows,
+        hits=int(found.sum()),
+        tried=int(sampler.can_tell(hashes).sum()),
     )
+
+
+def shares_too_much(overlap: Overlap) -> bool:
+    """Apply the rule: at least 5 rows and a tenth of either file, or else all the rows of either, from 3 up."""
+    fewer_rows = min(overlap.rows, overlap.earlier_rows)
+    enough = min(fewer_rows, max(_FEWEST_SHARED, math.ceil(round(_LEAST_SHARE * fewer_rows, 6))))
+    return overlap.hits >= _FEWEST_IF_ALL and overlap.shared >= enough
+
+
+def _comparable(earlier: Delivery, observer: Observer) -> tuple[RowSample, RowSampler] | None:
+    """Return the delivery's widest sample whose columns the drop has too, and the drop's own over the same columns."""
+    for sample in samples_of(earlier.traits):
+        if sampler := observer.sampler_over(sample.columns):
+            return sample, sampler
+    return None
+
+
+def _is_beyond_chance(overlap: Overlap, repeating: float) -> bool:
+    """Say whether so many shared rows would be unlikely in a feed whose rows repeat anyway.
+
+    How often a file's own rows come twice, `repeating`, is a fair guess at how often another's will be among them.
+    """
+    hits = overlap.hits
+    trials = max(hits, round(overlap.tried * min(1, overlap.rows / overlap.earlier_rows)))
+    if not repeating:
+        return True
+    if hits <= repeating * trials:
+        return False
+    # Above the mean, the first term of the binomial tail is close to the whole of it.
+    ways = math.lgamma(trials + 1) - math.lgamma(hits + 1) - math.lgamma(trials - hits + 1)
+    odds = ways + hits * math.log(repeating) + (trials - hits) * math.log1p(-repeating)
+    return odds < math.log(_CHANCE_OF_FALSE_ALARM)

@@ -6,9 +6,9 @@ from dropload.buckets.port import ObjectVersion
 from dropload.config.model import Strategy
 from dropload.guards import changed_form, names, shrunk
 from dropload.guards.duplicate import Duplicates
+from dropload.guards.observer import Observer
 from dropload.guards.order import Order
 from dropload.guards.past import Objection, Past
-from dropload.guards.profile import Observer
 from dropload.guards.read_too_early import ReadTooEarly
 from dropload.guards.repeats import Repeats
 from dropload.state.batches import StagedDrop

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from dropload.alerts.notice import Notice, notice_to_owners
 from dropload.config.model import Integration, Strategy
 from dropload.core.logs import logged_stage
@@ -46,7 +48,10 @@ def record(
     files: Sequence[list[FileResult]],
 ) -> Recorded:
     """Write the batch's history and deliveries."""
-    files = [with_delivery_ids(batch, staged, parts) for staged, parts in zip(outcome.drops, files, strict=True)]
+    files = [
+        _with_warnings(staged, with_delivery_ids(batch, staged, parts))
+        for staged, parts in zip(outcome.drops, files, strict=True)
+    ]
     results, now = [result for parts in files for result in parts], context.clock()
     integration = context.config.integrations.get(batch.integration)
     with logged_stage("record", integration=batch.integration, batch=batch.id):
@@ -101,6 +106,13 @@ def finalize(context: Context, lease: TableLease, recorded: Sequence[Recorded]) 
             context.report.add(
                 Report(files=done.results, windows={done.batch.integration: done.batch.span} if loads else {})
             )
+
+
+def _with_warnings(staged: StagedDrop, results: list[FileResult]) -> list[FileResult]:
+    """Put a loaded drop's warnings on its first file."""
+    if not staged.warnings or staged.status is not Status.LOADED:
+        return results
+    return [replace(results[0], warnings=staged.warnings), *results[1:]]
 
 
 def _add_to_log(

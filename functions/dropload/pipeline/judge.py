@@ -1,20 +1,28 @@
 """Deciding which staged drops go into a batch now, which wait, and which the guards refuse."""
 
 from collections.abc import Mapping, Sequence
+from datetime import date
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from dropload.config.model import Integration, Strategy
-from dropload.core.errors import Outage
+from dropload.core.errors import Outage, QueryError
 from dropload.core.names import path_of
-from dropload.core.plan import Table
+from dropload.core.plan import Field, Table
+from dropload.core.problems import Problem
 from dropload.core.results import Wait
-from dropload.guards.past import Past
+from dropload.core.scheme import Column
+from dropload.guards.past import Objection, Past, RowsAround
 from dropload.pipeline.codes import gave_up
 from dropload.pipeline.context import Context
+from dropload.pipeline.recent import RecentDeliveries
 from dropload.pipeline.record import checksum_of, delivery_of
 from dropload.pipeline.table_work import TableWork
 from dropload.pipeline.waiting import Deferred, Reason, fault, queued_behind
+from dropload.shaping.days import Days
+from dropload.sql.names import table_sql
 from dropload.state.attempts import PERSISTENT, after_outage
 from dropload.state.batches import StagedDrop
 from dropload.state.deliveries import Delivery
@@ -22,9 +30,10 @@ from dropload.state.delivery_log import delivery_logs
 from dropload.state.drops import Drop
 from dropload.state.effect import in_effect
 from dropload.state.journal import Journal
+from dropload.state.samples import read_hashes
 
 if TYPE_CHECKING:
-    from dropload.guards.profile import Observer
+    from dropload.guards.observer import Observer
     from dropload.guards.rules import Guards
 
 _DAYS_LOOKED_BACK = 10
@@ -42,8 +51,12 @@ class Judge:
         # A batch is recorded before it is closed, so in logs read after the journal it shows in one or the other.
         context.forget_deliveries()
         committing = [batch for batch in journal.batches if batch.plan]
-        self._accepted = [staged for batch in committing if not batch.replay for staged in batch.drops]
-        self._loading = {self._key_of(staged) for staged in self._accepted}
+        self._loading: set[tuple[object, ...] | None] = set()
+        self._expected: dict[Table | None, list[Delivery]] = {}
+        self._recent = RecentDeliveries(context, work.name)
+        for batch in committing:
+            for staged in () if batch.replay else batch.drops:
+                self._accept(staged, delivery_of(batch.strategy, staged, context.clock()))
         self._open_batches = {batch.drops[0].table: batch for batch in committing}
         self._undecided: dict[str, Drop] = {}  # By integration: a drop on which the verdict on later ones depends.
         self._guards: dict[tuple[str, Table], Guards] = {}
@@ -91,15 +104,45 @@ class Judge:
         if staged.status:
             return staged
         objection = guards.objection_to(staged, self._observers[drop.id])
+        delivery = delivery_of(guards.past.integration.strategy, staged, self._context.clock())
+        warnings: tuple[Problem, ...] = ()
+        if not objection and not drop.is_forced:
+            warnings, objection = self._unusual(guards.past.integration, staged, delivery)
         if objection and objection.final:
             return staged.failing(objection.problem)
         if objection:
             self._undecided[drop.integration] = drop
             return Deferred(drop, _TO_BE_COMPARED)
-        self._expect(guards.past, staged)
-        self._accepted.append(staged)
-        self._loading.add(self._key_of(staged))
+        staged, delivery = replace(staged, warnings=warnings), replace(delivery, warnings=warnings)
+        guards.past.expect(delivery)
+        self._accept(staged, delivery)
         return staged
+
+    def _unusual(
+        self, integration: Integration, staged: StagedDrop, delivery: Delivery
+    ) -> tuple[tuple[Problem, ...], Objection | None]:
+        """Return the drop's warnings, and an objection if it must fail or wait because of something unusual."""
+        from dropload.guards.unusual import as_refusal, warnings_of  # Arrow is slow to import.
+
+        if integration.unusual == "ignore" or not staged.table:
+            return (), None
+        earlier = self._recent.before(integration, staged.table, delivery)
+        warnings, expected = (
+            warnings_of(integration, delivery, earlier),
+            self._recent.expected(integration, staged.table),
+        )
+        # A drop that is on its way may yet fail, and then it is no part of the range. So an unusual one goes alone.
+        if expected and (doubts := warnings or expected[-1].warnings):
+            return (), Objection(doubts[0], final=False)
+        if warnings and integration.unusual == "fail":
+            return (), Objection(as_refusal(warnings), final=True)
+        return warnings, None
+
+    def _accept(self, staged: StagedDrop, delivery: Delivery) -> None:
+        self._loading.add(self._key_of(staged))
+        self._expected.setdefault(staged.table, []).append(delivery)
+        if staged.table and (integration := self._context.config.integrations.get(delivery.integration)):
+            self._recent.expect(integration, staged.table, delivery)
 
     def _key_of(self, staged: StagedDrop) -> tuple[object, ...] | None:
         """Return what two drops share if the second must see how the first ends."""
@@ -125,20 +168,36 @@ class Judge:
         is_dated = integration.append_date and not integration.use_file_name_as_table
         past = Past(
             integration=integration,
+            writers={writer.name: writer for writer in self._work.integrations},
             log=self._context.deliveries_to(self._work.name, table.name),
+            read_hashes=partial(read_hashes, self._context.bucket),
+            count_around=partial(self._count_around, integration, table),
+            expected_in_table=self._expected.setdefault(table, []),
             count_rows=partial(self._row_count, table),
             last_of_earlier_days=cache(lambda: self._last_before(integration, table) if is_dated else None),
             # The files of one family of dated tables follow each other, whichever table each goes to.
             expected_kinds=self._expected_kinds.setdefault((integration.name, None if is_dated else table), {}),
         )
         _ = past.log.head  # Read here, so that a fault in reading it defers the drop.
-        for staged in self._accepted:
-            if (staged.drop.integration, staged.table) == (integration.name, table):
-                self._expect(past, staged)
+        for delivery in past.expected_in_table:
+            if delivery.integration == integration.name:
+                past.expect(delivery)
         return past
 
-    def _expect(self, past: Past, staged: StagedDrop) -> None:
-        past.expect(delivery_of(past.integration.strategy, staged, self._context.clock()))
+    def _count_around(
+        self, integration: Integration, table: Table, column: Column, first: date, last: date
+    ) -> RowsAround | None:
+        day = Days(Field(column.name, column.type), integration.layout.timezone.key).of("loaded")
+        query = (
+            f"SELECT COUNTIF({day} < @first_day) AS earlier, "
+            f"COUNTIF({day} BETWEEN @first_day AND @last_day) AS shared, "
+            f"COUNTIF({day} IS NULL) AS undated FROM {table_sql(table)} AS loaded"
+        )
+        try:
+            (counts,) = self._context.warehouse.query(query, {"first_day": first, "last_day": last})
+        except QueryError:
+            return None
+        return RowsAround(*(int(count or 0) for count in counts.values()))
 
     def _last_before(self, integration: Integration, table: Table) -> Delivery | None:
         """Find the integration's last delivery with rows in the dated tables of the days before this one."""

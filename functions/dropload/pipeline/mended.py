@@ -57,11 +57,10 @@ def _mends(
     integration = context.config.integrations.get(staged.drop.integration)
     if not integration or failure.dismissed or staged.drop.dated < failure.dated:
         return False
-    from dropload.pipeline.stage.raw_rows import RawRows, sampling_step  # Arrow is slow to import.
+    from dropload.pipeline.stage.raw_rows import RawRows  # Arrow is slow to import.
 
     new_files = _still_there(context.bucket, [(result.file, result.moved_to or result.file) for result in results])
-    step = sampling_step(sum(stored.size for _, stored in failed_files))
-    failed, new = RawRows(integration.layout, step), RawRows(integration.layout, step)
+    failed, new = RawRows(integration.layout), RawRows(integration.layout)
     is_readable = all(failed.add_file(context.bucket, *file, lease.keep_alive) for file in failed_files)
     if not is_readable or not failed.count:
         return False

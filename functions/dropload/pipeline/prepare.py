@@ -22,7 +22,7 @@ from dropload.state.journal import BatchesChanged, Journal
 from dropload.state.table_lease import TableLease
 
 if TYPE_CHECKING:
-    from dropload.guards.profile import Observer
+    from dropload.guards.observer import Observer
 
 MOST_FILES = 10_000  # BigQuery's limit for one load job
 

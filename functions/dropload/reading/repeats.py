@@ -9,19 +9,16 @@ from typing import IO, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from dropload.columns.arrays import booleans_of, present, text_bytes
+from dropload.columns.arrays import booleans_of, present
 from dropload.columns.typed import as_text
 from dropload.reading import limits
-from dropload.reading.scan import Indices, ranges
-
-Hashes = NDArray[np.uint64]
+from dropload.reading.hashes import HashSampler, hashes_of, mixed
+from dropload.reading.scan import Indices
 
 _HELD_BYTES = 8 * limits.MIB
 _BUCKET_BITS = 8
-_SAMPLED_ROWS = 1 << 18
-_ODD = np.uint64(0x9E3779B97F4A7C15)
+_SAMPLED_ROWS = 1 << 17
 _FEWEST_TO_OVERLAP = 3
 
 
@@ -52,7 +49,7 @@ class UniqueValues:
             self._spill()
 
     def repeats(self, most: int) -> tuple[int, list[Repeated]]:
-        """How many values come again, and the first of them."""
+        """Return how many values come again, and the first of them."""
         count = 0
         found: list[Repeated] = []
         for bucket in self._buckets():
@@ -99,45 +96,31 @@ class UniqueValues:
 
 
 class PartRows:
-    """A sample of each part's typed rows. It keeps the lowest hashes, so a row is in it for every part or for none."""
+    """Compares the typed rows of a file's parts or sheets."""
 
     def __init__(self) -> None:
-        self._hashes: list[Hashes] = []
-        self._parts: list[Indices] = []
-        self._count = 0
-        self._highest = np.uint64(2**64 - 1)
-        self._wholes: dict[int, tuple[int, int]] = {}  # each part's number of rows, and the sum of their hashes
+        self._sampler = HashSampler(_SAMPLED_ROWS)
+        self._wholes: dict[int, tuple[int, int]] = {}  # Each part's number of rows, and the sum of their hashes.
 
     def add(self, part: int, rows: pa.RecordBatch) -> None:
         hashes = np.zeros(len(rows), np.uint64)
         for column in rows.columns:
-            hashes = _mixed(hashes + hashes_of(column))
+            hashes = mixed(hashes + hashes_of(column))
         count, total = self._wholes.get(part, (0, 0))
         self._wholes[part] = count + len(rows), (total + int(hashes.sum())) % 2**64
-        self._hashes.append(hashes[hashes <= self._highest])
-        self._parts.append(np.full(len(self._hashes[-1]), part, np.int32))
-        self._count += len(self._hashes[-1])
-        while self._count > _SAMPLED_ROWS and self._highest:
-            self._highest >>= np.uint64(1)
-            hashes, parts = np.concatenate(self._hashes), np.concatenate(self._parts)
-            kept = hashes <= self._highest
-            self._hashes, self._parts, self._count = [hashes[kept]], [parts[kept]], int(kept.sum())
+        self._sampler.add(hashes, part)
 
     def repeating(self) -> Sequence[int]:
-        """Two parts that are alike, or of which one has most of its rows in others; or nothing."""
+        """Return two parts that are alike, or of which one has most of its rows in others. Otherwise return none."""
         first_with: dict[tuple[int, int], int] = {}
         for part, whole in self._wholes.items():
             if first_with.setdefault(whole, part) != part:
                 return first_with[whole], part
-        if len(self._wholes) < 2 or not self._count:
+        if len(self._wholes) < 2:
             return ()
-        hashes, parts = np.concatenate(self._hashes), np.concatenate(self._parts)
-        order = np.lexsort((parts, hashes))
-        hashes, parts = hashes[order], parts[order]
-        distinct = np.concatenate(([True], (hashes[1:] != hashes[:-1]) | (parts[1:] != parts[:-1])))
-        if 10 * distinct.sum() < 9 * len(distinct):
+        hashes, parts, counts = self._sampler.sampled()
+        if 10 * len(hashes) < 9 * counts.sum():
             return ()  # Rows that repeat within a part may rightly come in several.
-        hashes, parts = hashes[distinct], parts[distinct]
         pairs = np.flatnonzero(hashes[1:] == hashes[:-1])
         sizes = np.bincount(parts)
         shared = np.bincount(parts[np.union1d(pairs, pairs + 1)], minlength=len(sizes))
@@ -145,43 +128,3 @@ class PartRows:
             at = pairs[(parts[pairs] == part) | (parts[pairs + 1] == part)][0]
             return int(parts[at]), int(parts[at + 1])
         return ()
-
-
-def hashes_of(values: pa.Array) -> Hashes:
-    """A 64-bit hash of each value of a declared type."""
-    if pa.types.is_list(values.type):
-        values = pc.binary_join(values, "\0")
-    elif pa.types.is_boolean(values.type):
-        values = values.cast(pa.int32())
-    if not len(values) or values.null_count == len(values):
-        return np.zeros(len(values), np.uint64)
-    if pa.types.is_string(values.type):
-        hashes = _text_hashes(values)
-    else:
-        size = values.type.byte_width
-        words = np.frombuffer(values.buffers()[1], f"u{min(size, 8)}", (values.offset + len(values)) * -(-size // 8))
-        hashes = np.ones(len(values), np.uint64)
-        for word in words.reshape(values.offset + len(values), -1)[values.offset :].T:
-            hashes = _mixed(hashes + word)
-    return hashes * present(values) if values.null_count else hashes
-
-
-def _text_hashes(texts: pa.Array) -> Hashes:
-    """Sums each text's mixed words of eight bytes."""
-    data, offsets = text_bytes(texts)
-    padded = np.concatenate((data, np.zeros(8, np.uint8)))
-    word_at = np.ndarray(len(data) + 1, "<u8", padded.data, strides=(1,))
-    lengths = np.diff(offsets).astype(np.int64)
-    counts = lengths // 8 + 1  # the last word is partly or wholly masked
-    numbers = ranges(np.zeros_like(counts), counts)
-    words = word_at[np.repeat(offsets[:-1], counts) + 8 * numbers]
-    ends = np.cumsum(counts)
-    words[ends - 1] &= (np.uint64(1) << (lengths % 8 * 8).astype(np.uint64)) - np.uint64(1)
-    sums = np.add.reduceat(_mixed(words + (numbers.astype(np.uint64) + np.uint64(1)) * _ODD), ends - counts)
-    return _mixed(sums + lengths.astype(np.uint64))
-
-
-def _mixed(words: Hashes) -> Hashes:
-    words = (words ^ (words >> np.uint64(32))) * _ODD
-    mixed: Hashes = (words ^ (words >> np.uint64(29))) * _ODD
-    return mixed

@@ -28,7 +28,7 @@ def batch_notices(
             for result in results
             if name == batch.integration or name in staged.drop.rivals
         ]
-        troubles = [result for result, surprising in concerned if result.errors or surprising]
+        troubles = [result for result, surprising in concerned if result.errors or result.warnings or surprising]
         uploads = [result for result, _ in concerned if result.status is Status.LOADED]
         if name == batch.integration:
             notices += owners_notices(config, lease.name, batch, batch.id, troubles, uploads)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from itertools import count
+from threading import Lock
 from typing import TYPE_CHECKING
 
 from dropload.buckets.port import ObjectVersion, VersionNotFound
@@ -30,13 +31,15 @@ from dropload.pipeline.waiting import (
 )
 from dropload.state.attempts import PERSISTENT, after_outage
 from dropload.state.batches import StagedDrop, StagedPart
+from dropload.state.deliveries import RowSample
 from dropload.state.delivery_log import DeliveryLog
 from dropload.state.drops import Drop
 from dropload.state.leases import LeaseLost
+from dropload.state.samples import recent_samples
 from dropload.state.table_lease import TableLease
 
 if TYPE_CHECKING:
-    from dropload.guards.profile import Observer
+    from dropload.guards.observer import Observer
 
 _MOST_HASH_BYTES = 64 * 2**20
 
@@ -58,6 +61,8 @@ class Stager:
         self._keeps_versions = cache(context.bucket.keeps_versions)
         integrations = context.config.integrations
         self._basis_of = cache(lambda name: basis_of(context, integrations[name]))
+        self._logged_samples = cache(lambda table: recent_samples(DeliveryLog(context.bucket, work.name, table)))
+        self._reading_log = Lock()
         self._observer_makers: dict[str, Callable[[str], Observer]] = {}
 
     def stage_drops(self, reserved: Sequence[Drop], wanted: Sequence[Drop]) -> list[StagedDrop | Deferred]:
@@ -122,7 +127,8 @@ class Stager:
         if not staged.status:
             for part, spare in zip(staged.parts, spares(), strict=True):
                 part.spare = spare
-            staged.traits, self.observers[drop.id] = observer.traits(), observer
+            staged.traits, self.observers[drop.id] = observer.traits(drop.day or drop.dated.date()), observer
+            observer.store_hashes(context.bucket)
             self._bytes_held += observer.bytes_held
         staged.fingerprint = fingerprint_of(integration, staged)
         self._staged[drop.id] = staged
@@ -130,7 +136,7 @@ class Stager:
 
     def _stage_parts(self, integration: Integration, drop: Drop, table: Table) -> tuple[StagedDrop, "Observer"]:
         # Arrow is slow to import, and most runs are idle.
-        from dropload.guards.repeats import observers_for, recent_samples
+        from dropload.guards.observer import observers_for
         from dropload.pipeline.stage.files import Origin, stage_file
 
         context = self._context
@@ -146,10 +152,9 @@ class Stager:
         if integration.name not in self._observer_makers:
             self._observer_makers[integration.name] = observers_for(context.config, integration)
         observer = self._observer_makers[integration.name](drop.name)
-        observer.earlier_samples = lambda: [
-            *recent_samples(DeliveryLog(context.bucket, self._work.name, table.name), integration),
-            *(earlier.traits.sample for earlier in list(self._staged.values())),
-        ]
+        if integration.refuses_repeats:
+            with self._reading_log:
+                observer.compare_with(self._logged_samples(table.name), self._staged_samples)
         for part, number in zip(drop.parts, numbers, strict=True):
             assert part.stored
             companion = read_companion(context.bucket, integration, drop, part)
@@ -157,6 +162,9 @@ class Stager:
             staged.parts.append(stage_file(context, self._lease, integration, plan, part.stored, origin, observer))
             staged.parts[-1].companion = companion.name if companion else None
         return _judged(integration, staged), observer
+
+    def _staged_samples(self) -> list[RowSample]:
+        return [sample for staged in list(self._staged.values()) for sample in staged.traits.samples]
 
     def _spares_of(self, integration: Integration, drop: Drop) -> list[ObjectVersion | None]:
         bucket, raw = self._context.bucket, bool(integration.layout.anonymize_key)

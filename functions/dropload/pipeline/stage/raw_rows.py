@@ -15,26 +15,20 @@ from dropload.columns.typed import as_text
 from dropload.core.scheme import Layout
 from dropload.reading.codes import Refusal
 from dropload.reading.file import tables_in
+from dropload.reading.hashes import ODD, HashSampler, hashes_of
 from dropload.reading.opening import Unpacker
-from dropload.reading.repeats import hashes_of
 from dropload.reading.table import Block
 
-_BYTES_KEPT_WHOLE = 2**20
-_ODD = np.uint64(0x9E3779B97F4A7C15)
-
-
-def sampling_step(size: int) -> int:
-    """Return the N for which keeping one row in N of a file this large takes little memory."""
-    return 1 + size // _BYTES_KEPT_WHOLE
+_SAMPLED_ROWS = 2**15
 
 
 class RawRows:
-    """Counts all the rows of some files, good and bad, and keeps the hashes that are a multiple of `step`."""
+    """Counts all the rows of some files, good and bad, and keeps a sample of their hashes."""
 
-    def __init__(self, layout: Layout, step: int) -> None:
+    def __init__(self, layout: Layout) -> None:
         self.count = 0
-        self._sample: Counter[int] = Counter()
-        self._layout, self._step = replace(layout, extra_columns="ignore"), np.uint64(step)
+        self._samplers: list[HashSampler] = []  # One for each file.
+        self._layout = replace(layout, extra_columns="ignore")
 
     def add_file(self, bucket: Bucket, name: str, stored: ObjectVersion, on_block: Callable[[], None]) -> bool:
         """Return False if the file cannot be read to its end, so that its rows cannot even be counted."""
@@ -44,23 +38,33 @@ class RawRows:
             layouts.append(replace(self._layout, header=False, skip_rows=self._layout.skip_rows + 1))
         for layout in layouts:
             try:
-                count, sample = self._read(bucket, name, stored, layout, on_block)
+                count, sampler = self._read(bucket, name, stored, layout, on_block)
             except Refusal:
                 continue
             self.count += count
-            self._sample += sample
+            self._samplers.append(sampler)
             return True
         return False
 
     def holds_most_of(self, other: "RawRows") -> bool:
-        shared = self._sample & other._sample
+        limit = min(sampler.limit for sampler in (*self._samplers, *other._samplers))
+        wanted = other._hashes_up_to(limit)
+        shared = self._hashes_up_to(limit) & wanted
         del shared[0]  # Rows in which no cell could be read say nothing about each other.
-        return 2 * shared.total() > other._sample.total()
+        return 2 * shared.total() > wanted.total()
+
+    def _hashes_up_to(self, limit: int) -> Counter[int]:
+        found = Counter[int]()
+        for sampler in self._samplers:
+            sampler.lower_limit(limit)
+            hashes, _, counts = sampler.sampled()
+            found.update(dict(zip(hashes.tolist(), counts.tolist(), strict=True)))
+        return found
 
     def _read(
         self, bucket: Bucket, name: str, stored: ObjectVersion, layout: Layout, on_block: Callable[[], None]
-    ) -> tuple[int, Counter[int]]:
-        count, sample = 0, Counter[int]()
+    ) -> tuple[int, HashSampler]:
+        count, sampler = 0, HashSampler(_SAMPLED_ROWS)
         unpacker = Unpacker(layout.format, layout.pgp_key, layout.pgp_passphrase)
         with (
             bucket.open(stored) as stream,
@@ -71,8 +75,9 @@ class RawRows:
                     on_block()
                     hashes = _row_hashes(build_block())
                     count += len(hashes)
-                    sample.update(hashes[hashes % self._step == 0].tolist())
-        return count, sample
+                    sampler.add(hashes)
+        sampler.sampled()  # This settles its limit.
+        return count, sampler
 
 
 def _row_hashes(block: Block) -> NDArray[np.uint64]:
@@ -80,7 +85,7 @@ def _row_hashes(block: Block) -> NDArray[np.uint64]:
     total = np.zeros(len(block.lines), np.uint64)
     for cells in (cells for column in block.columns for cells in column if len(cells.values)):
         texts = as_text(cells.values).fill_null("")
-        hashes = (hashes_of(texts) + _ODD) * _ODD
+        hashes = (hashes_of(texts) + ODD) * ODD
         hashes ^= hashes >> np.uint64(32)
         hashes *= np.diff(text_bytes(texts)[1]) > 0
         total[slice(None) if cells.rows is None else cells.rows] += hashes
