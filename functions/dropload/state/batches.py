@@ -36,6 +36,7 @@ class StagedPart(Struct, kw_only=True, omit_defaults=True):
     notes: tuple[str, ...] = field(name="notes", default=())
     # The columns that were ignored. Where a column is anonymized they are only numbered.
     undeclared: tuple[str, ...] = field(name="undeclared", default=())
+    came_unencrypted: bool = field(name="came_unencrypted", default=False)  # although a PGP key is set
     checksum: str = field(name="content", default="")  # of the dropped bytes
     data: ObjectVersion | None = field(name="data", default=None)  # typed Parquet
     findings: ObjectVersion | None = field(name="findings", default=None)

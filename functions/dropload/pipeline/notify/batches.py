@@ -8,6 +8,7 @@ from dropload.config.model import Config, Integration
 from dropload.core.results import FileResult, Status
 from dropload.core.text import counted, one_line
 from dropload.pipeline.notify.once import short_key
+from dropload.pipeline.notify.unencrypted import unencrypted_notices
 from dropload.state.batches import Batch, StagedDrop
 from dropload.state.journal import Journal, journal_name
 from dropload.state.table_lease import TableLease
@@ -20,7 +21,7 @@ def batch_notices(
     config: Config, lease: TableLease, batch: Batch, drops: Sequence[StagedDrop], files: Sequence[list[FileResult]]
 ) -> list[Notice]:
     """Write the notices for the batch's own integration, and for any other that one of its files matched."""
-    notices = []
+    notices = unencrypted_notices(config, batch, drops)
     for name in dict.fromkeys([batch.integration, *(rival for staged in drops for rival in staged.drop.rivals)]):
         concerned = [
             (result, staged.surprising)
