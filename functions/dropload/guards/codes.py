@@ -4,6 +4,14 @@ from dropload.core.problems import Code
 from dropload.shaping import days
 
 
+class CellFormatCode(Code):
+    READ_DIFFERENTLY = (
+        "read-differently",
+        "The table holds workbooks that a release before 0.3.0 read without their cells' formats, so 72% was 0.72. "
+        "Run `dropload reload` to read them as today, and then `dropload retry`.",
+    )
+
+
 class OrderCode(Code):
     OUT_OF_ORDER = (
         days.OUT_OF_ORDER,
