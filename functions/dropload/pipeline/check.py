@@ -1,7 +1,7 @@
 """Read a file exactly as a run would, and keep nothing."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import BinaryIO
@@ -21,8 +21,7 @@ from dropload.core.results import MOST_ERRORS, FileResult, Report, Status
 from dropload.core.scheme import ColumnType
 from dropload.core.streams import watched
 from dropload.guards.duplicate import fingerprint_of
-from dropload.guards.profile import Observer
-from dropload.guards.repeats import observers_for
+from dropload.guards.observer import Observer, observers_for
 from dropload.pipeline.codes import NO_ROWS
 from dropload.pipeline.context import UNLIMITED, Context, Deployment
 from dropload.pipeline.judge import Judge
@@ -33,8 +32,11 @@ from dropload.reading.file import read_file
 from dropload.shaping.days import DayCounts, days_of, guards_for_counts
 from dropload.shaping.fields import input_fields
 from dropload.state.batches import StagedDrop, StagedPart
+from dropload.state.deliveries import RowSample
+from dropload.state.delivery_log import DeliveryLog
 from dropload.state.drops import Drop, Part
 from dropload.state.journal import journal_name, journal_of
+from dropload.state.samples import recent_samples
 
 _NO_DAY = "This path does not match 'file_name' in full, so the file was checked without a day."
 
@@ -61,11 +63,14 @@ def try_file(
     *,
     companion: str | None = None,
     also_to: Callable[[pa.RecordBatch, np.ndarray], None] | None = None,
+    earlier_samples: Sequence[RowSample] = (),
 ) -> Trial:
     batches: list[pa.RecordBatch] = []
     observer, content, days = observers_for(config, integration)(name), xxh3_128(), _day_counts(integration)
     dated, day_time = now.astimezone(integration.layout.timezone), day_time_of(integration, name)
     drop = Drop(integration=integration.name, parts=(Part(name),), uploaded=now, dated=dated, day_time=day_time)
+
+    observer.compare_with(earlier_samples)
 
     def on_rows(rows: pa.RecordBatch, lines: np.ndarray) -> None:
         observer.add_rows(rows)
@@ -114,10 +119,18 @@ def try_file(
         drop=drop,
         table=None if isinstance(table, Problem) else table,
         parts=[StagedPart(rows=verdict.rows, checksum=content.hexdigest())],
-        traits=observer.traits(),
+        traits=observer.traits(drop.day or dated.date()),
     )
     staged.fingerprint = fingerprint_of(integration, staged)
     return Trial(result, pa.Table.from_batches(batches) if batches and valid else None, staged, observer, days)
+
+
+def samples_to_compare(deployment: Deployment, integration: Integration, name: str) -> list[RowSample]:
+    """Return the samples that `judged` will hold a file of this name against. Raises Outage."""
+    table = table_for(deployment.config, integration, name, deployment.clock().astimezone(integration.layout.timezone))
+    if isinstance(table, Problem) or not integration.refuses_repeats:
+        return []
+    return recent_samples(DeliveryLog(deployment.bucket, journal_name(integration), table.name))
 
 
 def judged(deployment: Deployment, integration: Integration, trial: Trial) -> FileResult:
@@ -135,6 +148,7 @@ def judged(deployment: Deployment, integration: Integration, trial: Trial) -> Fi
         )
     if problem := ruling.problem or _day_problem(deployment, integration, table, trial):
         return replace(result, status=Status.FAILED, rows=0, errors=(problem, *result.errors))
+    result = replace(result, warnings=ruling.warnings)
     if ruling.status is Status.DUPLICATE and ruling.note:
         return replace(result, notes=(*result.notes, f"A run would not load it. {ruling.note}"))
     if integration.strategy is Strategy.REPLACE_PARTITIONS and not trial.days:

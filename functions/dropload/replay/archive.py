@@ -15,10 +15,9 @@ from dropload.config.model import Integration
 from dropload.core.errors import Outage
 from dropload.core.parallel import in_parallel, read_each
 from dropload.core.plan import SOURCE_LINE, Field, Plan
-from dropload.core.scheme import ColumnType
+from dropload.core.scheme import READER_VERSION, ColumnType
 from dropload.core.text import counted, place_of
-from dropload.guards.profile import Observer
-from dropload.guards.repeats import observers_for
+from dropload.guards.observer import Observer, observers_for
 from dropload.pipeline.archive import read_findings
 from dropload.pipeline.context import Context
 from dropload.pipeline.record import checksum_of, settings_hash
@@ -31,6 +30,7 @@ from dropload.replay.refusals import Consent, refusal
 from dropload.replay.set_aside import Position, RowPicker, line_of
 from dropload.state.batches import StagedPart
 from dropload.state.deliveries import DeliveredFile, Delivery, Traits
+from dropload.state.samples import samples_of
 from dropload.state.table_lease import TableLease
 
 _LINES_ONLY = (Field(SOURCE_LINE, ColumnType.INTEGER),)  # What is staged where the values are not needed.
@@ -45,6 +45,7 @@ class Reread:
     traits: Traits
     newly_bad: int  # The rows that once loaded and are now invalid.
     was_altered: bool
+    has_other_rows: bool = False  # Another version of the reader recorded a sample that these rows do not give.
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,8 @@ class Archive:
     ) -> Reread:
         """Stage a delivery's files. A file that turns out to be altered is added to `altered`, and read afresh."""
         observer = observer_for(delivery.name)
+        if delivery.basis.reader != READER_VERSION:
+            observer.compare_with(samples_of(delivery.traits))
         first, parts, files, newly_bad = self.numbers[delivery.id], [], [], 0
         for index, file in enumerate(delivery.files):
             companion = read_archived_companion(context.bucket, integration, file.companion)
@@ -152,7 +155,9 @@ class Archive:
                     set_aside_under=settings,
                 )
             )
-        return Reread(parts, tuple(files), observer.traits(), newly_bad, bool(altered))
+        traits = observer.traits(delivery.day or (delivery.dated or delivery.uploaded).date())
+        observer.store_hashes(context.bucket)
+        return Reread(parts, tuple(files), traits, newly_bad, bool(altered), observer.differs_from(delivery.traits))
 
     def _is_altered(self, file: DeliveredFile, part: StagedPart) -> bool:
         stored = self._stored(file)
@@ -189,7 +194,7 @@ class Archive:
         earlier = self._recorded.under(reading.delivery, settings) if settings else reading.integration
         picker, lines = RowPicker(), self._lines_set_aside(file)
         only_reading = replace(reading, integration=earlier, plan=structs.replace(reading.plan, staged=_LINES_ONLY))
-        part = self._stage(only_reading, Observer(hashes_rows=False), picker, sys.maxsize)
+        part = self._stage(only_reading, Observer(), picker, sys.maxsize)
         if not file.edited:
             # A later reader may take a row that an earlier one set aside, so the recorded lines still count.
             valid_now = lines - set(map(line_of, picker.bad))

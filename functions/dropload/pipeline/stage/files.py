@@ -22,7 +22,7 @@ from dropload.core.logs import logged_stage
 from dropload.core.parallel import SMALL_BYTES
 from dropload.core.plan import DELIVERY, DROP_NUMBER, FILE_NUMBER, LOADED_AT, SOURCE_FILE, Plan
 from dropload.core.streams import watched
-from dropload.guards.profile import Observer
+from dropload.guards.observer import Observer
 from dropload.pipeline.archive import report_pieces
 from dropload.pipeline.context import Context
 from dropload.pipeline.stage.companions import CompanionText
