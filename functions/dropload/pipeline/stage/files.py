@@ -153,6 +153,7 @@ def stage_rows(
         rows=verdict.rows,
         bad_rows=verdict.bad_rows,
         notes=tuple(verdict.notes),
+        came_unencrypted=verdict.came_unencrypted,
         undeclared=tuple(str(place) if plan.private else name for place, name in enumerate(verdict.undeclared)),
         data=data.stored,
     )
