@@ -37,6 +37,9 @@ def flat_columns(schema: pa.Schema, layout: Layout) -> list[FlatColumn]:
 
     whole = [FlatColumn(name, name) for name in schema.names]
     flats = [flat for top, kind in zip(whole, schema.types, strict=True) for flat in opened(top, kind, False)]
+    # A column whose own name has dots comes before a field that is spelt the same.
+    own_names = set(map(fold, schema.names))
+    flats = [flat for flat in flats if not flat.fields or fold(flat.name) not in own_names]
     if any(column.position for column in layout.columns):  # A `position` counts among the file's own columns.
         return whole + [flat for flat in flats if flat.fields]
     return flats

@@ -11,6 +11,8 @@ import pyarrow.parquet as pq
 from dropload.core.scheme import Layout
 from dropload.reading import limits, text
 from dropload.reading.batches import blocks_of
+from dropload.reading.formats.legacy_calendar import is_legacy, rebased
+from dropload.reading.nested import flat_columns, flattened
 from dropload.reading.packings.compression import check_unpacked, damage, damaged
 from dropload.reading.rules.header import Names
 from dropload.reading.table import Table
@@ -24,10 +26,12 @@ _ROWS_OF_UNKNOWN_SIZE = 128
 
 def parquet_table(file: IO[bytes], layout: Layout) -> Table:
     parquet = Parquet(file)
-    header = Names(layout).header(parquet.names, None)
-    wanted = [parquet.names[place] for place in header.locate() if place is not None]
-    # A `position` counts among all the columns.
-    batches = parquet.batches(parquet.names if header.placed else wanted)
+    columns = flat_columns(parquet.schema, layout)
+    header = Names(layout).header([flat.name for flat in columns], None)
+    wanted = [columns[place] for place in sorted({place for place in header.locate() if place is not None})]
+    if header.placed:  # A `position` counts among all the columns.
+        wanted = columns
+    batches = (flattened(batch, wanted) for batch in parquet.batches(flat.column for flat in wanted))
     return Table(blocks_of(batches, layout), _write, ".parquet", extra=header.extra)
 
 
@@ -48,8 +52,9 @@ class Parquet:
             self._groups = list(map(self._metadata.row_group, range(parquet.num_row_groups)))
         check_unpacked(sum(group.total_byte_size for group in self._groups), packed)
         self._int96 = {
-            path[0] for path, leaf in zip(self._paths, self._leaves, strict=True) if leaf.physical_type == "INT96"
+            tuple(path) for path, leaf in zip(self._paths, self._leaves, strict=True) if leaf.physical_type == "INT96"
         }
+        self._written_by = self._metadata.metadata or {}
 
     def batches(self, names: Iterable[str]) -> Iterator[pa.RecordBatch]:
         """Yield the named columns, in the file's order."""
@@ -122,15 +127,25 @@ class Parquet:
         return min(max(rows, 1), _MOST_ROWS)
 
     def _plain(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        """Return the batch with its dictionaries decoded, and with INT96 times marked as UTC, which Spark and Hive
-        mean.
-        """
+        """Return the batch with its dictionaries decoded, and its times as their writer meant them."""
         for place, field in enumerate(batch.schema):
             if pa.types.is_dictionary(field.type):
                 batch = batch.set_column(place, field.name, batch.column(place).dictionary_decode())
-            elif field.name in self._int96 and pa.types.is_timestamp(field.type) and not field.type.tz:
-                batch = batch.set_column(place, field.name, batch.column(place).cast(pa.timestamp("us", "UTC")))
-        return batch
+            elif pa.types.is_temporal(field.type) or pa.types.is_nested(field.type):
+                batch = batch.set_column(place, field.name, self._as_meant(batch.column(place), (field.name,)))
+        # Rows that are set aside must not say that they are in the legacy calendar, or they would be shifted again.
+        return batch.replace_schema_metadata()
+
+    def _as_meant(self, array: pa.Array, path: tuple[str, ...]) -> pa.Array:
+        """Mark INT96 times as UTC, which Spark and Hive mean, and take dates out of Spark's legacy calendar."""
+        has_int96 = any(leaf[: len(path)] == path for leaf in self._int96)
+        if has_int96 and pa.types.is_struct(array.type):
+            names = [field.name for field in array.type]
+            fields = [self._as_meant(field, (*path, name)) for field, name in zip(array.flatten(), names, strict=True)]
+            return pa.StructArray.from_arrays(fields, names, mask=array.is_null())
+        if has_int96 and pa.types.is_timestamp(array.type) and not array.type.tz:
+            array = array.cast(pa.timestamp("us", "UTC"))
+        return rebased(array) if is_legacy(self._written_by, int96=has_int96) else array
 
 
 def _dictionary_of(array: pa.Array) -> pa.Array | None:
