@@ -3,6 +3,7 @@
 import os
 import secrets
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from dropload.app.wiring import checked_config, deployment_for, read_config, wit
 from dropload.config.model import Config, Integration
 from dropload.core.clock import Clock
 from dropload.core.errors import ConfigError, Outage
+from dropload.core.secrets import secret
 
 
 class CheckReport(Struct, frozen=True, kw_only=True):
@@ -21,7 +23,7 @@ class CheckReport(Struct, frozen=True, kw_only=True):
     integrations: list[str]  # those that were checked
     files: list[CheckedFile] = field(default_factory=list)
     changes: list[str] = field(default_factory=list)  # what the next load would do to tables that exist
-    notes: list[str] = field(default_factory=list)  # what could not be checked here
+    notes: list[str] = field(default_factory=list)  # what could not be checked here, and warnings
 
     @property
     def ok(self) -> bool:
@@ -40,13 +42,31 @@ def check(
     config = checked_config(_with_stand_ins(written), folder)
     if file is None:
         changes, notes = _table_changes(config, config.integrations.values(), clock)
+        notes += _key_warnings(config.integrations.values())
         if unset := list(dict.fromkeys(_unset_variables(written))):
             notes.append(f"A run also needs these variables, which are not set here: {', '.join(unset)}.")
         return CheckReport(integrations=list(config.integrations), changes=changes, notes=notes)
     if any(each.layout.anonymize_key for each in integrations_for(config, file, name)[1]):
         config = checked_config(_with_stand_ins(written) | {"anonymize_key": written["anonymize_key"]}, folder)
     checked = check_file(config, file, name, rows, clock, on_progress)
-    return CheckReport(integrations=[checked.integration], files=[checked])
+    notes = _key_warnings(integrations_for(config, file, name)[1])
+    return CheckReport(integrations=[checked.integration], files=[checked], notes=notes)
+
+
+def _key_warnings(integrations: Iterable[Integration]) -> list[str]:
+    """Warn of each PGP key that is at hand, and would make senders write files that cannot be read."""
+    warnings = []
+    for integration in integrations:
+        if key := integration.layout.pgp_key:
+            from dropload.reading.packings.pgp import ocb
+
+            with suppress(ConfigError, Outage, ImportError):  # A run reports a missing secret or extra.
+                if ocb.asks_for_ocb(secret(key)):
+                    warnings.append(
+                        f"The `pgp_key` of '{integration.name}' asks senders for GnuPG's OCB mode, which cannot be "
+                        f"read, so their files would fail. {ocb.KEY_REMEDY}"
+                    )
+    return warnings
 
 
 def _with_stand_ins(written: Any) -> Any:

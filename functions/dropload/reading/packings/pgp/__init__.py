@@ -4,7 +4,9 @@ pysequoia streams only from one file to another, and holds the interpreter lock 
 process, between two pipes.
 """
 
+import base64
 import os
+import re
 import selectors
 import subprocess
 import sys
@@ -19,6 +21,7 @@ from dropload.core.secrets import secret
 from dropload.reading import limits
 from dropload.reading.codes import FileCode, refusal
 from dropload.reading.packings.compression import Source, check_unpacked, parts_of
+from dropload.reading.packings.pgp import ocb
 
 _RECIPIENTS_BYTES = 1 << 14  # a message starts by naming its recipients
 _ARMOR = b"-----BEGIN PGP MESSAGE"
@@ -52,6 +55,12 @@ _REFUSALS = {
         ),
     ),
 }
+_OCB = Message(
+    "This PGP file is encrypted in GnuPG's OCB mode, which cannot be read here. GnuPG uses it when the receiver's key "
+    "asks for it, as keys from GnuPG 2.3 and later do.",
+    "Ask the receiver for a public key that does not ask for OCB. Import it, and encrypt the file again.",
+    f"Take OCB off the key. {ocb.KEY_REMEDY}",
+)
 _CONFIG_ERRORS = {
     "bad-key": "pgp_key: This is not a PGP private key, or it has expired, been revoked or is of the ElGamal kind. "
     "`gpg --quick-set-expire` extends a key, and `gpg --export-secret-keys --armor` prints it.",
@@ -74,7 +83,8 @@ def decrypt(source: Source, key: str | None, passphrase: str | None) -> Iterator
     with needs_extra("pgp", "Reading an encrypted file"):
         import pysequoia  # noqa: F401
     environment = dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path))
-    environment["DROPLOAD_CHILD_START"] = source.peek(_RECIPIENTS_BYTES).hex()
+    start = _without_armor(source.peek(_RECIPIENTS_BYTES))
+    environment["DROPLOAD_CHILD_START"] = start.hex()
     for setting, written in (("pgp_key", key), ("pgp_passphrase", passphrase)):
         with at_setting(setting):
             environment[f"DROPLOAD_CHILD_{setting.upper()}"] = secret(written) if written else ""
@@ -82,12 +92,19 @@ def decrypt(source: Source, key: str | None, passphrase: str | None) -> Iterator
     pipe = subprocess.PIPE
     with subprocess.Popen(command, 0, stdin=pipe, stdout=pipe, stderr=pipe, env=environment) as child:
         try:
-            yield _plaintext(source, child)
+            yield _plaintext(source, child, is_ocb=ocb.is_ocb_message(start))
         finally:
             child.kill()
 
 
-def _plaintext(source: Source, child: "subprocess.Popen[bytes]") -> Iterator[bytes]:
+def _without_armor(start: bytes) -> bytes:
+    if _ARMOR not in start:
+        return start
+    armored = b"".join(re.findall(rb"(?m)^[A-Za-z0-9+/]+(?==*\s*$)", start))
+    return base64.b64decode(armored[: len(armored) // 4 * 4])
+
+
+def _plaintext(source: Source, child: "subprocess.Popen[bytes]", *, is_ocb: bool) -> Iterator[bytes]:
     size = 0
     source = Source(_one_message(source))
     for part in _exchange(source, child):
@@ -101,7 +118,7 @@ def _plaintext(source: Source, child: "subprocess.Popen[bytes]") -> Iterator[byt
         return
     outcome = said[-1] if said else ""
     if outcome in _REFUSALS:
-        raise refusal(*_REFUSALS[outcome])
+        raise refusal(FileCode.WRONG_FORMAT, _OCB) if is_ocb else refusal(*_REFUSALS[outcome])
     if outcome in _CONFIG_ERRORS:
         raise ConfigError(_CONFIG_ERRORS[outcome])
     raise Outage(f"The process that decrypts PGP stopped with status {child.returncode}.")

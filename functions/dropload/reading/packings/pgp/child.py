@@ -3,9 +3,7 @@
 The library's own words are never passed on, since they can quote the key or the file.
 """
 
-import base64
 import os
-import re
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -49,9 +47,6 @@ def _addressed(keys: list[Tsk], policy: Policy) -> Tsk:
     The library tries none but the first.
     """
     start = bytes.fromhex(os.environ["DROPLOAD_CHILD_START"])
-    if b"-----BEGIN PGP" in start:
-        armored = b"".join(re.findall(rb"(?m)^[A-Za-z0-9+/]+(?=\s*$)", start))
-        start = base64.b64decode(armored[: len(armored) // 4 * 4])
     for key in keys:
         groups: list[list[Packet]] = [[]]  # the primary key, then each subkey, with their signatures
         for packet in PacketPile.from_bytes(bytes(key)):
