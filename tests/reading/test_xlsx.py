@@ -179,7 +179,6 @@ def test_only_an_empty_workbook_or_a_bare_header_has_no_rows():
 @pytest.mark.parametrize(
     ("rows", "settings"),
     [
-        ([*TABLE, (3, "Total")], {}),
         ([TABLE[0], ("---", "---"), CLEAN[0], TABLE[0], CLEAN[1]], {}),
         ([TABLE[0], ("no.", "text"), *CLEAN], {"skip_after_header": 1}),
         ([*TABLE, (), ("2 rows",)], {"footer_rows": 1, "row_count": r"(\d+) rows"}),

@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow.compute as pc
 
 from dropload.columns.arrays import booleans_of, matches
+from dropload.columns.number_forms import CURRENCY_WORDS
 from dropload.columns.numbers import shapes_of
 from dropload.core.scheme import ColumnType
-from dropload.inference.cells import COUNTING_UNITS, CURRENCY_WORDS, known_unit
+from dropload.inference.cells import COUNTING_UNITS, known_unit
 from dropload.inference.trial import Values
 
 # Texts that would read as numbers and lose something by it.

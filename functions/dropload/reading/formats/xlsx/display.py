@@ -70,8 +70,8 @@ def display_of(number_format: str) -> Display:
     number = "".join(token for token in tokens if token in ("0", "#", "?", ".", ",", "/", "E", "e"))
     is_plain = bool(re.fullmatch(r"[0#?,]*(\.[0#?]*)?", number))  # and not scientific, a fraction or in thousands
     whole, _, fraction = number.partition(".") if is_plain else ("", "", "")
-    zeros = 0 if whole.endswith(",") else whole.count("0")
-    picture = "".join(_DIGIT if token in ("0", "#") else _literal(token) or token.strip("_ ") for token in tokens)
+    zeros = 0 if whole.endswith(",") else len(whole.replace(",", "").lstrip("#?"))
+    picture = "".join(_DIGIT if token in ("0", "#", "?") else _literal(token) for token in tokens)
     is_code = zeros > 1 or words.startswith("0")
     has_picture = is_code and whole == number and _DIGIT not in words and _PICTURE.fullmatch(picture.strip())
     return Display(
@@ -80,7 +80,7 @@ def display_of(number_format: str) -> Display:
         currency=_currency(tokens, words),
         whole_digits=zeros if zeros > 1 else 0,
         places=fraction.count("0"),
-        picture=picture.strip() if has_picture and picture.strip(f"{_DIGIT} ") else "",
+        picture=picture.strip() if has_picture and picture.strip().strip(_DIGIT) else "",
     )
 
 

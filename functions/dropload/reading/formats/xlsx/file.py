@@ -255,10 +255,13 @@ def _block(
     cells = grid.cells_at([place for place in places if place is not None])
     columns = []
     faults: list[Fault] = []
+    read_by_format = set()
     for index, (column, place) in enumerate(zip(layout.columns, places, strict=True)):
         run = None if place is None else Run(grid, cells[place])
         columns.append(run.column(column) if run else [])
         faults += run.faults(index, column, layout.null_values or ()) if run else []
+        if run and run.is_read_by_format(column):
+            read_by_format.add(column.name)
     strays = np.flatnonzero(~np.isin(grid.places, named))
     _, firsts = np.unique(grid.places[strays], return_index=True)
     first_cells = np.searchsorted(written.rows, np.arange(len(written.lines)))
@@ -270,6 +273,7 @@ def _block(
         {unnamed(int(grid.places[cell])): int(grid.lines[grid.rows[cell]]) for cell in strays[firsts]},
         row_cells=partial(row_texts, written),
         comments=comments,
+        read_by_format=frozenset(read_by_format),
         first_column=only(written.texts.take(first_cells), written.kinds[first_cells] == Kind.TEXT),
     )
 
