@@ -48,6 +48,7 @@ class Observer:
     def __init__(self, layout: Layout | None = None, sampled: Sequence[Sequence[str]] = (), salt: str = "") -> None:
         self.keys: Keys | None = None
         self.swallowed_rows: Problem | None = None
+        self.read_by_format: frozenset[str] = frozenset()
         self.profiler = Profiler(layout.columns, layout.timezone) if layout else None
         self._columns, self._sampled, self._salt = layout.columns if layout else (), sampled, salt
         self._currencies: dict[str, str] = {}
@@ -86,6 +87,7 @@ class Observer:
     def add_verdict(self, verdict: Verdict) -> None:
         self.swallowed_rows = self.swallowed_rows or verdict.swallowed_rows
         self._currencies |= verdict.currencies
+        self.read_by_format |= verdict.read_by_format
         if (new := verdict.keys) and verdict.rows:
             old = self.keys or new
             self.keys = Keys(

@@ -10,7 +10,7 @@ from dropload.config.model import Strategy
 from dropload.core.names import path_of
 from dropload.core.parallel import in_parallel
 from dropload.core.scheme import ColumnType
-from dropload.guards.observer import Observer, observers_for  # noqa: F401
+from dropload.guards.observer import Observer
 from dropload.guards.past import Objection, Past
 from dropload.guards.repeats_advice import Overlap, problem_of
 from dropload.guards.row_hashes import ROWS_KEPT_WHOLE, RowSampler

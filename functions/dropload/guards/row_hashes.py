@@ -23,8 +23,8 @@ _LIMIT_OF_LARGE_FILES = HIGHEST_HASH // 16
 _LOWER_HALF = np.uint64(2**32 - 1)
 _BYTES_HASHED_TOGETHER = 2**21
 _BITS_LOOKED_AT = 20
-_PICKING_COLUMNS = 6
-_PICKING_TEXTS = 2
+_MOST_FIXED_PICKING = 5
+_FEWEST_PICKING = 3
 _ENOUGH_COLUMNS_IN_0_2 = 3
 _NUMERIC_SCALE = np.uint64(10**9)
 _NOT_FIXED = (pa.string(), pa.bool_(), pa.list_(pa.string()))
@@ -163,10 +163,10 @@ class RowSampler:
 
 
 def picking_columns(schema: pa.Schema, names: Sequence[str]) -> list[str]:
-    """Choose the columns for the upper half of a hash. Texts cost the most, but the first ones often name the row."""
+    """Choose the columns for the upper half of a hash. Texts cost the most, but the first one often names the row."""
     texts = [name for name in names if schema.field(name).type == pa.string()]
     fixed = [name for name in names if schema.field(name).type not in _NOT_FIXED]
-    return [*texts[:_PICKING_TEXTS], *fixed, *texts[_PICKING_TEXTS:]][:_PICKING_COLUMNS]
+    return [*fixed[:_MOST_FIXED_PICKING], *texts[: max(1, _FEWEST_PICKING - len(fixed))]]
 
 
 def _picking_columns_in_0_2(schema: pa.Schema) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from dropload.buckets.port import ObjectVersion
 from dropload.config.model import Strategy
-from dropload.guards import changed_form, names, shrunk
+from dropload.guards import cell_formats, changed_form, names, shrunk
 from dropload.guards.duplicate import Duplicates
 from dropload.guards.observer import Observer
 from dropload.guards.order import Order
@@ -47,6 +47,7 @@ class Guards:
         objections = [
             *names.objections(staged, self.past),
             *shrunk.objections(staged, self.past),
+            *cell_formats.objections(staged, observer.read_by_format, self.past),
             *changed_form.objections(staged, observer, self.past),
             *(self._read_too_early.objections(staged) if self._read_too_early else ()),
             *self._repeats.objections(staged, observer),
