@@ -2,9 +2,9 @@
 
 import dataclasses
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from msgspec import field
 from msgspec.structs import asdict, replace
@@ -42,19 +42,19 @@ def check_file(
 
 
 def integrations_for(config: Config, file: Path, name: str | None) -> tuple[str, list[Integration]]:
-    """The name that the file would have in the bucket, and the integrations that would take it."""
+    """Return the name that the file would have in the bucket, and the integrations that would take it."""
     return (file.name, [config.integration(name)]) if name else _as_dropped(config, file)
 
 
 def _try(
     config: Config, file: Path, name: str | None, rows: int, clock: Clock, on_progress: Callable[[str, int, int], None]
 ) -> tuple[FileResult, Rows]:
-    from dropload.pipeline.check import judged, try_file
+    from dropload.pipeline.check import judged, samples_to_compare, try_file
 
     dropped, matching = integrations_for(config, file, name)
     integration = matching[0]
     if len(matching) > 1:
-        errors = (ambiguous([each.name for each in matching]),)
+        errors = (ambiguous([rival.name for rival in matching]),)
         return FileResult(integration=integration.name, file=dropped, status=Status.FAILED, errors=errors), []
     if not integration.layout.columns:
         raise ConfigError(f"'{integration.name}' has no scheme to check a file against.")
@@ -63,24 +63,32 @@ def _try(
     if isinstance(companion, Problem):
         return FileResult(integration=integration.name, file=dropped, status=Status.FAILED, errors=(companion,)), []
 
+    earlier_samples = []
+    with suppress(ConfigError, Outage):  # `judged` meets the same fault, and says so.
+        earlier_samples = samples_to_compare(deployment_for(without_mail(config), clock), integration, dropped)
+
+    def reopen() -> BinaryIO:
+        return file.open("rb")
+
     def read(on_rows: "OnRows | None") -> "Trial":
         with file.open("rb", buffering=0) as raw:
             stream = watched(raw, lambda block: on_progress(dropped, len(block), size))
-            reopen = partial(file.open, "rb")
             return try_file(
-                config, integration, stream, dropped, clock(), rows, reopen, companion=companion, also_to=on_rows
+                config,
+                integration,
+                stream,
+                dropped,
+                clock(),
+                rows,
+                reopen,
+                companion=companion,
+                also_to=on_rows,
+                earlier_samples=earlier_samples,
             )
 
-    held_to = integration
     if integration.wait_for and integration.checks:
-        held_to = dataclasses.replace(integration, checks={})
         notes.append(f"Its 'checks' were not tried, since they hold for all the parts under {integration.wait_for}.")
-    if held_to.checks or held_to.delete_when:
-        from dropload.app.local_checks import read_and_check
-
-        trial = read_and_check(config, held_to, dropped, clock(), read)
-    else:
-        trial = read(None)
+    trial = _read_and_checked(config, integration, dropped, clock, read)
     trial = dataclasses.replace(trial, result=replace(trial.result, notes=(*trial.result.notes, *notes)))
     result = trial.result
     if result.status is Status.VALID:
@@ -103,6 +111,18 @@ def _try(
         return replace(result, notes=(*result.notes, note)), trial.first_rows.to_pylist()
 
 
+def _read_and_checked(
+    config: Config, integration: Integration, name: str, clock: Clock, read: "Callable[[OnRows | None], Trial]"
+) -> "Trial":
+    if integration.wait_for:
+        integration = dataclasses.replace(integration, checks={})
+    if not (integration.checks or integration.delete_when):
+        return read(None)
+    from dropload.app.local_checks import read_and_check
+
+    return read_and_check(config, integration, name, clock(), read)
+
+
 def _companion_beside(file: Path, integration: Integration) -> tuple[str | Problem | None, list[str]]:
     """Return the text of the file's companion, if one is read, and a note if there is no companion."""
     from dropload.pipeline.stage.companions import size_problem, states_figures, text_in
@@ -119,7 +139,7 @@ def _companion_beside(file: Path, integration: Integration) -> tuple[str | Probl
 
 
 def _as_dropped(config: Config, file: Path) -> tuple[str, list[Integration]]:
-    """A sender has the file outside the bucket, so as much of its path counts as makes a match."""
+    """Match as much of the file's path as it takes, since a sender has the file outside the bucket."""
     integrations = config.integrations.values()
     path = file.resolve()
     parts = path.relative_to(config.bucket).parts if path.is_relative_to(config.bucket) else file.absolute().parts[1:]
@@ -130,7 +150,7 @@ def _as_dropped(config: Config, file: Path) -> tuple[str, list[Integration]]:
         if matching := takers(integrations, dropped):
             return dropped, matching
     by_base = [
-        each for each in integrations if each.file_name and matches(each.file_name.rpartition("/")[2], file.name)
+        taker for taker in integrations if taker.file_name and matches(taker.file_name.rpartition("/")[2], file.name)
     ]
     if len(by_base) == 1:
         return file.name, by_base

@@ -56,7 +56,7 @@ class Companions:
             elif lacking:
                 for part in drop.parts:
                     assert part.stored
-                    wanted = companion_name(integration, (part if part in lacking else lacking[0]).name)
+                    wanted = companion_name(integration, (lacking[0] if part.stored in served else part).name)
                     waiting.append(Unpaired(integration, part.stored, wanted))
             else:
                 extra = [stored for part in _data_files(drop) if part.stored for stored in served.get(part.stored, ())]

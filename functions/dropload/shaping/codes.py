@@ -31,8 +31,8 @@ FEWEST_ROWS_GUARDED = 100  # A smaller table may shrink as it likes.
 class GuardCode(Code):
     REPEATS = (
         "repeats-earlier-file",
-        "The file holds most of the rows of an earlier one. If it corrects that one, `dropload undo` the earlier file "
-        "and `dropload retry`. To load both, `dropload retry FILE --force`, or set `duplicates` to `load`.",
+        "The file shares many rows with an earlier one. Send only the new rows, or take the remedy in the message, "
+        "which fits the feed. If such rows really occur twice, `dropload retry FILE --force` loads both.",
     )
     SHRUNK = (
         "shrunk",

@@ -28,7 +28,7 @@ class Lookup:
     taken: Sequence[tuple[Field, Field]]  # under our name, under theirs
 
     def joined(self, rows: exp.Select, matched: str) -> exp.Select:
-        """An inner join also adds a column named `matched`, which says whether the row found its reference row."""
+        """Join the rows. An inner join adds a column named `matched`, which says whether a row found its match."""
         added = [column(theirs.name, _FOUND).as_(ours.name, quoted=True) for ours, theirs in self.taken]
         if self.inner:
             added.append(self._match().as_(matched, quoted=True))
@@ -39,7 +39,7 @@ class Lookup:
         )
 
     def check(self, rows: exp.Select, *, show_values: bool) -> Check:
-        """Only a repeated key that one of the rows looks up is a fault."""
+        """Return a step that refuses a repeated key, but only if one of the rows looks it up."""
         keys = [column(theirs.name) for _, theirs in self.keys]
         repeated = exp.select(*keys).from_(self._table().as_(_FOUND)).group_by(*keys).having("COUNT(*) > 1")
         shown = [

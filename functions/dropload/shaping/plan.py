@@ -48,7 +48,7 @@ def output_fields(config: Config, integration: Integration) -> tuple[Field, ...]
 
 
 def plan_for(config: Config, integration: Integration, table: Table) -> Plan:
-    """Raises ConfigError where a source's columns do not suit the settings."""
+    """Plan a commit into the table. Raises ConfigError where a source's columns do not suit the settings."""
     fields = output_fields(config, integration)
     _check_columns(integration, fields)
     target = TableSpec(
@@ -70,7 +70,7 @@ def plan_for(config: Config, integration: Integration, table: Table) -> Plan:
 
 
 def reads_clock(config: Config, integration: Integration) -> bool:
-    """Whether the same file could give other rows on another day."""
+    """Say whether the same file could give other rows on another day."""
     if not (integration.shaping.derive or integration.shaping.filter):
         return False
     from dropload.shaping import expressions
@@ -87,7 +87,7 @@ def without_guards(plan: Plan) -> Plan:
 
 
 def replacing_deliveries(plan: Plan, ids: Sequence[str]) -> Plan:
-    """A `replace_file` plan with the deliveries whose rows go."""
+    """Tell a `replace_file` plan which deliveries' rows to delete."""
     replaced = Value(REPLACED, ColumnType.STRING, f"SELECT '{','.join(ids)}'")
     return replace(plan, values=tuple(replaced if value.name == REPLACED else value for value in plan.values))
 
@@ -126,7 +126,7 @@ def _plain_steps(target: TableSpec, strategy: Strategy) -> tuple[str, ...]:
 
 
 def _references_first(config: Config) -> list[Integration]:
-    needs = {name: _references(config, each) for name, each in config.integrations.items()}
+    needs = {name: _references(config, integration) for name, integration in config.integrations.items()}
     try:
         return [config.integrations[name] for name in TopologicalSorter(needs).static_order()]
     except CycleError as error:

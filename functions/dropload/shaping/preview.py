@@ -17,7 +17,7 @@ _ROWS_IN_ONE_QUERY = 100
 
 
 def preview(config: Config, integration: Integration, rows: pa.Table, warehouse: Warehouse) -> list[dict[str, Any]]:
-    """Only reads. Raises QueryError if a reference table is missing or the load would be refused."""
+    """Shape the rows, writing nothing. Raises QueryError if a reference is missing or the load would be refused."""
     for reference in config.references_of(integration):
         if warehouse.identity(reference.table) is None:
             raise QueryError(f"'{reference.name}' has loaded nothing yet, so there is no table to join.")

@@ -139,7 +139,7 @@ def _needed_by(condition: exp.Expr, derived: Mapping[str, exp.Expr]) -> set[str]
 
 
 def _with(rows: exp.Select, derived: Mapping[str, exp.Expr], kept_by: Sequence[str]) -> exp.Select:
-    """A SELECT cannot use its own columns, so one that needs another goes a level further out."""
+    """Add derived columns. A SELECT cannot use its own, so one that needs another goes a level further out."""
     levels: dict[str, int] = {}
     for name, tree in derived.items():
         levels[name] = 1 + max((levels.get(used, 0) for used in _names_in(tree)), default=0)
@@ -152,12 +152,12 @@ def _with(rows: exp.Select, derived: Mapping[str, exp.Expr], kept_by: Sequence[s
 
 
 def _guarded(tree: exp.Expr, kept_by: Sequence[str]) -> exp.Expr:
-    """A warehouse may work out a value before it drops the row. Only a conditional fixes the order."""
+    """Wrap the value in a conditional, since a warehouse may otherwise work it out before it drops the row."""
     return call("IF", exp.and_(*map(column, kept_by)), tree.copy(), exp.null()) if kept_by else tree
 
 
 def _kept(integration: Integration, fields: Sequence[Field]) -> tuple[Field, ...]:
-    """The lineage columns stay, and come last unless `keep` places them."""
+    """Return the table's fields. The lineage columns stay, and come last unless `keep` places them."""
     lineage = added_fields(integration)
     if integration.shaping.keep is None:
         kept = [field for field in fields if field not in lineage]
