@@ -126,6 +126,17 @@ variable "existing_datasets" {
   default     = []
 }
 
+variable "work_dataset_users" {
+  description = "Who runs `retry`, `undo` and `reload`, as user:, group: or serviceAccount: members. They may use the private work datasets, where rows lie without their policy tags and row access policies."
+  type        = set(string)
+  default     = []
+
+  validation {
+    condition     = alltrue([for member in var.work_dataset_users : can(regex("^(user|group|serviceAccount):[^:@]+@[^:@]+$", member))])
+    error_message = "Each of work_dataset_users is an email address after user:, group: or serviceAccount:."
+  }
+}
+
 variable "schedule" {
   description = "When the function runs: five cron fields, in UTC."
   type        = string

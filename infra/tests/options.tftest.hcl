@@ -13,6 +13,7 @@ variables {
   job                = { tasks = 8 }
   keep_uploaded_days = 30
   existing_datasets  = ["finance"]
+  work_dataset_users = ["group:data@example.com"]
   secret_values      = { MART_URL = "postgresql://mart", UNUSED = "x" }
 }
 
@@ -30,6 +31,20 @@ run "config" {
   assert {
     condition     = keys(google_bigquery_dataset.dataset) == ["acme.dropload", "acme.support"]
     error_message = "Only this project's new datasets may be created."
+  }
+
+  assert {
+    condition     = { for name, work in google_bigquery_dataset.work : name => work.location } == { dropload_work_eu = "EU", dropload_work_europe_west1 = "europe-west1" }
+    error_message = "Each location of a dataset needs one work dataset, under the name that dropload looks for."
+  }
+
+  assert {
+    condition = alltrue([
+      for work in google_bigquery_dataset.work : work.default_table_expiration_ms == 604800000 && toset([
+        for entry in work.access : "${entry.role} ${coalesce(entry.special_group, entry.user_by_email, entry.group_by_email)}"
+      ]) == toset(["OWNER projectOwners", "WRITER runner@acme.iam.gserviceaccount.com", "WRITER data@example.com"])
+    ])
+    error_message = "A work dataset's tables must expire, and it must admit nobody else."
   }
 
   assert {

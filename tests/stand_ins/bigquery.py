@@ -5,8 +5,8 @@ with BigQueryServer(storage=gcs_server) as server:  # storage: only for loads fr
 
 Each server has an empty dataset of its own, in the EU. Other processes reach it with
 BIGQUERY_EMULATOR_HOST set to `server.url`. The proxy also adds what local-bigquery lacks: job locations and owners,
-`notFound` for a missing source, and the behaviours in bigquery_rules.py. The SQL of every commit also goes through
-ZetaSQL's analyzer, whose refusal fails the job and is kept in `invalid_sql`.
+`notFound` for a missing source, and the behaviours in bigquery_rules.py and bigquery_storage.py. The SQL of every
+commit also goes through ZetaSQL's analyzer, whose refusal fails the job and is kept in `invalid_sql`.
 """
 
 import json
@@ -25,6 +25,7 @@ from google.cloud import bigquery
 
 from tests.stand_ins.bigquery_process import local_bigquery
 from tests.stand_ins.bigquery_rules import Rules
+from tests.stand_ins.bigquery_storage import Storage
 from tests.stand_ins.serving import Listener, Served
 from tests.stand_ins.zetasql import ZetaSQLError
 
@@ -73,7 +74,9 @@ class BigQueryServer(Served):
         self.analyzed = re.compile(r"dropload_(?!sql_)")  # the ids of the jobs whose SQL is analyzed
         self.invalid_sql = []
         self._owners = {}
-        self._rules = Rules(self._ask)
+        self.sees_masked_values = False  # Queries of tagged columns then report it. The values stay as they are.
+        self._datasets = Storage(self._ask)
+        self._rules = Rules(self._ask, self._datasets)
         self._storage = storage
         self._behind = local_bigquery()
         self._jobs = {}  # id -> the parts of the job's resource that the proxy overrides
@@ -82,11 +85,15 @@ class BigQueryServer(Served):
 
     def __enter__(self):
         super().__enter__()
-        dataset = bigquery.Dataset(f"{self.project}.{self.dataset}")
-        dataset.location = "EU"
-        self.client().create_dataset(dataset)
+        self.create_dataset(self.dataset)
         self.calls.clear()
         return self
+
+    def create_dataset(self, name, location="EU", **settings):
+        dataset = bigquery.Dataset(f"{self.project}.{name}")
+        for setting, value in {"location": location, **settings}.items():
+            setattr(dataset, setting, value)
+        return self.client().create_dataset(dataset)
 
     def client(self):
         return bigquery.Client(self.project, AnonymousCredentials(), client_options={"api_endpoint": self.url})
@@ -117,11 +124,16 @@ class BigQueryServer(Served):
         if "allusers=true" in target.lower() and self.account not in self.job_readers:
             return _error(403, "accessDenied")
         with _ALONE:
+            if call.operation == "tables.insert":
+                body = json.dumps(self._datasets.with_inherited_expiry(json.loads(body))).encode()
+                headers = {"Content-Type": "application/json"}
             if call.job:
                 reply = self._insert(call, fault, target, headers, body)
             else:
                 reply = self._forward(method, target, headers, body)
             reply = self._once_done(reply)
+            if call.operation == "tables.patch" and reply[0] == 200:
+                self._rules.after_patch(json.loads(reply[2])["tableReference"])
             is_about_tables = call.operation == "tables.get" and reply[0] == 200
             if is_about_tables and "lastModifiedTime" in (table := json.loads(reply[2])):
                 reply = *reply[:2], json.dumps(self._rules.as_bigquery_reports(table)).encode()
@@ -130,12 +142,15 @@ class BigQueryServer(Served):
         return None if fault is Fault.LOST_REPLY else self._overridden(*reply)
 
     def _insert(self, call, fault, target, headers, body):
-        reference = {"location": "EU"} | {key: value for key, value in call.job["jobReference"].items() if value}
+        reference = {key: value for key, value in call.job["jobReference"].items() if value}
+        reference["location"] = self._datasets.location_for(call.job)
         overrides = {"jobReference": reference, "configuration": call.job["configuration"]}
         if missing := self._fetch_sources(call.job):
             fault = FailedJob("notFound", f"Not found: URI {missing}")
         elif not isinstance(fault, FailedJob) and call.name not in self._jobs:
-            refusal = self._analyze(call) or self._rules.refusal(call.job, self.stopped)
+            refusal = (
+                self._datasets.refusal(call.job) or self._analyze(call) or self._rules.refusal(call.job, self.stopped)
+            )
             fault = FailedJob(*refusal) if refusal else fault
         if isinstance(fault, FailedJob):
             overrides["status"] = {"state": "DONE", "errorResult": {"reason": fault.reason, "message": fault.message}}
@@ -171,6 +186,9 @@ class BigQueryServer(Served):
         if sql.startswith("SELECT") and self._rules.has_row_policies(sql):
             applied = {"rowLevelSecurityStatistics": {"rowLevelSecurityApplied": True}}
             overrides["statistics"] = job["statistics"] | applied
+        if self.sees_masked_values and sql.startswith("SELECT") and self._datasets.reads_tagged_columns(sql):
+            masked = {"dataMaskingStatistics": {"dataMaskingApplied": True}}
+            overrides["statistics"] = overrides.get("statistics", job["statistics"]) | masked
 
     def _ask(self, method, path, body=None):
         headers = {"Content-Type": "application/json"}

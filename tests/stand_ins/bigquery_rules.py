@@ -25,8 +25,9 @@ _analyzed = set()
 class Rules:
     """`ask(method, path, body)` calls local-bigquery, and gives its JSON or None. Tables are named by their paths."""
 
-    def __init__(self, ask):
+    def __init__(self, ask, storage):
         self._ask = ask
+        self._storage = storage
         self._modified = {}
         self._row_counts = {}
 
@@ -51,6 +52,7 @@ class Rules:
         if copy := configuration.get("copy"):
             source, target = map(_path, _ends(copy))
             self._replace_schema(target, self._ask("GET", source)["schema"])
+            self._storage.pass_on_expiries(source, target)
             written = [target]
         elif load := configuration.get("load"):
             written = [_path(load["destinationTable"])]
@@ -65,13 +67,22 @@ class Rules:
             for name in _WRITTEN.findall(configuration["query"]["query"]):
                 parts = name.replace("`", "").split(".")
                 written.append(_joined(*[home.get("projectId"), home.get("datasetId")][: 3 - len(parts)], *parts))
+        for path in set(written):
+            self._storage.expire_partitions(path)
         self._modified |= dict.fromkeys(written, time.time_ns() // 10**6)
+
+    def after_patch(self, reference):
+        """Follow up a change of a table's settings, which may have made partitions expire."""
+        if self._storage.expire_partitions(_path(reference)):
+            self._modified[_path(reference)] = time.time_ns() // 10**6
 
     def as_bigquery_reports(self, table):
         """Correct a table's metadata. local-bigquery counts deleted rows, and does not note when rows change."""
         modified = max(int(table["lastModifiedTime"]), self._modified.get(_path(table["tableReference"]), 0))
         table = table | {"lastModifiedTime": str(modified)}
-        return table | {"numRows": self._row_count(table)}
+        reference = table["tableReference"]
+        location = self._storage.location_of(reference["projectId"], reference["datasetId"])
+        return table | {"numRows": self._row_count(table), "location": location}
 
     def has_row_policies(self, sql):
         listings = (self._ask("GET", f"{_joined(*table)}/rowAccessPolicies") for table in _TABLE.findall(sql))

@@ -28,6 +28,21 @@ def test_every_type_arrives_unchanged(site):
     assert site.rows() == [empty, full]
 
 
+def test_times_with_no_zone_arrive_unchanged(site):
+    plan = site.plan(
+        "clock:TIME, local:DATETIME", f"INSERT INTO {{t}} SELECT clock, CAST(local AS DATETIME) FROM {STAGED}"
+    )
+    row = MOMENT.time(), MOMENT.replace(tzinfo=None)
+    assert isinstance(site.load(plan, [row], [(None, None)]), Landed)
+    assert site.rows() == [row, (None, None)]
+
+
+def test_tables_are_dropped_whether_or_not_they_exist(site):
+    site.load(site.plan(), [(1,)])
+    site.warehouse.drop([site.table("absent"), site.warehouse.work_place(site.table())])
+    assert site.warehouse.identity(site.table()) is None
+
+
 @BOTH_WAYS
 def test_a_commit_happens_once_and_then_needs_no_file(site, steps):
     plan, commit_id = site.plan("id:INTEGER", *steps), new_id()

@@ -89,6 +89,8 @@ class Check(Struct, frozen=True):
     cause: str = field(name="message")
     for_sender: str = field(name="for_sender", default="")
     for_operator: str = field(name="for_operator", default="")
+    # False for one that reads whole tables and seldom fails. If it does, BigQuery keeps the plan's new, empty columns.
+    is_rehearsed: bool = field(name="rehearsed", default=True)
 
     def refusal(self, found: str | None) -> Refused:
         """Return the answer to a commit for which the query found this value."""

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from dropload.core.plan import Table
 from dropload.pipeline.context import Deployment
-from dropload.sql.names import name_sql, table_sql
+from dropload.sql.names import name_sql
 
 if TYPE_CHECKING:
     from dropload.warehouses.bigquery.tables import Tables
@@ -24,16 +24,21 @@ class ScratchDataset:
         return self._name if self._is_own else f"not allowed, so the tables are {self._config.dataset}.{self._name}_*"
 
     def place_of(self, integration: str) -> dict[str, str]:
-        """The settings that put an integration's table here."""
+        """Return the settings that put an integration's table here."""
         if self._is_own:
             return {"dataset": self._name}
         table = Table(self._config.project, self._config.dataset, f"{self._name}_{integration}")
         self._borrowed.add(table)
         return {"table": table.name}
 
+    def clustering_of(self, table: Table) -> list[str] | None:
+        """Return the columns that the table is clustered by, or None where the warehouse clusters nothing."""
+        found = self._bigquery().find(table) if self._config.project else None
+        return None if found is None else found.clustering_fields or []
+
     def remove(self) -> None:
         if not self._is_own:
-            self._warehouse.execute(";\n".join(f"DROP TABLE IF EXISTS {table_sql(each)}" for each in self._borrowed))
+            self._warehouse.drop(list(self._borrowed))
         elif self._config.project:
             self._bigquery().delete_dataset(self._name)
         else:

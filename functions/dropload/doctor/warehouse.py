@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dropload.buckets.port import Bucket
-from dropload.config.model import Integration, Strategy
+from dropload.config.model import Config, Integration, Strategy
 from dropload.core.errors import Outage, QueryError
 from dropload.core.plan import Field, Plan, Refused, Table, TableSpec
 from dropload.core.scheme import ColumnType
@@ -23,14 +23,8 @@ _NOTABLE_DOLLARS = 10  # a month
 
 
 def check_datasets(deployment: Deployment, folder: str) -> Iterator[Finding]:
-    """`folder` is where in the bucket to stage."""
-    config = deployment.config
-    places = [(each.table.project, each.table.dataset) for each in config.integrations.values()]
-    if config.application_names:
-        from dropload.metrics.applications import inputs_of
-
-        places += [(config.project, each.home.dataset) for each in inputs_of(config)]
-    for project, dataset in dict.fromkeys([(config.project, config.dataset), *places]):
+    """Load into each dataset. `folder` is where in the bucket to stage."""
+    for project, dataset in _places(deployment.config):
         if project:
             check = f"loads and transactions in {project}.{dataset}"
             yield attempt(PART, check, partial(_probe_bigquery, deployment, project, dataset))
@@ -39,13 +33,28 @@ def check_datasets(deployment: Deployment, folder: str) -> Iterator[Finding]:
 
 
 def check_bigquery_use(deployment: Deployment) -> Iterator[Finding]:
-    """What does not stop a load today, but can later, or shows on the bill."""
+    """Look for what does not stop a load today, but can later, or shows on the bill."""
     if not deployment.config.project:
         return
+    from dropload.doctor.datasets import check_settings
+    from dropload.warehouses.bigquery.warehouse import BigQueryWarehouse
+
+    assert isinstance(deployment.warehouse, BigQueryWarehouse)
+    yield from check_settings(deployment.warehouse, deployment.config, _places(deployment.config))
     yield attempt(PART, "a load that another account began can be finished", partial(_reads_other_jobs, deployment))
     for integration in deployment.config.integrations.values():
         if integration.strategy is Strategy.UPSERT and integration.has_one_table:
             yield attempt(PART, f"the cost of upserts by '{integration.name}'", partial(_cost, deployment, integration))
+
+
+def _places(config: Config) -> list[tuple[str, str]]:
+    """Return the project and name of every dataset that the config writes to."""
+    places = [(integration.table.project, integration.table.dataset) for integration in config.integrations.values()]
+    if config.application_names:
+        from dropload.metrics.applications import inputs_of
+
+        places += [(config.project, source.home.dataset) for source in inputs_of(config)]
+    return list(dict.fromkeys([(config.project, config.dataset), *places]))
 
 
 def _reads_other_jobs(deployment: Deployment) -> None:

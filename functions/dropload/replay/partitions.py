@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from datetime import date
 from functools import partial
 
-from dropload.config.columns import DATED_TYPES
 from dropload.core.plan import Field
 from dropload.replay.sql import Rows, Scope
 from dropload.shaping.days import OLD, Days
 from dropload.sql.names import name_sql, type_sql
-from dropload.warehouses.port import Partitioning
+from dropload.warehouses.port import PARTITION_TYPES, Partitioning
 
 _FIRST_PARTITION = "1960-01-01"  # Earlier rows, like NULLs, lie in a partition that has no date and never expires.
 
@@ -31,7 +30,7 @@ def unexpired(rows: Rows, partitioning: Partitioning | None) -> Rows:
 def days_query(rows: Rows, partitioning: Partitioning) -> str | None:
     """Select each `day` that the rows fall on. None if they lack the partition column."""
     column = _column_of(rows, partitioning)
-    return column and f"SELECT DISTINCT {Days(column).of(OLD)} AS day {rows.source()}"
+    return f"SELECT DISTINCT {Days(column).of(OLD)} AS day {rows.source()}" if column else None
 
 
 def in_spans(rows: Rows, days: Sequence[date], partitioning: Partitioning) -> list[Rows]:
@@ -55,4 +54,4 @@ def _is_in_span(column: Field, start: date | None, end: date | None, alias: str)
 
 def _column_of(rows: Rows, partitioning: Partitioning) -> Field | None:
     kind = rows.type_of(partitioning.column)
-    return Field(partitioning.column, kind) if kind in DATED_TYPES and kind else None
+    return Field(partitioning.column, kind) if kind and kind in PARTITION_TYPES else None

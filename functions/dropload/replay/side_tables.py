@@ -78,7 +78,7 @@ class SideTables:
     def build(self, loads: Sequence[Load], columns: Sequence[Field]) -> Side:
         """Replay the deliveries in order. Their values are cast to `columns`, and any other columns are added."""
         fields = self._fields_of(loads, columns)
-        steps = tuple((load.delivery.id, id(load.integration), load.from_table) for load in loads)
+        steps = tuple((load.delivery.id, load.delivery.day, id(load.integration), load.from_table) for load in loads)
         key = frozenset(fields), steps
         if key not in self._built:
             with logged_stage("replay", table=self._real.table.name, deliveries=len(loads)):

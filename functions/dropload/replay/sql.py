@@ -179,8 +179,9 @@ def still_answers(query: str, answer: Mapping[str, int]) -> Check:
     return Check(
         f"SELECT '' FROM ({query}) AS answer WHERE {changed}",
         ReplayCode.CHANGED_BY_OTHERS.value,
-        "Someone else changed the table while it was being worked out again. Nothing was changed.",
+        "Someone else changed the table while it was being worked out again. No row was changed.",
         for_operator="Try again.",
+        is_rehearsed=False,
     )
 
 

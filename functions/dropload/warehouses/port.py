@@ -10,6 +10,9 @@ from typing import Any, NamedTuple, Protocol
 from dropload.buckets.port import ObjectVersion
 from dropload.core.errors import Outage
 from dropload.core.plan import Landed, Plan, Refused, Table, TableSpec
+from dropload.core.scheme import ColumnType
+
+PARTITION_TYPES = (ColumnType.DATE, ColumnType.TIMESTAMP, ColumnType.DATETIME)
 
 
 class StillRunning(Outage):

@@ -43,6 +43,12 @@ mock_data "google_cloud_run_v2_service" {
   }
 }
 
+mock_data "google_bigquery_dataset" {
+  defaults = {
+    location = "EU"
+  }
+}
+
 mock_data "google_project" {
   defaults = {
     number = "1"

@@ -1,24 +1,22 @@
 """What BigQuery bills for upserts and for replays."""
 
-import re
 from collections.abc import Sequence
 
 from google.cloud import bigquery
 
-from dropload.core.plan import Check, Plan, Table, TableSpec
-from dropload.warehouses.bigquery.tables import Tables, clusterable, columns_of, partition_column
+from dropload.core.plan import Check, Plan, TableSpec
+from dropload.warehouses.bigquery.tables import Tables, clusterable, columns_of, partition_column, tables_read
 from dropload.warehouses.port import Cost
 
 _DOLLARS_PER_GIB = 6.25 / 1024  # on demand, in the US and EU multi-regions
 _HOURS_A_MONTH = 720
-_TABLE_READ = re.compile(r"(?:FROM|JOIN) `([^`]+)`\.`([^`]+)`\.`([^`]+)`")
 
 
 def estimated_bytes(plan: Plan, tables: Tables) -> int:
     """Count a table's whole size for each time that the plan reads it or deletes from it. Pruning may lower that."""
     statements = [step.sql if isinstance(step, Check) else step for step in plan.steps]
     statements += [value.sql for value in plan.values]
-    read = [Table(*parts) for sql in statements for parts in _TABLE_READ.findall(sql)]
+    read = [table for sql in statements for table in tables_read(sql)]
     if plan.swap_in:
         read += [plan.swap_in] * 2  # The rows are copied into the side table, and from there into the twin.
     found = {table: tables.find(table) for table in set(read)}

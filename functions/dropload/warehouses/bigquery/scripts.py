@@ -95,6 +95,8 @@ def rehearsal(plan: Plan, scratch: Table, rows: int, existing: Mapping[Table, Se
             real[key] = _as_altered(spec, existing[spec.table])
     steps, written = [], False
     for number, step in enumerate(plan.steps):
+        if isinstance(step, Check) and not step.is_rehearsed:
+            continue
         written |= not isinstance(step, Check)
         if not written:
             steps.append(_step(number, step, empty | real))

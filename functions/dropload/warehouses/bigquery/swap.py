@@ -24,6 +24,7 @@ from dropload.warehouses.bigquery.tables import (
 )
 from dropload.warehouses.codes import WarehouseCode
 from dropload.warehouses.fit import Refusal, differs
+from dropload.warehouses.port import PARTITION_TYPES
 
 _KEPT = (
     "timePartitioning",
@@ -113,7 +114,7 @@ def _check_partition_column(spec: TableSpec, old: bigquery.Table) -> None:
     partitioning = old.time_partitioning or old.range_partitioning
     if not (partitioning and partitioning.field):
         return
-    suitable = (ColumnType.DATE, ColumnType.TIMESTAMP) if old.time_partitioning else (ColumnType.INTEGER,)
+    suitable = PARTITION_TYPES if old.time_partitioning else (ColumnType.INTEGER,)
     if not any(field.name.lower() == partitioning.field.lower() and field.type in suitable for field in spec.fields):
         raise differs(
             spec,

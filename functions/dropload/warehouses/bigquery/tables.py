@@ -1,6 +1,7 @@
 """Finding, creating and altering BigQuery's datasets and tables."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -32,6 +33,7 @@ _DAYS_IN_A_PARTITION = {"HOUR": 1 / 24, "DAY": 1, "MONTH": 28, "YEAR": 365}
 _NOT_CLUSTERABLE = (ColumnType.FLOAT, ColumnType.JSON, ColumnType.STRING_ARRAY)
 _MOST_CLUSTERING_COLUMNS = 4
 _MOST_CHANGES = 5  # How often one call tries to alter a table that others keep changing.
+_TABLE_READ = re.compile(r"(?:FROM|JOIN) `([^`]+)`\.`([^`]+)`\.`([^`]+)`")
 _OWNER = "dropload-owner"
 # DDL cannot share a load's transaction. Until its first load lands, a table bears this label and counts as absent.
 _UNBORN = "dropload-awaits-first-load"
@@ -52,6 +54,11 @@ class Survey:
 
 def reference(table: Table) -> bigquery.TableReference:
     return bigquery.DatasetReference(table.project, table.dataset).table(table.name)
+
+
+def tables_read(sql: str) -> list[Table]:
+    """Return each table that the SQL reads or deletes from, where it is named in full as `table_sql` does."""
+    return [Table(*parts) for parts in _TABLE_READ.findall(sql)]
 
 
 def schema_of(fields: Iterable[Field]) -> list[bigquery.SchemaField]:
@@ -128,7 +135,10 @@ class Tables:
         return self._api.call_unless("notFound", self._client.get_dataset, self._home)
 
     def location(self, table: Table) -> str:
-        """Return the location of the table's dataset. Create a missing dataset where the warehouse's own is."""
+        return str(self.dataset_of(table).location)
+
+    def dataset_of(self, table: Table) -> bigquery.Dataset:
+        """Return the table's dataset. Create a missing one where the warehouse's own is."""
         wanted = bigquery.Dataset(bigquery.DatasetReference(table.project, table.dataset))
         found = self._api.call_unless("notFound", self._client.get_dataset, wanted.reference)
         if found is None:
@@ -139,7 +149,7 @@ class Tables:
             found = self._api.call_unless("accessDenied", self._client.create_dataset, wanted, exists_ok=True)
             if found is None:
                 raise Outage(f"The BigQuery dataset {table.dataset} does not exist and cannot be made. {advice}")
-        return str(found.location)
+        return found
 
     def work_dataset_name(self, location: str) -> str:
         """Name the private dataset for working copies of rows. infra/bigquery.tf follows the same rule."""
@@ -147,14 +157,16 @@ class Tables:
 
     def work_dataset(self, location: str) -> bigquery.Dataset | None:
         """Return the location's work dataset, or None if there is none that this account may use."""
-        wanted = bigquery.DatasetReference(self._home.project, self.work_dataset_name(location))
+        found = self.usable_dataset(self._home.project, self.work_dataset_name(location))
+        return found if found and found.location.lower() == location.lower() else None
+
+    def usable_dataset(self, project: str, name: str) -> bigquery.Dataset | None:
         try:
-            found: bigquery.Dataset = self._api.call(self._client.get_dataset, wanted)
+            return self._api.call(self._client.get_dataset, bigquery.DatasetReference(project, name))
         except BigQueryOutage as outage:
             if outage.fault.reason not in ("notFound", "accessDenied"):
                 raise
             return None
-        return found if found.location.lower() == location.lower() else None
 
     def in_work_dataset(self, table: Table, location: str) -> Table | None:
         """Return the table's namesake in the location's work dataset, if there is one."""

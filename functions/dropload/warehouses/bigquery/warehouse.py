@@ -22,6 +22,7 @@ from dropload.warehouses.bigquery.tables import (
     partitioning_of,
     revision_of,
     row_count_of,
+    tables_read,
 )
 from dropload.warehouses.fit import Refusal
 from dropload.warehouses.port import Cost, Existing, Partitioning
@@ -91,17 +92,18 @@ class BigQueryWarehouse:
         return Commit(self.api, self.tables, commit_id, plan, time.monotonic()).abandon()
 
     def query(self, sql: str, parameters: Mapping[str, object] | None = None) -> list[dict[str, Any]]:
-        config = _config(self.tables.home(), parameters)
+        home, location = self._place_of(sql)
+        config = _config(home, parameters)
         config.dry_run = True
-        trial: Job = self.api.run(sql, None, config)
+        trial: Job = self.api.run(sql, location, config)
         if trial.statement_type != "SELECT":
             raise QueryError("A query is one SELECT statement. It cannot change the warehouse.")
         config.dry_run = False
-        return self.api.rows(self.api.run(sql, trial.location, config))
+        return self.api.rows(self.api.run(sql, location or trial.location, config))
 
     def execute(self, script: str, parameters: Mapping[str, object] | None = None) -> None:
-        home = self.tables.home()
-        self.api.run(script, home.location if home else None, _config(home, parameters))
+        home, location = self._place_of(script)
+        self.api.run(script, location or (home.location if home else None), _config(home, parameters))
 
     def purge_deleted(self) -> None:
         """Do nothing, since no call can shorten BigQuery's time travel."""
@@ -112,6 +114,18 @@ class BigQueryWarehouse:
         if found is None or found.type_ != "PROCEDURE":
             return None
         return tuple(argument.name for argument in found.arguments)
+
+    def _place_of(self, sql: str) -> tuple[bigquery.Dataset | None, str | None]:
+        """Return the default dataset for the SQL, and its location if the first table that it reads is elsewhere.
+
+        BigQuery's own choice of a location is not reliable in a script, or beside a default dataset.
+        """
+        home, first = self.tables.home(), next(iter(tables_read(sql)), None)
+        if first and (first.project, first.dataset) != (self.api.project, self._dataset):
+            found = self.tables.usable_dataset(first.project, first.dataset)
+            if found and not (home and home.location == found.location):
+                return None, found.location
+        return home, None
 
     def _find(self, table: Table) -> bigquery.Table | None:
         found = self.tables.find(table)
