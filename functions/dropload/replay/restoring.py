@@ -116,7 +116,7 @@ class Restoring:
         if is_revived or not own or own.from_table or not (drift.has_stable_keys and all(map(drift.is_stable, keys))):
             return load.delivery.rows_read
         candidates = replay.sides.build([Load(load.delivery, drift.file_values_only)], replay.real.fields).rows
-        target_rows = replay.sides.build([own], replay.real.fields).rows
+        target_rows = replay.sides.keys_touched([own], replay.real.fields)
         return replay.count(candidates.within(sql.overwritten_by(target_rows, rule)))
 
     def _rows_target_may_have_displaced(self, own: Load) -> int:
@@ -128,11 +128,11 @@ class Restoring:
             return 0  # Its keys were taken from the table.
         if not drift.has_stable_keys:
             return self._target.rows
-        candidates = replay.sides.build([Load(self._target, drift.file_values_only)], replay.real.fields).rows
+        candidates = replay.sides.keys_touched([Load(self._target, drift.file_values_only)], replay.real.fields)
         if (
             replay.count(candidates)
             == self._target.rows
-            == replay.count(replay.sides.build([own], replay.real.fields).rows)
+            == replay.count(replay.sides.keys_touched([own], replay.real.fields))
         ):
             return 0  # It let every row through then, and does so today.
         return replay.count(self._exchange.after.rows.within(sql.overwritten_by(candidates, own.integration)))

@@ -25,7 +25,7 @@ from dropload.replay.partitions import unexpired
 from dropload.replay.recorded import OVERWRITING
 from dropload.replay.refusals import named, refusal
 from dropload.replay.sql import Rows
-from dropload.shaping.change import change_for
+from dropload.shaping.change import change_for, listing_deleted_keys
 from dropload.shaping.fields import TAG, is_private
 from dropload.shaping.plan import output_fields
 from dropload.sql.names import name_sql
@@ -72,6 +72,7 @@ class SideTables:
         self._context, self._lease, self._archive, self._real, self._owner = context, lease, archive, real, owner
         self.made: list[Table] = []
         self._built: dict[object, Side] = {}
+        self._listing_keys: dict[int, tuple[Integration, Integration]] = {}
         self._stand_ins: dict[tuple[str, ...], Rows] = {}
         self.is_private = False  # Some rows have anonymized columns, so no message may quote a cell.
 
@@ -84,6 +85,16 @@ class SideTables:
             with logged_stage("replay", table=self._real.table.name, deliveries=len(loads)):
                 self._built[key] = self._build(loads, fields)
         return self._built[key]
+
+    def keys_touched(self, loads: Sequence[Load], columns: Sequence[Field]) -> Rows:
+        """Replay the deliveries so that each key which they write or delete has a row."""
+        listing = []
+        for load in loads:
+            # Builds are told apart by their integrations' identities, so each pair must stay alive.
+            pair = load.integration, listing_deleted_keys(load.integration)
+            changed = self._listing_keys.setdefault(id(load.integration), pair)[1]
+            listing.append(load if load.from_table else replace(load, integration=changed))
+        return self.build(listing, columns).rows
 
     def copy(self, rows: Rows) -> Rows:
         return self.filled(rows.fields, rows.as_fields(rows.fields))
@@ -140,6 +151,8 @@ class SideTables:
             if Rows(side.table, own_fields).can_give(fields):
                 read |= self._load(deliveries, integration, side)
             else:
+                if integration.delete_when and integration.strategy is Strategy.UPSERT:
+                    self._take_out_keys(deliveries, integration, self._new_table(own_fields), side)
                 uncast = self._new_table(own_fields)
                 read |= self._load(deliveries, integration, uncast)
                 self._merge(uncast, side, integration, deliveries)
@@ -158,6 +171,12 @@ class SideTables:
             for delivery, reread in zip(batch, staged, strict=True):
                 read[delivery.id] = reread if counts is None else _with_rows_left(reread, counts)
         return read
+
+    def _take_out_keys(self, deliveries: Sequence[Delivery], integration: Integration, keys: Rows, side: Rows) -> None:
+        """Delete the keys that a change feed writes or deletes, where its own types differ from the side table's."""
+        self._load(deliveries, listing_deleted_keys(integration), keys)
+        cast = self.filled(side.fields, keys.as_fields(side.fields))
+        self.write(side, f"DELETE {side.within(sql.overwritten_by(cast, integration)).source()}")
 
     def _batches_of(self, deliveries: Sequence[Delivery]) -> Iterator[list[Delivery]]:
         """Split deliveries into commits. Within one, rows are ordered by their files' numbers, so those must rise."""
