@@ -73,4 +73,4 @@ def _is_beyond_chance(load: Load, side: Side, rows: int) -> bool:
     """Say whether a file with this many rows, all of which another has too, must have been sent again."""
     reread = side.read.get(load.delivery.id)
     traits = reread.traits if reread else load.delivery.traits
-    return bool(traits.sample) and not traits.repeating and rows >= _FEWEST_ROWS_BEYOND_CHANCE
+    return bool(traits.sample or traits.samples) and not traits.repeating and rows >= _FEWEST_ROWS_BEYOND_CHANCE
