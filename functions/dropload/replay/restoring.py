@@ -142,7 +142,6 @@ def _reader_changes(delivery: Delivery, reread: Reread) -> list[str]:
     """Say whether a file that an earlier version read can be seen to give other rows today."""
     if delivery.basis.reader == READER_VERSION or delivery.superseded or reread.was_altered:
         return []
-    samples = {sample for sample in (delivery.traits.sample, reread.traits.sample) if sample}
-    if sum(file.rows_read for file in reread.files) == delivery.rows_read and len(samples) < 2:
+    if sum(file.rows_read for file in reread.files) == delivery.rows_read and not reread.has_other_rows:
         return []
     return ["it is read differently today"]
