@@ -94,7 +94,8 @@ class SideTables:
             pair = load.integration, listing_deleted_keys(load.integration)
             changed = self._listing_keys.setdefault(id(load.integration), pair)[1]
             listing.append(load if load.from_table else replace(load, integration=changed))
-        return self.build(listing, columns).rows
+        # A row that has since expired has still displaced others.
+        return replace(self.build(listing, columns).rows, scope=sql.whole_table)
 
     def copy(self, rows: Rows) -> Rows:
         return self.filled(rows.fields, rows.as_fields(rows.fields))

@@ -79,7 +79,7 @@ class BigQueryOutage(Outage):
 
 
 def fault_of(job: Job) -> Fault | None:
-    """Of a job that is done. Its `errors` alone do not mean that it failed."""
+    """Return the fault of a job that is done. Its `errors` alone do not mean that it failed."""
     result = job.error_result
     return _fault(result.get("reason", "unknown"), result.get("message", "")) if result else None
 
@@ -104,7 +104,7 @@ class Api:
         return self.retrying(lambda: method(*arguments, **options, retry=None, timeout=REQUEST_SECONDS))
 
     def call_unless(self, reason: str, method: Callable[..., T], *arguments: Any, **options: Any) -> T | None:
-        """None where the call fails for this reason."""
+        """Make the call, and return None if it fails for this reason."""
         try:
             return self.call(method, *arguments, **options)
         except BigQueryOutage as outage:
@@ -113,7 +113,7 @@ class Api:
             return None
 
     def retrying(self, call: Callable[[], T], also: str | None = None) -> T:
-        """By count and not by the clock, so that a slow call is repeated as often as a quick one."""
+        """Repeat the call by count and not by the clock, so that a slow one is repeated as often as a quick one."""
         failures = count(1)
 
         def again(error: Exception) -> bool:
@@ -136,7 +136,7 @@ class Api:
         return True
 
     def start(self, job_id: str, location: str | None, start: Start) -> Job:
-        """The job that holds the id: this one, or whichever got there first."""
+        """Return the job that holds the id: this one, or whichever got there first."""
         try:
             return self.retrying(lambda: start(job_id))
         except BigQueryOutage as outage:
@@ -182,7 +182,7 @@ class Api:
         )
 
     def _known_job(self, job_id: str, location: str | None) -> Job:
-        """A job that was just made can be "not found" for a moment."""
+        """Fetch a job that exists, although one that was just made can be "not found" for a moment."""
         none: Any = None
         with self._reading_job(job_id):
             return self.retrying(
