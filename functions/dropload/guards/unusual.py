@@ -37,7 +37,7 @@ def warnings_of(integration: Integration, new: Delivery, earlier: Sequence[Deliv
     warnings = (
         *_row_count(new, usual),
         *_unchanged(new, usual),
-        *_same_day_again(integration, new, earlier),
+        *_same_day_again(integration, new, usual),
         *islice(_columns(integration, new, usual), _MOST_WARNINGS),
     )
     return warnings[:_MOST_WARNINGS]
@@ -84,15 +84,16 @@ def _have_same_rows(first: Delivery, second: Delivery) -> bool:
     return all(checksums) and checksums == [file.checksum for file in second.files]
 
 
-def _same_day_again(integration: Integration, new: Delivery, earlier: Sequence[Delivery]) -> Iterator[Problem]:
+def _same_day_again(integration: Integration, new: Delivery, usual: Sequence[Delivery]) -> Iterator[Problem]:
     def name_and_day(delivery: Delivery) -> tuple[str, date]:
         return path_of(delivery.name), delivery.day or delivery.uploaded.astimezone(integration.layout.timezone).date()
 
     if integration.strategy is not Strategy.APPEND or not new.rows_read:
         return
-    usual, wanted = earlier[-DELIVERIES_IN_RANGE:], name_and_day(new)
+    wanted = name_and_day(new)
     first = next((delivery for delivery in reversed(usual) if name_and_day(delivery) == wanted), None)
-    if first and first.rows_read and len(set(map(name_and_day, usual))) == len(usual):
+    is_in_table = first and first.rows_read and not (first.lost or first.superseded)
+    if first and is_in_table and len(set(map(name_and_day, usual))) == len(usual):
         yield Problem(
             code=UnusualCode.SAME_DAY,
             cause=f"This is the second file of its name for {wanted[1]}, and the table holds the rows of the first. "
