@@ -29,6 +29,7 @@ test-cloud: .venv/ready
 
 # Needs PostgreSQL's server programs and Chromium.
 test-services: .venv/ready
+	scripts/install-gnupg.sh
 	$(PYTEST) -m services
 
 test-install: .venv/ready
