@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -135,10 +135,10 @@ class Profiler:
                 tally.filled += weight * (len(values) - values.null_count)
 
 
-def _magnitudes(values: pa.Array) -> NDArray[Any]:
+def _magnitudes(values: pa.Array) -> NDArray[np.float64]:
     """Return the absolute values of the numbers that are finite and not zero."""
-    numbers = np.abs(numbers_of(pc.cast(values, pa.float64(), safe=False), np.float64))
-    return numbers[present(values) & (numbers > 0) & (numbers < np.inf)]
+    numbers: NDArray[np.float64] = np.abs(numbers_of(pc.cast(values, pa.float64(), safe=False), np.float64))
+    return np.extract(present(values) & (numbers > 0) & (numbers < np.inf), numbers)
 
 
 def _add_dates(tally: _Tally, values: pa.Array) -> None:

@@ -80,7 +80,8 @@ class RowSampler:
         self.names = names
         self._salt, self._ask_sought = np.uint64(xxh3_64_intdigest(salt.encode())), sought
         self._picking = _picking_columns_in_0_2(schema) if as_in_0_2 else picking_columns(schema, names)
-        self._cheap, self._whole = (_last_words, hashes_of) if as_in_0_2 else (_value_ends, _whole_values)
+        self._cheap: ValueHashes = _last_words if as_in_0_2 else _value_ends
+        self._whole: ValueHashes = hashes_of if as_in_0_2 else _whole_values
         self._sampler = HashSampler(ROWS_KEPT_WHOLE)
         self._sought: Hashes = np.empty(0, np.uint64)
         self._was_found = np.zeros(0, np.bool_)  # For each hash that is sought.

@@ -19,7 +19,6 @@ from dropload.guards.profiler import ColumnProfile, unpacked
 from dropload.guards.row_hashes import column_key
 from dropload.state.deliveries import Delivery
 
-DELIVERIES_IN_RANGE = 20
 _FEWEST_IN_RANGE = 8
 _FEWEST_ROWS_COUNTED = 20
 _POINTS_MORE_EMPTY = 50
@@ -27,11 +26,11 @@ _POWERS_OF_TEN = 0.999  # One, but for the rounding of sizes.
 _DAYS_OUTSIDE = 3
 _STEADY_DAYS = 7
 _MOST_WARNINGS = 10
+_MOST_DIGITS_WRITTEN = 15
 
 
-def warnings_of(integration: Integration, new: Delivery, earlier: Sequence[Delivery]) -> tuple[Problem, ...]:
-    """Compare a drop with the integration's `earlier` deliveries, which are in the order of their places."""
-    usual = earlier[-DELIVERIES_IN_RANGE:]
+def warnings_of(integration: Integration, new: Delivery, usual: Sequence[Delivery]) -> tuple[Problem, ...]:
+    """Compare a drop with the deliveries just before it, which are in the order of their places."""
     if len(usual) < _FEWEST_IN_RANGE:
         return ()
     warnings = (
@@ -155,7 +154,7 @@ def _between(low: str, high: str) -> str:
 
 def _roughly(size: float) -> str:
     """Write a logarithm as a number with one significant digit."""
-    if abs(size) >= 15:
+    if abs(size) >= _MOST_DIGITS_WRITTEN:
         return f"1e{round(size)}"
     number = float(f"{10**size:.0e}")
     return f"{number:,.0f}" if number >= 1 else f"{number:g}"

@@ -12,7 +12,7 @@ from dropload.state.deliveries import Delivery
 from dropload.state.delivery_log import PAGE_SIZE, DeliveryLog, delivery_logs
 from dropload.state.samples import DELIVERIES_COMPARED
 
-_MOST_RETURNED = 20
+_DELIVERIES_IN_RANGE = 20
 _PLACE = attrgetter("place")
 
 _Feed = tuple[str, Table | None]
@@ -44,7 +44,7 @@ class RecentDeliveries:
             self._known[feed] = sorted(by_id.values(), key=_PLACE)
         known = self._known[feed]
         end = bisect_right(known, new.place, key=_PLACE)
-        return known[max(0, end - _MOST_RETURNED) : end]
+        return known[max(0, end - _DELIVERIES_IN_RANGE) : end]
 
     def _logs(self, feed: _Feed, table: Table) -> list[DeliveryLog]:
         if feed[1]:
@@ -52,7 +52,7 @@ class RecentDeliveries:
         logs = delivery_logs(self._context.bucket, self._journal)
         earlier = [log for log in logs if log.table_name < table.name]
         # Later drops of this run go to later tables, which may exist already.
-        logs = [*earlier[-_MOST_RETURNED:], *logs[len(earlier) :][:PAGE_SIZE]]
+        logs = [*earlier[-_DELIVERIES_IN_RANGE:], *logs[len(earlier) :][:PAGE_SIZE]]
         in_parallel(attrgetter("head"), logs)
         return logs
 
