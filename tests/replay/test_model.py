@@ -19,7 +19,8 @@ from tests.support.faults import Faults, Killed
 from tests.support.tiers import slow_except
 from tests.support.world import MemoryWorld
 
-STRATEGIES = [{}, {}, REPLACE, BY_FILE, BY_DAY, UPSERT, UPSERT | {"order_by": "day"}]
+CHANGE_FEED = UPSERT | {"delete_when": "MOD(serial, 3) = 0"}
+STRATEGIES = [{}, {}, REPLACE, BY_FILE, BY_DAY, UPSERT, CHANGE_FEED, UPSERT | {"order_by": "day"}]
 FILTERS = [{}, {}, {"filter": "MOD(serial, 5) != 0"}]
 PEOPLE = ["ann", "bob"]
 JOIN = {"join": [{"with": "staff", "on": {"who": "who"}}]}
@@ -43,7 +44,7 @@ class Delivered:
 
     def applied_to(self, table):
         """Return the table, a list of (row, delivery), after this delivery."""
-        rows = [row for row in self.rows if "filter" not in self.settings or row.serial % 5]
+        rows = [row for row in self.rows if "filter" not in self.settings or row.serial % 5 or self.deletes(row)]
         match self.settings.get("insert_strategy"):
             case "replace":
                 table = []
@@ -57,7 +58,10 @@ class Delivered:
                     rows = [new for new in rows if not any(old.id == new.id and old.day > new.day for old, _ in table)]
                 rows = list({row.id: row for row in rows}.values())
                 table = [(old, source) for old, source in table if not any(self.beats(new, old) for new in rows)]
-        return table + [(row, self) for row in rows]
+        return table + [(row, self) for row in rows if not self.deletes(row)]
+
+    def deletes(self, row):
+        return "delete_when" in self.settings and row.serial % 3 == 0
 
     def replaces(self, earlier):
         return earlier and earlier.name == self.name and earlier.settings.get("insert_strategy") == "replace_file"
@@ -82,6 +86,7 @@ class History:
     """Two integrations, `a` and `b`, share the table `t`."""
 
     random: random.Random
+    favoured: list = field(default_factory=list)  # These strategies are chosen more often than the others.
     world: MemoryWorld = field(default_factory=MemoryWorld)
     timeline: list = field(default_factory=list)
     undone: set = field(default_factory=set)
@@ -95,7 +100,7 @@ class History:
         self.id_type, self.lineage = "INTEGER", self.random.random() < 0.5
         # The config may not mix `replace_file` with `order_by`, so no history does.
         avoided = self.random.choice([BY_FILE, STRATEGIES[-1]])
-        self.strategies = [strategy for strategy in STRATEGIES if strategy != avoided]
+        self.strategies = [strategy for strategy in STRATEGIES if strategy != avoided] + self.favoured
         self.joins = self.random.random() < 0.4
         self.change_config()
         if self.joins:
@@ -267,9 +272,10 @@ def as_csv(rows):
 
 
 @pytest.mark.usefixtures("one_thread")
+@pytest.mark.parametrize("favoured", [[], [CHANGE_FEED] * 12], ids=["any", "change-feeds"])
 @pytest.mark.parametrize("seed", slow_except(range(20), 0))
-def test_random_histories(seed):
-    history = History(random.Random(seed))
+def test_random_histories(seed, favoured):
+    history = History(random.Random(seed), favoured)
     steps = [history.drop] * 5 + [history.undo] * 5 + [history.reload] * 2
     steps += [history.fail_and_retry, history.change_config, history.change_staff, history.write_by_hand]
     history.drop()

@@ -134,6 +134,13 @@ class _Undo:
         drift = replay.recorded.drift_of(target)
         if replay.archive.missing([target]):
             if replay.is_tagged(target):
+                if not windows.shows_in_table(target):
+                    replay.consent.require(
+                        ReplayCode.FILE_MISSING,
+                        f"The archive no longer has {target.label}, and only the file can tell which keys it deleted.",
+                        other_remedy="Put it back.",
+                        in_order_to="take out its rows, and leave those keys deleted",
+                    )
                 return Load(target, drift.integration, from_table=True)
             if windows.target_fills_table:
                 return None

@@ -67,7 +67,7 @@ class Windows:
     def _earlier_holding_keys(self, target: Load) -> tuple[list[Load], Delivery | None]:
         """Walk back in growing steps, until each of the target's keys or days is in a file that overwrote it too."""
         replay = self._replay
-        open_keys = replay.sides.copy(replay.sides.build([target], replay.real.fields).rows)
+        open_keys = replay.sides.copy(replay.sides.keys_touched([target], replay.real.fields))
         if not replay.count(open_keys):
             return [], self._target
         unread, floor = self._earlier[::-1], self._last_replacement
@@ -110,7 +110,7 @@ class Windows:
         ]
         if not loads:
             return None
-        rows = replay.sides.build(loads, open_keys.fields).rows
+        rows = replay.sides.keys_touched(loads, open_keys.fields)
         holders = replay.rows_by_delivery(rows.within(sql.overwritten_by(open_keys, rule)))
         if not holders:
             return None
@@ -121,8 +121,7 @@ class Windows:
         """Return loads for deliveries in effect. Where a file has gone, the rows with its lineage stand in for it."""
         replay = self._replay
         gone = {delivery.id for delivery in replay.archive.missing(deliveries)}
-        given_up = [delivery for delivery in deliveries if delivery.id in gone and not replay.is_tagged(delivery)]
-        self._give_up(given_up)
+        self._give_up([found for found in deliveries if found.id in gone and not self.shows_in_table(found)])
         return [
             Load(delivery, replay.recorded.as_loaded(delivery), from_table=delivery.id in gone)
             for delivery in deliveries
@@ -157,6 +156,10 @@ class Windows:
         )
         return today
 
+    def shows_in_table(self, delivery: Delivery) -> bool:
+        """Say whether lineage can stand in for the delivery's file. It does not show which keys a file deleted."""
+        return self._replay.is_tagged(delivery) and not self._replay.recorded.as_loaded(delivery).delete_when
+
     def _is_whole_in_table(self, delivery: Delivery) -> bool:
         """Say whether lineage proves that none of its rows has been displaced."""
         return self._replay.is_tagged(delivery) and self._rows_in_table.get(delivery.id, 0) == delivery.rows
@@ -174,9 +177,11 @@ class Windows:
                 in_order_to=f"go on without up to {counted(sum(pull.rows for pull in pulled), 'row')}",
             )
         if files := [delivery for delivery in missing if not delivery.pulled]:
+            deletes = any(self._replay.recorded.as_loaded(file).delete_when for file in files)
             self._replay.consent.require(
                 ReplayCode.FILE_MISSING,
-                f"The archive no longer has {named(files)}, which may hold rows that must come back.",
+                f"The archive no longer has {named(files)}, which may hold rows that must come back"
+                f"{', or delete keys that must stay deleted' if deletes else ''}.",
                 other_remedy="Put back what is missing.",
                 in_order_to=f"go on without up to {counted(sum(file.rows for file in files), 'row')}",
             )
