@@ -177,6 +177,13 @@ def test_a_merged_label_or_date_belongs_to_each_row_and_a_sum_to_the_first(read_
     assert read_sheet(rows, scheme, merged, block).loaded == wanted
 
 
+def test_a_name_that_is_merged_down_a_header_of_two_rows(read_sheet):
+    rows = [["region", "Sales", None, "note"], [None, "q1", "q2"], [None, 1, 2, "x"]]
+    scheme = "region:STRING, q1:INTEGER, q2:INTEGER, note:STRING"
+    assert read_sheet(rows, scheme, ["A1:A2", "B1:C1", "D1:D2"]).loaded == [(None, 1, 2, "x")]
+    assert read_sheet(rows, scheme).refusal.code == "missing-column"
+
+
 def test_merges_make_no_rows_and_fill_no_other_columns(read_sheet):
     rows = [["a", "b", "n"], ["x", None, 1], [], ["y", "z", 2], [None, None, None], [None, "w", 3]]
     outcome = read_sheet(rows, "a:STRING, b:STRING, n:INTEGER", ["A2:B3", "C2:C3", "A5:A6"])

@@ -84,7 +84,7 @@ def is_same_currency(first: str, second: str) -> bool:
 
 
 def forms_of(shape: str, style: Style) -> tuple[Form, Form]:
-    """How to read texts of this shape whose first digit is not a zero, and those where it is: 0,673 is a fraction."""
+    """Return the forms of this shape without and with a zero as its first digit, since 0,673 is a fraction."""
     return _form(shape, style), _form(shape.replace("1", "0", 1), style)
 
 
@@ -97,7 +97,7 @@ def _form(shape: str, style: Style) -> Form:
     number = found["number"]
     before, after = (list(affix.finditer(found[side])) for side in ("before", "after"))
     signs = f"{_signs(before)}1{_signs(after)}"
-    units, currencies = ([each[kind] for each in before + after if each[kind]] for kind in ("unit", "currency"))
+    units, currencies = ([piece[kind] for piece in before + after if piece[kind]] for kind in ("unit", "currency"))
     marks = [mark for mark, grammar in _GRAMMARS.items() if grammar.fullmatch(number)]
     scientific = "e" in number.lower()
     if not marks or signs not in _IS_NEGATIVE or len(units) > 1 or len(currencies) > 1:
@@ -125,7 +125,7 @@ def _form(shape: str, style: Style) -> Form:
 
 
 def _decimal_mark(number: str, marks: list[str], style: Style) -> tuple[ValueCode | None, str, Sign | None]:
-    """Chooses among the marks under which the number can be read, and says what it shows of its column."""
+    """Choose among the marks under which the number can be read, and say what it shows of its column."""
     if style.decimal:
         return None if style.decimal in marks else ValueCode.WRONG_DECIMAL_MARK, style.decimal, None
     if len(marks) == 1:
@@ -136,7 +136,7 @@ def _decimal_mark(number: str, marks: list[str], style: Style) -> tuple[ValueCod
 
 
 def _signs(affixes: list[re.Match[str]]) -> str:
-    return "".join("-" if each["sign"] in _MINUSES else each["sign"] for each in affixes if each["sign"])
+    return "".join("-" if affix["sign"] in _MINUSES else affix["sign"] for affix in affixes if affix["sign"])
 
 
 def _usual_spelling(currency: str) -> str:
@@ -145,7 +145,7 @@ def _usual_spelling(currency: str) -> str:
 
 @lru_cache(maxsize=256)
 def _patterns(unit: str | None, real: bool) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    """One thing that may stand beside a number, and a number with such things around it."""
+    """Return patterns for one thing that may stand beside a number, and a number with such things around it."""
     kinds = {
         "unit": r"\s".join(map(re.escape, unit.split())) if unit else "(?!)",
         "currency": rf"[^\s\d]+(?= )|{CURRENCY}" if real else CURRENCY,

@@ -48,18 +48,18 @@ class NumberParser(Parser):
 
     @abstractmethod
     def cast(self, plain: pa.Array) -> Parsed:
-        """From numbers with no plus sign or thousands mark, and a point as the decimal mark."""
+        """Convert numbers with no plus sign or thousands mark, and a point as the decimal mark."""
 
     @abstractmethod
     def is_short(self, whole_digits: int, places: int) -> bool:
-        """Whether `scaled` is exact for numbers with so many digits."""
+        """Return whether `scaled` is exact for numbers with so many digits."""
 
     @abstractmethod
     def scaled(self, digits: Integers, divisors: Integers, rows: Mask) -> pa.Array:
-        """The quotients, in those of the rows where the type holds them. A divisor is plus or minus a power of ten."""
+        """Return the quotients in the rows where the type holds them. A divisor is plus or minus a power of ten."""
 
     def cast_simple(self, plain: pa.Array, whole_digits: Integers, places: Integers) -> pa.Array:
-        """From numbers within `plain_digits`, with so many digits in each row."""
+        """Convert numbers within `plain_digits`, with so many digits in each row."""
         return plain.cast(self.arrow_type)
 
     def quick(self, texts: pa.Array) -> Parsed | None:
@@ -158,7 +158,7 @@ class _Shapes:
         self.digit_counts = [shape.count(b"1") for shape in shapes for _ in range(2)]
 
     def each(self, by_form: list[Any], dtype: type[np.generic]) -> NDArray[Any]:
-        """For each row, its form's entry."""
+        """Return, for each row, its form's entry."""
         entries: NDArray[Any] = np.array(by_form, dtype).take(self._index)
         return entries
 
@@ -168,7 +168,7 @@ class _Shapes:
         return texts_of(self._data.compress(_are_digits(self._data)), offsets)
 
     def plain(self, rows: Mask, mark: str) -> pa.Array:
-        """The numbers in these rows, as `cast` takes them."""
+        """Return the numbers in these rows, as `cast` takes them."""
         starts = self._starts + self.each([form.start for form in self.forms], np.int32)
         ends = self._starts + self.each([form.end for form in self.forms], np.int32)
         numbers = slices(self._data, starts[rows], ends[rows]).view(pa.string())
@@ -189,7 +189,7 @@ class _Shapes:
 
 
 def shapes_of(texts: pa.Array) -> tuple[list[bytes], Integers]:
-    """The different shapes, and for each row twice the index of its own, plus one if its first digit is a zero."""
+    """Return the distinct shapes, and for each row twice the index of its own, plus one if its first digit is 0."""
     data, offsets = text_bytes(texts)
     shaped = data - (data - np.uint8(ord("1"))) * _are_digits(data).view(np.uint8)
     encoded = texts_of(shaped, offsets).view(pa.binary()).dictionary_encode()
@@ -213,7 +213,7 @@ def _rows_holding(chosen_bytes: Mask, offsets: Integers) -> Mask:
 
 
 def _positions(texts: pa.Array, mark: str) -> Integers:
-    """Where each text has its first mark, or -1. Usually each has exactly one, which is quicker to confirm."""
+    """Return where each text has its first mark, or -1. Usually each has one, which is quicker to confirm."""
     data, offsets = text_bytes(texts)
     places = np.flatnonzero(data == ord(mark)).astype(np.int32)
     if len(places) == len(texts) and ((places >= offsets[:-1]) & (places < offsets[1:])).all():

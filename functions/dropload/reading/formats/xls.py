@@ -105,7 +105,7 @@ class OldWorkbook:
         next_record = self._book.get_record_parts
 
         def noting_formulas() -> tuple[int, int, bytes]:
-            """xlrd gives a formula's result as any other value, so its records are watched as they are read."""
+            """Note each formula as xlrd reads it, since xlrd gives its result as any other value."""
             code, length, data = next_record()
             if code == _FORMULA_RECORD:
                 row, place, style, result = struct.unpack_from("<HHH8s", data)
@@ -173,7 +173,7 @@ def _workbook_stream(data: bytes) -> bytes:
 
 
 def _check_chain_ends(next_sectors: list[int], sector: int) -> None:
-    """xlrd would follow a short stream's sectors round a loop for ever."""
+    """Refuse a short stream whose sectors form a loop, which xlrd would follow for ever."""
     for _ in range(len(next_sectors) + 1):
         if sector < 0:
             return

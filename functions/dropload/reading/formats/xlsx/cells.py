@@ -76,7 +76,8 @@ class Run:
         if column.type is not ColumnType.STRING and column.unit != "%":
             return False
         is_text_key = column.in_key and column.type is ColumnType.STRING
-        return any(display.is_percent or (is_text_key and _respells(display)) for display, _ in self._displays())
+        displays = [display for display, _ in self._displays()]
+        return any(display.is_percent or (is_text_key and not display.is_plain_code) for display in displays)
 
     def faults(self, index: int, column: Column, null_values: Sequence[str]) -> Iterator[Fault]:
         def shown(row: int) -> str:
@@ -137,11 +138,6 @@ def _telling_of_currency(currency: str, column: Column) -> Callable[[int], Messa
         "If the currency has changed for good, change the column's `unit`.",
     )
     return lambda _: message
-
-
-def _respells(display: Display) -> bool:
-    """Zeros in front and the dashes of a code are left out here, since they were always kept."""
-    return bool(display.suffix or display.currency or display.places)
 
 
 def _displays(grid: Grid, cells: Indices) -> Iterator[tuple[Display, Mask]]:

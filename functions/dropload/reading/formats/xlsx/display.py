@@ -13,6 +13,7 @@ _TOKEN = re.compile(r'"[^"]*"?|[\\_*].|\[[^\]]*\]|general|.', re.IGNORECASE | re
 _STATED_CURRENCY = re.compile(r"\[\$([^-\]]+)")
 _DIGIT = "d"  # stands for a digit in a picture
 _PICTURE = re.compile(r"[0(+]*d[d0 ./()-]*")
+_PLAIN_CODE = re.compile(r"0(?:0|\\?[ -]|\"[ -]\")*0")  # 00000, or 000\-0000
 _LONGEST_FORMAT = 255  # as in Excel
 _DIRECTION_MARKS = "\u200e\u200f"
 
@@ -24,6 +25,7 @@ class Display(NamedTuple):
     whole_digits: int = 0  # The fewest that it shows before the point, where that is several.
     places: int = 0  # The fewest that it shows after the point.
     picture: str = ""  # Where the digits of a code stand among its dashes, as in ddd-dddd.
+    is_plain_code: bool = False  # Only zeros and dashes, which is all that releases before 0.3.0 kept.
 
     def with_leading_zeros(self, texts: pa.Array) -> pa.Array:
         if self.picture:
@@ -81,6 +83,7 @@ def display_of(number_format: str) -> Display:
         whole_digits=zeros if zeros > 1 else 0,
         places=fraction.count("0"),
         picture=picture.strip() if has_picture and picture.strip().strip(_DIGIT) else "",
+        is_plain_code=bool(_PLAIN_CODE.fullmatch(number_format)),
     )
 
 

@@ -18,7 +18,7 @@ from dropload.reading.codes import FileCode, in_part, refusal
 from dropload.reading.formats.xlsx import rejects
 from dropload.reading.formats.xlsx.cells import Run, row_texts
 from dropload.reading.formats.xlsx.grid import Grid, Kind
-from dropload.reading.formats.xlsx.merges import with_merged_cells
+from dropload.reading.formats.xlsx.merges import with_merged_cells, with_merged_names
 from dropload.reading.formats.xlsx.workbook import Book, Sheet, Workbook
 from dropload.reading.rules.header import (
     Header,
@@ -113,11 +113,20 @@ def rows_of(book: Book, sheet: Sheet) -> Iterator[tuple[int, list[str]]]:
 
 
 def _top(book: Book, sheet: Sheet, layout: Layout) -> _Top | None:
+    top = _top_among(rows_of(book, sheet), sheet, layout)
+    if not top or top.fits or not top.header.found:
+        return top
+    # In a header of two rows, some names may be merged down from the upper one.
+    merged = _top_among(with_merged_names(rows_of(book, sheet), book.merged_ranges(sheet)), sheet, layout)
+    return merged if merged and merged.fits else top
+
+
+def _top_among(rows: Iterator[tuple[int, list[str]]], sheet: Sheet, layout: Layout) -> _Top | None:
     names = Names(layout)
     best = first = None
     above: list[Sequence[str]] = []
     titles: list[str] = []
-    for line, texts in islice(rows_of(book, sheet), layout.skip_rows + limits.HEADER_LINES):
+    for line, texts in islice(rows, layout.skip_rows + limits.HEADER_LINES):
         if line > layout.skip_rows and not is_comment(texts[0], layout):
             header = names.header(texts, line)
             first = first or header
@@ -131,7 +140,7 @@ def _top(book: Book, sheet: Sheet, layout: Layout) -> _Top | None:
 
 
 def _refuse_unread_content(book: Book, layout: Layout, is_blank: bool) -> None:
-    """No sheet that may be read has the header. The workbook has no rows only if nothing else is in it either."""
+    """Refuse a workbook with no header on the sheets that may be read, if it holds anything that was not read."""
     for sheet in book.sheets:
         if not sheet.visible and not layout.sheets and (top := _top(book, sheet, layout)) and (top.fits or is_blank):
             raise refusal(

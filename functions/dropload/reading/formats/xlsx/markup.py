@@ -137,7 +137,7 @@ def place_of(reference: str) -> int:
 
 
 def _piece_size(item: bytes) -> int:
-    """Each column of each piece has a fixed cost, so long rows get larger pieces. Memory follows their tags."""
+    """Give long rows larger pieces, since each column of a piece has a fixed cost. Memory follows their tags."""
     items = min(_FEWEST_ITEMS, _MOST_TAGS // (item.count(b"<") + 1))
     return min(max(len(item) * items, _USUAL_PIECE), 3 * text.BLOCK_BYTES)
 

@@ -36,6 +36,20 @@ def with_merged_cells(
         above = both.taking(np.setdiff1d(last_cells, [-1]))
 
 
+def with_merged_names(rows: Iterable[tuple[int, list[str]]], ranges: Indices) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row's line and texts, with those of merged ranges filled in. It is meant for the first few."""
+    ranges = ranges[np.argsort(ranges[:, 1])]
+    tops = np.ascontiguousarray(ranges[:, 1])
+    merged: dict[int, tuple[str, int]] = {}  # By place, a range's text and its last line.
+    for line, written in rows:
+        texts = dict(enumerate(written))
+        texts |= {place: text for place, (text, bottom) in merged.items() if line <= bottom and not texts.get(place)}
+        for place, _, bottom in ranges[slice(*np.searchsorted(tops, [line, line + 1]))].tolist():
+            if texts.get(place):
+                merged[place] = texts[place], bottom
+        yield line, [texts.get(place, "") for place in range(max(texts) + 1)]
+
+
 def _spans_by_place(ranges: Indices, places: Indices) -> dict[int, Indices]:
     """Return the first and the last lines of the ranges that start in each place, from the top down."""
     ranges = ranges[np.isin(ranges[:, 0], places) & (ranges[:, 2] > ranges[:, 1])]
@@ -64,7 +78,7 @@ def _filled(grid: Grid, first_row: int, spans: Mapping[int, Indices], columns: M
 
 
 def _belongs_to_each_row(kinds: Indices, columns: Sequence[Column]) -> Mask | bool:
-    """A merged number may be a sum, which copies would multiply, unless its column needs a value in every row."""
+    """Return which merged cells to copy down. A number may be a sum, which copies would multiply."""
     if any(column.needs_value for column in columns):
         return True
     if any(column.type in _NUMBER_TYPES for column in columns):

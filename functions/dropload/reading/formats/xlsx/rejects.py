@@ -10,6 +10,7 @@ from dropload.core.errors import needs_extra
 from dropload.reading.formats.xlsx.grid import NO_RESULT, Grid, Kind
 
 _NEEDS_ESCAPE = re.compile("_(?=x[0-9A-Fa-f]{4}_)|[\0-\x08\x0b-\x1f\ufffe\uffff]")
+_NOT_IN_XML = re.compile("[\0-\x1f\ufffe\uffff]")  # An xls may have these in a format or a sheet's name.
 _TYPES = {Kind.TEXT: "s", Kind.BOOLEAN: "b", Kind.ERROR: "e"}
 
 
@@ -44,13 +45,13 @@ def write(
 
     book = Workbook(write_only=True)
     book.epoch = epoch
-    sheet, *_ = [book.create_sheet(re.sub(r"[\\*?:/\[\]\0-\x1f]", " ", name)) for name in names]
+    sheet, *_ = [book.create_sheet(re.sub(r"[\\*?:/\[\]]", " ", _NOT_IN_XML.sub(" ", name))) for name in names]
 
     def written(cell: Cell) -> object:
         # The text is set apart from its type, so that a number keeps every digit and no text becomes a formula.
         copy = WriteOnlyCell(sheet, _NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", cell.text))
         copy.data_type = _TYPES.get(cell.kind, "n")
-        copy.number_format = cell.number_format
+        copy.number_format = _NOT_IN_XML.sub("", cell.number_format)
         return copy
 
     for row in chain(top, chain.from_iterable(originals)):
