@@ -59,7 +59,7 @@ class _Section(NamedTuple):
 def compose(
     config: Config, bucket: Bucket, notices: Sequence[Notice], to: Sequence[str], now: datetime
 ) -> EmailMessage:
-    """The notices are of one topic, and either all or none of them are for its sender."""
+    """Return the full email for one topic's notices, of which either all or none are for its sender."""
     for_sender, integration = notices[0].for_sender, config.integrations.get(notices[0].topic)
     files, texts = _files_of(notices), [notice.text for notice in notices if notice.text]
     attachments: list[Attachment] = []

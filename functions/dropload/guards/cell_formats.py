@@ -15,7 +15,7 @@ _FIRST_READER_OF_FORMATS = 3  # A later rise in READER_VERSION need not concern 
 
 
 def objections(staged: StagedDrop, read_by_format: Collection[str], past: Past) -> Iterator[Objection]:
-    """`read_by_format` names the columns whose values in this drop an earlier release would have read otherwise."""
+    """Object if the table holds an older reading of the columns in `read_by_format`, whose formats now count."""
     integration = past.integration
     if not read_by_format or not staged.rows or integration.strategy is Strategy.REPLACE:
         return
@@ -30,7 +30,7 @@ def objections(staged: StagedDrop, read_by_format: Collection[str], past: Past) 
 
 
 def _may_hold_a_workbook(delivery: Delivery, declared_format: str | None) -> bool:
-    """A name that tells no format, such as a zip's, may hide one."""
+    """Say whether a file may be a workbook. A name that tells no format, such as a zip's, may hide one."""
     if delivery.pulled:
         return False
     for file in delivery.files:

@@ -42,7 +42,7 @@ class Overlap:
 
 
 def problem_of(overlap: Overlap, staged: StagedDrop, observer: Observer, past: Past, *, is_only_one: bool) -> Problem:
-    """`is_only_one` says that the table holds no other delivery, whose rows a new strategy might remove."""
+    """Word the refusal. Unless the earlier delivery `is_only_one`, a new strategy might remove others' rows."""
     earlier, integration = overlap.earlier, past.integration
     may_change_strategy = is_only_one and integration.has_one_table and len(past.writers) == 1
     strategy = Message()

@@ -39,7 +39,7 @@ class UniqueValues:
         self._spills: list[list[int]] = []  # where each bucket starts in the file, and where the last one ends
 
     def add(self, values: pa.Array, places: Indices) -> None:
-        """`places` ascend from call to call. NULL is no value."""
+        """Take more values, whose `places` ascend from call to call. NULL is no value."""
         if pa.types.is_floating(values.type):
             values = pc.add(values, 0.0)  # which makes -0.0 the same as 0.0
         batch = pa.record_batch([values, pa.array(places, pa.int64())], ["value", "place"])
