@@ -7,11 +7,12 @@ from typing import Any
 
 from dropload.config.columns import NAME
 from dropload.config.file_days import date_fields
-from dropload.config.layout import parse_layout
+from dropload.config.layout import parse_layout, with_reading_defaults
 from dropload.config.model import Config, Expect, Integration, Join, Shaping, Strategy
 from dropload.config.patterns import check_file_name, check_marker
 from dropload.config.schema import with_defaults
 from dropload.config.values import one_or_many
+from dropload.config.variants import parse_variants
 from dropload.core.clock import Period
 from dropload.core.errors import ConfigError, at_setting, did_you_mean
 from dropload.core.plan import Table
@@ -33,10 +34,7 @@ def parse_integration(
     path = f"integrations.{name}"
     with at_setting(path):
         merged = _with_layout(written, document.get("layouts", {}))
-        settings = dict(with_defaults(merged, "integration"))
-        if settings.get("format") == "fixed":  # Such files seldom have a header.
-            settings["header"] = merged.get("header", False)
-        settings["lineage"] |= settings["insert_strategy"] == Strategy.REPLACE_FILE
+        settings = with_reading_defaults(merged)
         _check_combinations(settings)
         table = settings.get("table", name)
         if not NAME.fullmatch(table) and not settings["use_file_name_as_table"]:
@@ -57,6 +55,7 @@ def parse_integration(
         file_name=settings.get("file_name"),
         source=settings.get("source"),
         layout=layout,
+        variants=parse_variants(path, merged, layout, document),
         table=Table(project and settings.get("project", project), settings.get("dataset", dataset), table),
         use_file_name_as_table=settings["use_file_name_as_table"],
         append_date=settings["append_date"],
@@ -108,6 +107,8 @@ def as_it_was(
 def _row_settings(written: Mapping[str, Any]) -> dict[str, Any]:
     """Return the settings that decide which rows and values a file gives. None of them is a secret."""
     settings = {name: value for name, value in written.items() if value != {} and name not in _NOT_OF_ROWS}
+    if not settings.get("variants"):
+        settings.pop("variants", None)
     if date_fields(written.get("file_name", "")):
         settings[_HAS_DAY] = True
     if isinstance(settings.get("scheme"), list):

@@ -6,6 +6,8 @@ from typing import Any
 
 from dropload.config.columns import check_one_group, parse_scheme
 from dropload.config.fixed_width import check_positions
+from dropload.config.model import Strategy
+from dropload.config.schema import with_defaults
 from dropload.config.values import one_or_many, zone
 from dropload.core.errors import ConfigError, at_setting, did_you_mean
 from dropload.core.scheme import Column, ColumnType, Control, Layout
@@ -13,6 +15,15 @@ from dropload.core.secrets import secret
 
 SHORTEST_KEY = 16
 _NUMBER_TYPES = (ColumnType.INTEGER, ColumnType.FLOAT, ColumnType.NUMERIC)
+
+
+def with_reading_defaults(written: Mapping[str, Any]) -> dict[str, Any]:
+    """Return an integration's settings with their defaults, including those that depend on another setting."""
+    settings = with_defaults(written, "integration")
+    if settings.get("format") == "fixed":  # Such files seldom have a header.
+        settings["header"] = written.get("header", False)
+    settings["lineage"] |= settings["insert_strategy"] == Strategy.REPLACE_FILE
+    return settings
 
 
 def parse_layout(path: str, settings: Mapping[str, Any], document: Mapping[str, Any]) -> Layout:

@@ -64,6 +64,17 @@ class Expect:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Variant:
+    """Other reading settings for some of an integration's files. Both days are inclusive."""
+
+    index: int  # Its place in `variants`, from 0.
+    first_day: date | None
+    last_day: date | None
+    file_name: str | None
+    layout: Layout
+
+
+@dataclass(frozen=True, kw_only=True)
 class Integration:
     """One feed: which files or source it takes, what is in them, and how they reach its table."""
 
@@ -100,6 +111,8 @@ class Integration:
     checks: Mapping[str, str] = field(default_factory=dict)  # GoogleSQL aggregates, by name.
     delete_when: str | None = None
     unusual: Literal["warn", "fail", "ignore"] = "warn"
+    variants: tuple[Variant, ...] = ()
+    chosen_variant: Variant | None = None  # Set where `variants.for_file` has put that variant's layout in place.
     is_replayed: bool = False  # into a side table, where each row is tagged with its delivery and no guard applies
 
     @property
@@ -153,13 +166,15 @@ class Config:
 
     @property
     def uses_sources(self) -> bool:
-        pulled = any(each.source is not None for each in self.integrations.values())
+        pulled = any(integration.source is not None for integration in self.integrations.values())
         return pulled or bool(self.document.get("connections"))
 
     @property
     def uses_jobs(self) -> bool:
         sections = any(self.document.get(name) for name in ("jobs", "commands", "procedures"))
-        return sections or any(each.schedule or each.after_load for each in self.integrations.values())
+        return sections or any(
+            integration.schedule or integration.after_load for integration in self.integrations.values()
+        )
 
     @property
     def job_names(self) -> list[str]:

@@ -48,6 +48,12 @@ def with_defaults(settings: Mapping[str, Any], definition: str | None = None, sc
     return {**defaults, **settings}
 
 
+def _settings_of(definition: str | None) -> Mapping[str, Any]:
+    """Return the settings of an entry of `$defs`. A variant's `$comment` names the entry that it varies."""
+    settings: Mapping[str, Any] = schemas()[ROOT]["$defs"].get(definition, {}).get("properties", {})
+    return settings
+
+
 def _explain(error: ValidationError) -> Iterator[str]:
     """Messages in the user's terms. Only names and choices are echoed, since any other value may be a secret."""
     path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in error.absolute_path).lstrip(".")
@@ -59,7 +65,12 @@ def _explain(error: ValidationError) -> Iterator[str]:
         case "additionalProperties":
             known = rules.get("properties", {})
             for key in value:
-                if key not in known:
+                if key not in known and key in _settings_of(rules.get("$comment")):
+                    yield (
+                        f"{path}.{key}: a variant cannot set this, since it holds for the whole table. A variant "
+                        f"says only how some files are read, with: {', '.join(known)}."
+                    )
+                elif key not in known:
                     advice = did_you_mean(key, known) or f" The settings here are: {', '.join(known)}."
                     yield f"{path}.{key}: unknown setting.{advice}".lstrip(".")
         case "enum":

@@ -15,6 +15,7 @@ from xxhash import xxh3_128
 from dropload.config.file_days import DAY, has_day
 from dropload.config.matching import day_time_of
 from dropload.config.model import Config, Integration, Strategy
+from dropload.config.variants import for_file, variant_notes
 from dropload.core.plan import LOADED_AT, SOURCE_FILE, SOURCE_LINE, Table
 from dropload.core.problems import Problem
 from dropload.core.results import MOST_ERRORS, FileResult, Report, Status
@@ -64,12 +65,14 @@ def try_file(
     companion: str | None = None,
     also_to: Callable[[pa.RecordBatch, np.ndarray], None] | None = None,
     earlier_samples: Sequence[RowSample] = (),
+    uploaded: datetime | None = None,
 ) -> Trial:
+    """Read a file under the name that it has in the bucket. `uploaded` is for one that was dropped before now."""
     batches: list[pa.RecordBatch] = []
     observer, content, days = observers_for(config, integration)(name), xxh3_128(), _day_counts(integration)
-    dated, day_time = now.astimezone(integration.layout.timezone), day_time_of(integration, name)
-    drop = Drop(integration=integration.name, parts=(Part(name),), uploaded=now, dated=dated, day_time=day_time)
-
+    dated, day_time = (uploaded or now).astimezone(integration.layout.timezone), day_time_of(integration, name)
+    drop = Drop(integration=integration.name, parts=(Part(name),), uploaded=dated, dated=dated, day_time=day_time)
+    reading = for_file(integration, name, drop.day, dated)
     observer.compare_with(earlier_samples)
 
     def on_rows(rows: pa.RecordBatch, lines: np.ndarray) -> None:
@@ -90,7 +93,7 @@ def try_file(
 
     stream = watched(raw, content.update)
     verdict = read_file(
-        stream, name, integration.layout, now=now, on_rows=on_rows, open_seekable=open_seekable, companion=companion
+        stream, name, reading.layout, now=now, on_rows=on_rows, open_seekable=open_seekable, companion=companion
     )
     while verdict.ok and stream.read(2**20):
         pass
@@ -112,7 +115,7 @@ def try_file(
         table=None if isinstance(table, Problem) else table.name,
         errors=(*refusals, *verdict.problems)[:MOST_ERRORS],
         repeats=tuple(verdict.repeats),
-        notes=(*verdict.notes, *([_NO_DAY] if has_day(integration) and not day_time else [])),
+        notes=(*variant_notes(reading), *verdict.notes, *([_NO_DAY] if has_day(integration) and not day_time else [])),
         bad_rows=verdict.bad_rows,
     )
     staged = StagedDrop(

@@ -18,6 +18,7 @@ from dropload.buckets.port import ObjectVersion
 from dropload.config.file_days import DAY
 from dropload.config.matching import day_of
 from dropload.config.model import Integration
+from dropload.config.variants import variant_notes
 from dropload.core.logs import logged_stage
 from dropload.core.parallel import SMALL_BYTES
 from dropload.core.plan import DELIVERY, DROP_NUMBER, FILE_NUMBER, LOADED_AT, SOURCE_FILE, Plan
@@ -68,6 +69,7 @@ def stage_file(
 ) -> StagedPart:
     """Stage a file's rows. Raises VersionNotFound if it has been overwritten, deleted or archived since it was listed.
 
+    The caller has chosen the file's variant, with `for_file`.
     `rows_kept` gives the indices of the rows to stage, for the block that `rereading` was last told of.
     """
     bucket, content = context.bucket, xxh3_128()
@@ -115,6 +117,8 @@ def stage_file(
             while verdict.ok and stream.read(2**20):
                 pass
             observer.add_verdict(verdict)
+            if verdict.problems:
+                verdict = replace(verdict, notes=[*verdict.notes, *variant_notes(integration)])
             return replace(verdict, rows=handed_on) if verdict.ok else verdict
 
         part = stage_rows(context, lease, plan, origin, read)
