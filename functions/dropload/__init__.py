@@ -1,15 +1,16 @@
 """Drop a file in a bucket, get a typed table.
 
-`run` and `check` are the commands of those names, for other programs. Each name is imported when it is first used.
+`run`, `check` and `status` are the commands of those names, for other programs. Each is imported when it is first used.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from dropload.app.api import check, run
+    from dropload.app.api import check, run, status
     from dropload.app.check import CheckReport
     from dropload.app.check_file import CheckedFile
+    from dropload.app.status_types import DayStatus, IntegrationStatus
     from dropload.core.errors import ConfigError, Outage
     from dropload.core.problems import Problem
     from dropload.core.results import FileResult, JobResult, Report, Status
@@ -18,7 +19,9 @@ __all__ = [
     "CheckReport",
     "CheckedFile",
     "ConfigError",
+    "DayStatus",
     "FileResult",
+    "IntegrationStatus",
     "JobResult",
     "Outage",
     "Problem",
@@ -26,12 +29,14 @@ __all__ = [
     "Status",
     "check",
     "run",
+    "status",
 ]
 
 _MODULES = {
-    "app.api": ("check", "run"),
+    "app.api": ("check", "run", "status"),
     "app.check": ("CheckReport",),
     "app.check_file": ("CheckedFile",),
+    "app.status_types": ("DayStatus", "IntegrationStatus"),
     "core.errors": ("ConfigError", "Outage"),
     "core.problems": ("Problem",),
     "core.results": ("FileResult", "JobResult", "Report", "Status"),

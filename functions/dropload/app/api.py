@@ -2,11 +2,16 @@
 
 import os
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from pathlib import Path
+from typing import overload
 
 from dropload.app import check as checking
+from dropload.app.days import day_from
 from dropload.app.run import run_once
+from dropload.app.status import read_day_status, read_statuses
+from dropload.app.status_types import DayStatus, IntegrationStatus
+from dropload.app.wiring import deploy_without_mail
 from dropload.app.wrong_config import deploy_or_tell
 from dropload.core.clock import Clock, real_clock
 from dropload.core.errors import ConfigError
@@ -44,6 +49,26 @@ def check(
     if rows < 0:
         raise ConfigError("'rows' cannot be negative.")
     return checking.check(_config_path(config), _clock(now), None if file is None else Path(file), integration, rows)
+
+
+@overload
+def status(config: StrPath | None, name: str, *, day: date | str, now: datetime | None = None) -> DayStatus: ...
+@overload
+def status(
+    config: StrPath | None, name: str, *, day: None = None, now: datetime | None = None
+) -> IntegrationStatus: ...
+def status(
+    config: StrPath | None, name: str, *, day: date | str | None = None, now: datetime | None = None
+) -> IntegrationStatus:
+    """Say how an integration stands, as `dropload status NAME` does. Nothing is changed.
+
+    With a `day`, `complete` says whether that day's file has loaded. Raises ConfigError or Outage.
+    """
+    deployment = deploy_without_mail(_config_path(config), _clock(now))
+    deployment.config.integration(name)
+    if day is None:
+        return read_statuses(deployment, name).integrations[name]
+    return read_day_status(deployment, name, day_from(day))
 
 
 def _config_path(config: StrPath | None) -> str:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from dropload.config.model import Config, Integration
 from dropload.core.plan import Plan, Table
+from dropload.deadlines.calendar import check_expect
 from dropload.pipeline.context import Deployment
 from dropload.shaping import plan as shaping
 from dropload.state.savepoints import Savepoints
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
 def check_config(config: Config) -> None:
     shaping.check_config(config)
+    for integration in config.integrations.values():
+        check_expect(integration)
     if config.uses_sources:
         from dropload.sources.checks import check_sources
 
@@ -41,7 +44,7 @@ def plan_for(config: Config, integration: Integration, table: Table, change: "Ch
 
 
 def shown_integrations(config: Config) -> dict[str, Integration]:
-    """The configured ones, and those through which a connection's actions load."""
+    """Return the configured integrations, and those through which a connection's actions load."""
     if not config.uses_sources:
         return dict(config.integrations)
     from dropload.sources.genesys.tables import genesys_integrations

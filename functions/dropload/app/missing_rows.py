@@ -1,4 +1,4 @@
-"""Rows that are missing although their files loaded: those that were set aside, and those whose table was lost."""
+"""What is wrong although a file loaded: rows that were set aside, a table that was lost, and warnings."""
 
 from dataclasses import dataclass
 from functools import cache, partial
@@ -72,6 +72,16 @@ class Logs:
             if not is_taken_back and self._deployment.bucket.find(name):
                 wanted.append(SetAside(name, rows, fate.delivery if fate else None))
         return wanted
+
+    def warned_of(self, integration: Integration, journal: Journal) -> list[Delivery]:
+        """Return the deliveries with warnings that have been neither undone nor dismissed, oldest first."""
+        found = []
+        for delivery_id, table in journal.progress_of(integration.name).warned_of.items():
+            log = self.of(journal_name(integration), table)
+            delivery = next((delivery for delivery in log.newest_first() if delivery.id == delivery_id), None)
+            if delivery and not delivery.undone:
+                found.append(delivery)
+        return found
 
     def _origin_of(self, name: str, integration: Integration, journal: Journal) -> Fate | None:
         """Find the delivery that set rows aside under this name."""

@@ -4,14 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import TYPE_CHECKING
 
+from msgspec.structs import asdict
+
+from dropload.app.days import read_days, read_misses
 from dropload.app.features import shown_integrations
 from dropload.app.missing_rows import Logs
 from dropload.app.status_types import (
     LATE,
     TROUBLED,
+    DayStatus,
     IntegrationStatus,
     ProblemKind,
     Statuses,
@@ -22,14 +26,17 @@ from dropload.app.status_types import (
 from dropload.config.matching import PatternIndex
 from dropload.config.model import Integration, Strategy
 from dropload.core.clock import iso
-from dropload.core.errors import Outage
+from dropload.core.errors import ConfigError, Outage, did_you_mean
 from dropload.core.results import Status
 from dropload.core.text import counted
+from dropload.deadlines.misses import Miss
+from dropload.deadlines.notices import describe
 from dropload.deadlines.overdue import overdue_since
 from dropload.pipeline.context import Deployment
 from dropload.pipeline.failed import read_failed
 from dropload.pipeline.listing import Arrivals, list_drops
 from dropload.pipeline.notify.concerns import LONG_WAIT
+from dropload.pipeline.uploads import not_loaded
 from dropload.pipeline.waiting import for_marker, for_missing_reference, for_reference_to_load
 from dropload.state.batches import Batch
 from dropload.state.deliveries import Delivery
@@ -43,10 +50,19 @@ if TYPE_CHECKING:
     from dropload.jobs.status import JobStatuses
 
 LATE_AFTER = timedelta(hours=2)  # Hourly runs have then missed it twice.
+_MISSES_SHOWN = 5
 
 
-def read_statuses(deployment: Deployment) -> Statuses:
-    return _Survey(deployment).statuses()
+def read_statuses(deployment: Deployment, name: str | None = None) -> Statuses:
+    """Return the status of everything, or of only the named integration or job. Raises ConfigError."""
+    return _Survey(deployment).statuses(name)
+
+
+def read_day_status(deployment: Deployment, name: str, day: date) -> DayStatus:
+    (found,) = read_days(deployment, name, day, day)
+    status = read_statuses(deployment, name).integrations[name]
+    files = [delivery.name for delivery in found.deliveries] or [upload.name for upload in found.not_loaded]
+    return DayStatus(**asdict(status), day=found.day, complete=found.complete, day_state=found.state, day_files=files)
 
 
 class _Survey:
@@ -64,7 +80,8 @@ class _Survey:
         self._not_yet_drops = _not_yet_drops(self._arrivals)
         self._logs = Logs(deployment)
         self._failed: dict[str, list[str]] = defaultdict(list)
-        for failed in read_failed(deployment).drops:
+        self._failed_drops = read_failed(deployment).drops
+        for failed in self._failed_drops:
             if failed.is_open:
                 self._failed[failed.integration] += failed.files
         self._jobs: JobStatuses | None = None
@@ -73,15 +90,21 @@ class _Survey:
         if self._config.uses_jobs:
             self._read_jobs()
 
-    def statuses(self) -> Statuses:
+    def statuses(self, only: str | None) -> Statuses:
         shown = shown_integrations(self._config)
-        statuses = {name: self._status_of(integration) for name, integration in shown.items()}
+        known = [*shown, *(self._jobs.jobs if self._jobs else ())]
+        if only is not None and only not in known:
+            raise ConfigError(f"There is no integration or job '{only}'.{did_you_mean(only, known)}")
+        statuses = {name: self._status_of(integration) for name, integration in shown.items() if only in (None, name)}
         unmatched = []
         for stored in self._arrivals.unmatched:
             near = self._patterns.nearest(stored.name)
             unmatched.append(
                 Unmatched(stored.name, stored.uploaded, *((near.name, near.file_name) if near else (None, None)))
             )
+        if only is not None:
+            unmatched = [stray for stray in unmatched if stray.nearest_integration == only]
+            return Statuses(statuses, unmatched, self._jobs and self._jobs.only(only), self._late, [])
         ordered = dict(sorted(statuses.items(), key=lambda item: _urgency(item[1])))
         return Statuses(ordered, unmatched, self._jobs, self._late, list(self._other_problems(shown)))
 
@@ -99,9 +122,15 @@ class _Survey:
         fault, progress = self._fault_of(integration, journal), journal.progress_of(name)
         lost: list[Delivery] = []
         set_aside: dict[str, int] = {}
+        misses: list[Miss] = []
+        warned_of: list[Delivery] = []
         try:
             progress, lost = self._progress_by_log(integration, journal), self._logs.lost(integration, journal)
             set_aside = {rows.name: rows.rows for rows in self._logs.set_aside(integration, journal)}
+            warned_of = self._logs.warned_of(integration, journal)
+            if integration.expect:
+                pending = not_loaded(integration, journal, self._arrivals, self._failed_drops)
+                misses = read_misses(self._deployment, integration, journal, pending)
         except DamagedState as error:
             fault = fault or str(error)
         waiting = [*self._waiting_drops(integration, journal, fault), *self._not_yet_drops[name]]
@@ -114,6 +143,8 @@ class _Survey:
             *self._hold_ups(integration, fault, waiting),
             *self._failures(integration, progress),
             *_missing_rows(name, lost, set_aside),
+            *_missed_deadlines(integration, misses),
+            *map(_unusual, warned_of),
             *self._delays(integration, progress, [] if fault else waiting),
             *_unfinished_work(name, journal, unsent),
         ]
@@ -128,6 +159,8 @@ class _Survey:
             waiting_on=fault,
             failed_files=self._failed.get(name, []),
             set_aside=set_aside,
+            missing=sorted({miss.deadline.day for miss in misses}),
+            unusual=[delivery.label for delivery in warned_of],
             unsent_notices=unsent,
         )
 
@@ -276,6 +309,24 @@ def _missing_rows(name: str, lost: Sequence[Delivery], set_aside: Mapping[str, i
         yield StatusProblem(ProblemKind.SET_ASIDE, text)
 
 
+def _missed_deadlines(integration: Integration, misses: Sequence[Miss]) -> Iterator[StatusProblem]:
+    if earlier := misses[:-_MISSES_SHOWN]:
+        text = f"{counted(len(earlier), 'earlier deadline')} missed, from {earlier[0].deadline.day} on."
+        yield StatusProblem(ProblemKind.MISSING, text)
+    for miss in misses[-_MISSES_SHOWN:]:
+        remedy = f"`dropload dismiss {integration.name} --day {miss.deadline.day}` does without it."
+        yield StatusProblem(ProblemKind.MISSING, f"{describe(integration, miss)} {remedy}")
+
+
+def _unusual(delivery: Delivery) -> StatusProblem:
+    seen = " ".join(warning.cause for warning in delivery.warnings)
+    return StatusProblem(
+        ProblemKind.UNUSUAL,
+        f"{delivery.name} loaded, but looks unusual. {seen} `dropload undo {delivery.id}` takes it back, "
+        f"and `dropload dismiss {delivery.id}` accepts it.",
+    )
+
+
 def _unfinished_work(name: str, journal: Journal, unsent: int) -> Iterator[StatusProblem]:
     unmoved = [batch for batch in journal.batches if batch.record and batch.integration == name]
     if unmoved and (attempts := unmoved[-1].attempts):
@@ -330,7 +381,7 @@ def _word_for(integration: Integration, progress: Progress, problems: set[Proble
         return "Rows Lost"
     if integration.load_once and progress.completed:
         return "Completed"
-    if ProblemKind.OVERDUE in problems:
+    if problems & {ProblemKind.OVERDUE, ProblemKind.MISSING}:
         return "Overdue"
     return "Data Received" if progress.last_load else "Waiting for Data"
 

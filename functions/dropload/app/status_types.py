@@ -1,10 +1,12 @@
 """What `status` reports, as data."""
 
-from datetime import datetime
+from datetime import date, datetime
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
+
+from dropload.deadlines.days import DayState
 
 if TYPE_CHECKING:
     from dropload.jobs.status import JobStatus, JobStatuses
@@ -20,12 +22,14 @@ class ProblemKind(StrEnum):
     FAILED_JOB = "failed-job"
     JOB_TO_REPEAT = "job-to-repeat"
     LOST = "lost"
+    MISSING = "missing"  # A deadline of `expect` has passed.
     OVERDUE = "overdue"
     LATE = "late"
     LONG_WAIT = "long-wait"
     SET_ASIDE = "set-aside"
     UNMOVED = "unmoved"
     UNSENT = "unsent"
+    UNUSUAL = "unusual"
 
 
 class StatusProblem(Struct, frozen=True):
@@ -69,7 +73,18 @@ class IntegrationStatus(Struct, frozen=True, kw_only=True):
     waiting_on: str | None = field(name="waiting_on")  # the fault that holds them up
     failed_files: list[str] = field(name="failed_files")  # as they are named in Failed/
     set_aside: dict[str, int] = field(name="set_aside")  # rows, by the file that holds or lists them
+    missing: list[date] = field(name="missing")  # The days whose deadlines have passed and whose files are wanted.
+    unusual: list[str] = field(name="unusual")  # The archived files whose warnings stand.
     unsent_notices: int = field(name="unsent_notices")
+
+
+class DayStatus(IntegrationStatus, frozen=True, kw_only=True):
+    """One integration and one of its days, as `status NAME --day DAY --json` prints them."""
+
+    day: date = field(name="day")
+    complete: bool = field(name="complete")  # That day's file has loaded.
+    day_state: DayState = field(name="day_state")
+    day_files: list[str] = field(name="day_files")  # Those that loaded, or else those that wait, failed or were undone.
 
 
 class Statuses(Struct, frozen=True):

@@ -9,6 +9,7 @@ from dataclasses import replace
 import click
 
 from dropload.app import dismiss as dismissing
+from dropload.app.days import day_from
 from dropload.app.run import keeping_figures, run_once
 from dropload.app.wiring import deploy, deploy_without_mail
 from dropload.app.wrong_config import deploy_or_tell
@@ -109,18 +110,34 @@ def retry(name: str | None, force: bool, reason: str | None, config_path: str, c
 
 @click.command()
 @click.argument("name")
+@click.option("--day", "days", metavar="DAY", multiple=True, help="Stop waiting for this missing day. May be repeated.")
+@click.option("--all-days", is_flag=True, help="Stop waiting for every day that is missing now.")
 @reason_option
 @common_options
 @json_option
-def dismiss(name: str, reason: str | None, config_path: str, clock: Clock, as_json: bool) -> None:
-    """Say that a failed file or set-aside rows need no more attention. No file is deleted.
+def dismiss(
+    *,
+    name: str,
+    days: tuple[str, ...],
+    all_days: bool,
+    reason: str | None,
+    config_path: str,
+    clock: Clock,
+    as_json: bool,
+) -> None:
+    """Say that a failed or unusual file, set-aside rows or a missing day need no more attention. No file is deleted.
 
-    NAME is a file by its dropped or archived name. An integration's name dismisses all its failed files, its set-aside
-    rows, and the loads that it lost when its table was dropped or emptied.
+    NAME is a file by its dropped or archived name. An integration's name dismisses all its failed files, its warnings,
+    its set-aside rows, and the loads that it lost when its table was dropped or emptied. With --day or --all-days it
+    dismisses only missing days.
     """
-    dismissed = dismissing.dismiss(
-        deploy_without_mail(config_path, clock), name, Decision(actor=actor(), reason=reason)
-    )
+    if days and all_days:
+        raise click.UsageError("Give --day or --all-days, but not both.")
+    deployment, decision = deploy_without_mail(config_path, clock), Decision(actor=actor(), reason=reason)
+    if days or all_days:
+        dismissed = dismissing.dismiss_days(deployment, name, None if all_days else list(map(day_from, days)), decision)
+    else:
+        dismissed = dismissing.dismiss(deployment, name, decision)
     show_and_exit(Report(files=dismissed), as_json, if_empty="There is nothing left to dismiss.")
 
 

@@ -1,10 +1,13 @@
+"""The `status` command."""
+
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import click
 
-from dropload.app.status import read_statuses
+from dropload.app.days import day_from
+from dropload.app.status import read_day_status, read_statuses
 from dropload.app.status_types import TROUBLED, Statuses, StatusProblem
 from dropload.app.wiring import deploy_without_mail
 from dropload.cli.options import common_options, json_option
@@ -12,23 +15,54 @@ from dropload.cli.output import print_json, print_table, say
 from dropload.core.clock import Clock, iso
 from dropload.core.results import public_fields
 from dropload.core.text import counted, one_line
+from dropload.deadlines.days import DayState
 
 if TYPE_CHECKING:
     from dropload.jobs.status import JobStatuses
 
 _FILES_SHOWN = 100
+_DAY_STATES = {
+    DayState.LOADED: "has loaded",
+    DayState.LATE: "has loaded, but came late",
+    DayState.UNUSUAL: "has loaded, but looks unusual",
+    DayState.LOST: "loaded, but its table was then dropped or emptied",
+    DayState.FAILED: "has come, but failed",
+    DayState.WAITING: "has come, and is waiting",
+    DayState.MISSING: "is missing",
+    DayState.DISMISSED: "has not loaded, and was dismissed",
+    DayState.DUE: "has not loaded, and its deadline has not passed",
+    DayState.HOLIDAY: "has not loaded, and the day is a holiday",
+    DayState.NOT_EXPECTED: "has not loaded",
+}
 
 
 @click.command()
+@click.argument("name", required=False)
+@click.option("--day", metavar="DAY", help="Exit 0 if NAME's file for this day has loaded, and otherwise 1.")
 @common_options
 @json_option
-def status(config_path: str, clock: Clock, as_json: bool) -> None:
+def status(name: str | None, day: str | None, config_path: str, clock: Clock, as_json: bool) -> None:
     """Show how each integration and job stands, problems first, and the files that wait or that nothing takes.
 
-    With --json it maps each name to an object with a `status` and its `problems`. A file that none matches is listed
-    under `unmatched` of the integration with the nearest pattern.
+    NAME narrows it to one integration or job. With --json it maps each name to an object with a `status` and its
+    `problems`. A file that none matches is listed under `unmatched` of the integration with the nearest pattern.
     """
-    statuses = read_statuses(deploy_without_mail(config_path, clock))
+    if day is not None and name is None:
+        raise click.UsageError("--day needs the NAME of an integration.")
+    deployment = deploy_without_mail(config_path, clock)
+    if name is None or day is None:
+        _show(read_statuses(deployment, name), as_json)
+        return
+    standing = read_day_status(deployment, name, day_from(day))
+    _show(Statuses({name: standing}, [], None, [], []), as_json)
+    if not as_json:
+        files = f" ({', '.join(standing.day_files[:_FILES_SHOWN])})" if standing.day_files else ""
+        say()
+        say(one_line(f"The file for {standing.day}{files} {_DAY_STATES[standing.day_state]}."), bold=True)
+    click.get_current_context().exit(0 if standing.complete else 1)
+
+
+def _show(statuses: Statuses, as_json: bool) -> None:
     if as_json:
         print_json(_by_name(statuses))
         return

@@ -35,7 +35,12 @@ class JobStatuses(Struct, frozen=True):
     integrations: dict[str, JobStatus]  # those with a schedule
 
     def by_job_name(self) -> dict[str, JobStatus]:
-        return self.jobs | {after_load_name(name): each for name, each in self.after_loads.items()}
+        return self.jobs | {after_load_name(name): status for name, status in self.after_loads.items()}
+
+    def only(self, name: str) -> "JobStatuses":
+        """Return what concerns one job or integration."""
+        sections = (self.jobs, self.after_loads, self.integrations)
+        return JobStatuses(*({name: section[name]} if name in section else {} for section in sections))
 
 
 def read_job_statuses(deployment: Deployment, times: int = 1) -> JobStatuses:

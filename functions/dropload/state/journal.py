@@ -6,7 +6,7 @@ file-named tables shares one.
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import copy
-from datetime import datetime
+from datetime import date, datetime
 from typing import Literal
 
 from msgspec import Struct, field
@@ -26,6 +26,7 @@ from dropload.state.drops import Drop, digest
 from dropload.state.holdings import LastLoad
 from dropload.state.leases import LeaseLost
 from dropload.state.progress import Archived, Progress
+from dropload.state.watches import Watches
 
 _MOST_WATCHED = 50
 _MOST_FAILED_NAMES = 200
@@ -251,6 +252,7 @@ class Journal(Struct, kw_only=True, omit_defaults=True):
         if not batch.drops[0].drop.files:
             progress.record_pull(loaded, now, replaces_all=batch.strategy is Strategy.REPLACE)
         progress.record_set_aside(loaded)
+        progress.record_warnings(loaded)
         progress.completed = bool(integration and integration.load_once and (progress.completed or batch.completes))
         if batch.cursor is not None:
             progress.cursor, progress.cursor_updated = batch.cursor, now
@@ -300,7 +302,9 @@ class Journal(Struct, kw_only=True, omit_defaults=True):
         return [table for tables in idle for table in tables if table not in needed]
 
     def forget_side_tables(self, dropped: Collection[Table]) -> None:
-        left = {owner: [it for it in tables if it not in dropped] for owner, tables in self.side_tables.items()}
+        left = {
+            owner: [table for table in tables if table not in dropped] for owner, tables in self.side_tables.items()
+        }
         self.side_tables = {owner: tables for owner, tables in left.items() if tables}
 
     def stop_watching(self, archived: Collection[Archived], notices: Sequence[Notice]) -> list[Notice]:
@@ -316,6 +320,13 @@ class Journal(Struct, kw_only=True, omit_defaults=True):
 
     def queue_notices(self, notices: Sequence[Notice]) -> None:
         self.notices += notices
+
+    def advance_watches(self, name: str, before: Watches, after: Watches, notices: Sequence[Notice]) -> None:
+        """Record a check of deadlines and queue its notices, unless another run has made the check first."""
+        progress = self.progress_of(name)
+        if progress.watches == before:
+            progress.watches = after
+            self.notices += notices
 
     def claim_notices(self, token: str) -> list[Notice]:
         """Give the holder those that no other run is sending."""
@@ -334,6 +345,12 @@ class Journal(Struct, kw_only=True, omit_defaults=True):
 
     def dismiss_set_aside(self, name: str, file: str) -> None:
         self.progress_of(name).forget_set_aside([file])
+
+    def dismiss_warnings(self, name: str, delivery_id: str) -> None:
+        self.progress_of(name).warned_of.pop(delivery_id, None)
+
+    def dismiss_days(self, name: str, days: Iterable[date], now: datetime) -> None:
+        self.progress_of(name).days_dismissed.update(dict.fromkeys(days, now))
 
     def dismiss_loss(self, name: str, table: str, last_number: int) -> None:
         self.progress_of(name).loss_dismissed[table] = last_number

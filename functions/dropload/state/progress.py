@@ -1,7 +1,7 @@
 """What the journal remembers of each integration."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import date, datetime
 
 from msgspec import Struct, field
 
@@ -11,6 +11,7 @@ from dropload.state.attempts import Attempts
 from dropload.state.batches import Bookmark, Position
 from dropload.state.drops import Drop
 from dropload.state.holdings import LastLoad
+from dropload.state.watches import Watches
 
 _SET_ASIDE_KEPT = 20
 
@@ -50,6 +51,11 @@ class Progress(Struct, kw_only=True, omit_defaults=True):
     set_aside_by: dict[str, Origin] = field(name="set_aside_by", default_factory=dict)  # By the same names.
     # For each table, the number of the last lost delivery that an operator has chosen to do without.
     loss_dismissed: dict[str, int] = field(name="loss_dismissed", default_factory=dict)
+    # The table of each delivery whose warnings nobody has dismissed, by the delivery's id.
+    warned_of: dict[str, str] = field(name="warned_of", default_factory=dict)
+    watches: Watches = field(name="watches", default=Watches())  # For `expect`.
+    # The missing days that an operator has chosen to do without, each with the time of that choice.
+    days_dismissed: dict[date, datetime] = field(name="days_dismissed", default_factory=dict)
     watched_since: datetime | None = field(name="watched_since", default=None)
     overdue_notified: bool = field(name="overdue_told", default=False)
     completed: bool = field(name="completed", default=False)  # under load_once
@@ -96,6 +102,11 @@ class Progress(Struct, kw_only=True, omit_defaults=True):
                 if result.delivery and result.table:
                     self.set_aside_by[name] = Origin(result.delivery, result.table)
         self.forget_set_aside(list(self.set_aside)[:-_SET_ASIDE_KEPT])
+
+    def record_warnings(self, loaded: Sequence[FileResult]) -> None:
+        for result in loaded:
+            if result.warnings and result.delivery and result.table:
+                self.warned_of[result.delivery] = result.table
 
     def forget_set_aside(self, names: Sequence[str]) -> None:
         for name in names:

@@ -12,6 +12,7 @@ from dropload.core.logs import logged_stage
 from dropload.core.results import Report
 from dropload.deadlines.overdue import note_overdue
 from dropload.pipeline.context import Deployment
+from dropload.pipeline.notify.deadlines import DeadlineChecker
 from dropload.pipeline.notify.once import JOURNAL, Concern, tell_once
 from dropload.pipeline.table_work import TableWork
 from dropload.state.documents import DamagedState
@@ -21,8 +22,9 @@ from dropload.state.table_lease import TableLease
 
 
 def notify(deployment: Deployment, tables: Iterable[TableWork]) -> Report:
-    """Queue a notice for each integration that has become overdue, and send all that wait."""
+    """Queue a notice for each integration that has become overdue or missed a deadline, and send all that wait."""
     report, now = Report(), deployment.clock()
+    deadlines = DeadlineChecker(deployment)
     for work in (work for work in tables if not work.damage or work.journal.notices):
         try:
             # Tried on the journal as it was last seen, which saves a call where nothing can be due.
@@ -30,6 +32,10 @@ def notify(deployment: Deployment, tables: Iterable[TableWork]) -> Report:
             changed = bool(watched) and note_overdue(deepcopy(work.journal), watched, now)
             if changed:
                 journal_of(deployment.bucket, work.name).update(note_overdue, watched, now)
+            try:
+                changed |= not work.damage and deadlines.check(work)
+            except DamagedState as error:  # The notices that already wait must still go.
+                report.note_outage(error)
             if changed or work.journal.notices or work.report.busy or work.report.outages:
                 send_notices(deployment, work.name)
         except (Outage, DamagedState) as error:
