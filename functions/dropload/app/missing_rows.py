@@ -46,10 +46,12 @@ class Logs:
         if not head.table or head.rows == 0 or is_changing or not self._warehouse_answers:
             return None
         try:
-            return head.loss_seen(self._row_count(head.table))
+            loss = head.loss_seen(self._row_count(head.table))
         except Outage:
             self._warehouse_answers = False  # It is busy or down. Waiting again for each table would add up.
             return None
+        # A table whose partitions expire has no recorded count, and may become empty by itself.
+        return None if loss is Loss.EMPTIED and head.rows is None else loss
 
     def lost(self, integration: Integration, journal: Journal) -> list[Delivery]:
         """Return the integration's lost deliveries that nobody has dismissed, newest first."""

@@ -350,6 +350,8 @@ def _not_yet_drops(arrivals: Arrivals) -> Mapping[str, Sequence[Waiting]]:
         waiting[integration.name].append(Waiting(stored.name, stored.uploaded, for_marker(integration).text))
     for file in arrivals.unfinished:
         waiting[file.integration.name].append(Waiting(file.stored.name, file.stored.uploaded, file.reason))
+    for alone in arrivals.unpaired:
+        waiting[alone.integration.name].append(Waiting(alone.stored.name, alone.stored.uploaded, alone.reason))
     return waiting
 
 
