@@ -27,7 +27,7 @@ class CheckReport(Struct, frozen=True, kw_only=True):
 
     @property
     def ok(self) -> bool:
-        return not any(each.is_fault for each in self.files)
+        return not any(file.is_fault for file in self.files)
 
 
 def check(
@@ -46,7 +46,7 @@ def check(
         if unset := list(dict.fromkeys(_unset_variables(written))):
             notes.append(f"A run also needs these variables, which are not set here: {', '.join(unset)}.")
         return CheckReport(integrations=list(config.integrations), changes=changes, notes=notes)
-    if any(each.layout.anonymize_key for each in integrations_for(config, file, name)[1]):
+    if any(integration.layout.anonymize_key for integration in integrations_for(config, file, name)[1]):
         config = checked_config(_with_stand_ins(written) | {"anonymize_key": written["anonymize_key"]}, folder)
     checked = check_file(config, file, name, rows, clock, on_progress)
     notes = _key_warnings(integrations_for(config, file, name)[1])
@@ -70,7 +70,7 @@ def _key_warnings(integrations: Iterable[Integration]) -> list[str]:
 
 
 def _with_stand_ins(written: Any) -> Any:
-    """The config with something valid in place of each unset secret that is read as it is parsed."""
+    """Return the config with something valid in place of each unset secret that is read as it is parsed."""
     if not isinstance(written, dict):
         return written
     stand_ins: dict[str, Any] = {}
@@ -89,14 +89,14 @@ def _unset_variables(value: Any) -> Iterator[str]:
     if _is_unset(value):
         yield value.removeprefix("env:")
     elif isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _unset_variables(each)
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _unset_variables(inner)
 
 
 def _table_changes(config: Config, integrations: Iterable[Integration], clock: Clock) -> tuple[list[str], list[str]]:
-    """The changes, and a note if the warehouse cannot be asked."""
+    """Return the changes, and a note if the warehouse cannot be asked."""
     changes: list[str] = []
-    fixed = [each for each in integrations if each.has_one_table and each.layout.columns]
+    fixed = [integration for integration in integrations if integration.has_one_table and integration.layout.columns]
     if not fixed or not ("://" in config.warehouse or Path(config.warehouse).exists()):
         return [], []
     try:

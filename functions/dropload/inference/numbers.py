@@ -86,7 +86,7 @@ class NumberEvidence:
         return {mark for mark in ".," if self.type_under(mark)}
 
     def type_under(self, mark: str, *, money: bool = False) -> ColumnType | None:
-        fitting = {kind for each, kind in self._readings if each == mark}
+        fitting = {kind for read_by, kind in self._readings if read_by == mark}
         # A share or a measure that is whole in the sample need not be in the next file.
         is_whole = mark not in self.written_marks and not self._fractions and self.unit in (None, *COUNTING_UNITS)
         if ColumnType.NUMERIC in fitting and (money or (self._most_digits > _EXACT_IN_A_FLOAT and not is_whole)):
@@ -96,7 +96,7 @@ class NumberEvidence:
         return ColumnType.FLOAT if ColumnType.FLOAT in fitting and self.fits_a_float else None
 
     def mark_with_no_setting(self, comma_separated: bool) -> str | None:
-        """The mark by which a run would read the column unaided. None where it would refuse a value as ambiguous."""
+        """Return the mark by which a run would read the column unaided, or None if it would find a value ambiguous."""
         marks = self.marks
         point_is_plain = "." in marks and ((comma_separated and not self.is_money) or marks == {"."})
         if "," in self.unsure or ("." in self.unsure and not point_is_plain):
@@ -104,14 +104,14 @@ class NumberEvidence:
         return max(marks, default=None)
 
     def _of_new_shapes(self, values: Values) -> Values:
-        """One text of each shape not seen before, and the one with most digits where a float may not hold them."""
+        """Return one text of each new shape, and the one with most digits where a float may not hold them."""
         shapes, index = shapes_of(values.texts)
         index = 2 * index + values.numbers
         chosen = np.zeros(len(values), np.bool_)
-        for each in np.flatnonzero(np.bincount(index)).tolist():
-            if (kind := (shapes[each // 4], each % 4)) not in self._seen:
+        for variant in np.flatnonzero(np.bincount(index)).tolist():
+            if (kind := (shapes[variant // 4], variant % 4)) not in self._seen:
                 self._seen.add(kind)
-                chosen[(index == each).argmax()] = True
+                chosen[(index == variant).argmax()] = True
         if self._most_digits <= _PRINTED_BY_A_FLOAT < max(shape.count(b"1") for shape in shapes):
             significant = pc.ascii_trim(values.texts, "-0.,")
             marks = pc.count_substring(significant, ".").to_numpy()
@@ -125,7 +125,10 @@ class NumberEvidence:
             return
         self.unit = self.unit or next(filter(None, (known_unit(text) for text, _ in texts[:_TRIAL_ROWS])), None)
         examples = _without_percent_formats(examples)
-        tried = {each: examples.read_as(each[1], decimal=each[0], unit=self.unit) for each in sorted(self._readings)}
+        tried = {
+            reading: examples.read_as(reading[1], decimal=reading[0], unit=self.unit)
+            for reading in sorted(self._readings)
+        }
         self._readings = {reading for reading, converted in tried.items() if not len(converted.bad)}
         for converted in tried.values():
             self.currencies.update(converted.flags.currencies)
