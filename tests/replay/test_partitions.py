@@ -85,6 +85,15 @@ def test_an_undo_restores_no_row_of_an_expired_day(world):
     assert world.rows() == [(3, date(2024, 1, 3))]
 
 
+def test_an_undo_restores_what_an_expired_row_had_displaced(world):
+    world.one(DATED, **UPSERT, partition_by="day")
+    world.load("id,day\n1,2024-01-05\n2,2024-01-05\n", "t1.csv")
+    world.load(days([1]), "t2.csv")
+    expire_before(world, 3)
+    change(world, "undo", "t2.csv")
+    assert world.rows() == [(1, date(2024, 1, 5)), (2, date(2024, 1, 5))]
+
+
 def test_a_row_deleted_from_a_living_day_is_still_noticed(world):
     world.one(DATED, partition_by="day")
     world.load(days([1, 3, 4]))
