@@ -62,7 +62,7 @@ def test_a_later_file_of_the_name_ends_a_failure_only_if_it_has_most_of_its_rows
 
 
 def test_a_large_file_is_compared_by_a_sample(world, monkeypatch):
-    monkeypatch.setattr("dropload.pipeline.stage.raw_rows._BYTES_KEPT_WHOLE", 2000)
+    monkeypatch.setattr("dropload.pipeline.stage.raw_rows._SAMPLED_ROWS", 200)
     world.one(PAIR)
     world.load(rows(range(3000)) + "oops,x\n")
     load_later(world, rows(range(5000, 9000)))

@@ -18,9 +18,13 @@ from dropload.alerts.attachments import Attachment, enclose
 from dropload.alerts.notice import Notice
 from dropload.alerts.plain_words import problem_for_sender, repeat_for_sender, sender_can_mend, what_column_holds
 from dropload.buckets.port import Bucket
+from dropload.config.matching import day_of
 from dropload.config.model import Config, Integration, MailServer
+from dropload.config.variants import layout_for
+from dropload.core.names import upload_day_in
 from dropload.core.problems import Problem
 from dropload.core.results import FileResult, Status
+from dropload.core.scheme import Column
 from dropload.core.text import counted, one_line, place_of, printable
 
 # Together these keep an email's text to some tens of kilobytes, however much has failed.
@@ -67,8 +71,7 @@ def compose(
         sections, attachments = _senders_sections(bucket, integration, files[:_FILES_IN_DETAIL])
     else:
         sections = [_owners_section(result, integration) for result in files[:_FILES_IN_DETAIL]]
-    needs_mending = any(sender_can_mend(error) for result in files for error in result.errors)
-    columns = integration.layout.columns if integration and needs_mending else ()
+    columns = _expected_columns(integration, files, now) if integration else ()
     context = {
         "title": _title(notices),
         "texts": [_cut(text, _LONGEST_TEXT) for text in texts[-_TEXTS_SHOWN:]],
@@ -94,6 +97,16 @@ def compose(
         charset = {"charset": "utf-8"} if name.endswith(".errors.csv") else {}
         message.add_attachment(content, *kind, filename=name, params=charset)
     return message
+
+
+def _expected_columns(integration: Integration, files: Sequence[FileResult], now: datetime) -> tuple[Column, ...]:
+    """Return the columns that the files to be mended must have, or none if their variants disagree."""
+    schemes = set()
+    for result in files:
+        if any(map(sender_can_mend, result.errors)):
+            uploaded = upload_day_in(result.moved_to or "", integration.layout.timezone) or now
+            schemes.add(layout_for(integration, result.file, day_of(integration, result.file), uploaded).columns)
+    return schemes.pop() if len(schemes) == 1 else ()
 
 
 def compose_short(mail: MailServer | None, notices: Sequence[Notice], to: Sequence[str], now: datetime) -> EmailMessage:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from dropload.config.variants import layout_for
 from dropload.core.problems import Problem
 from dropload.core.scheme import Column, Layout
 from dropload.core.text import counted
@@ -14,7 +15,7 @@ from dropload.state.deliveries import Delivery
 
 def objections(staged: StagedDrop, observer: Observer, past: Past) -> Iterator[Objection]:
     def difference_from(earlier: Delivery) -> Problem | None:
-        layout = past.integration.layout
+        layout = layout_for(past.integration, staged.drop.name, staged.drop.day, staged.drop.dated)
         for column in layout.columns:
             if problem := _changed_currency(column, staged, earlier) or _renamed_key(column, layout, observer, earlier):
                 return problem

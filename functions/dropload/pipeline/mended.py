@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 from dropload.buckets.port import Bucket, ObjectVersion, VersionNotFound
+from dropload.config.variants import layout_for
 from dropload.core.errors import ConfigError, Outage
 from dropload.core.names import path_of
 from dropload.core.parallel import in_parallel
@@ -60,7 +61,8 @@ def _mends(
     from dropload.pipeline.stage.raw_rows import RawRows  # Arrow is slow to import.
 
     new_files = _still_there(context.bucket, [(result.file, result.moved_to or result.file) for result in results])
-    failed, new = RawRows(integration.layout), RawRows(integration.layout)
+    failed = RawRows(layout_for(integration, failure.name, failure.day, failure.dated))
+    new = RawRows(layout_for(integration, staged.drop.name, staged.drop.day, staged.drop.dated))
     is_readable = all(failed.add_file(context.bucket, *file, lease.keep_alive) for file in failed_files)
     if not is_readable or not failed.count:
         return False

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from dropload.buckets.port import ObjectVersion, VersionNotFound
 from dropload.config.model import Integration, Strategy
+from dropload.config.variants import for_file
 from dropload.core.errors import ConfigError, Outage
 from dropload.core.logs import logged_stage, own_fault
 from dropload.core.parallel import SMALL_BYTES, read_each
@@ -157,9 +158,10 @@ class Stager:
                 observer.compare_with(self._logged_samples(table.name), self._staged_samples)
         for part, number in zip(drop.parts, numbers, strict=True):
             assert part.stored
-            companion = read_companion(context.bucket, integration, drop, part)
+            reading = for_file(integration, part.name, drop.day, drop.dated)
+            companion = read_companion(context.bucket, reading, drop, part)
             origin = Origin(part.name, numbers[0], number, staged.delivery, staged.read_at, companion=companion)
-            staged.parts.append(stage_file(context, self._lease, integration, plan, part.stored, origin, observer))
+            staged.parts.append(stage_file(context, self._lease, reading, plan, part.stored, origin, observer))
             staged.parts[-1].companion = companion.name if companion else None
         return _judged(integration, staged), observer
 
