@@ -299,3 +299,15 @@ def test_terms_that_cannot_work_are_config_errors(world, terms, said):
     expect(world, **terms)
     with pytest.raises(ConfigError, match=said):
         world.run()
+
+
+@pytest.mark.parametrize("command", ["dismiss", "undo"])
+def test_a_warning_is_a_problem_until_its_file_is_dismissed_or_undone(world, command):
+    world.one(file_name=DATED)
+    for day in range(10, 19):
+        rows = "".join(f"{day * 100 + row}\n" for row in range(40 if day < 18 else 2))
+        last = send(world, f"08-{day}T05:00", f"t_202608{day}.csv", f"id\n{rows}")
+    status = world.json("status", "t", "--day", "2026-08-18")["t"]
+    assert (status["unusual"], status["day_state"], status["complete"]) == ([last.moved_to], "unusual", True)
+    assert world.cli(command, last.file).exit_code == 0
+    assert world.json("status")["t"]["problems"] == []

@@ -85,6 +85,7 @@ def not_loaded(
                 stage = Stage.FAILED if staged.status is Status.FAILED else Stage.QUEUED
                 found.append((staged.drop.name, staged.drop.dated, stage))
     incomplete = [*arrivals.unmarked, *((file.integration, file.stored) for file in arrivals.unfinished)]
+    incomplete += [(file.integration, file.stored) for file in arrivals.unpaired]
     found += [(stored.name, stored.uploaded, Stage.INCOMPLETE) for taker, stored in incomplete if taker.name == name]
     found += [(drop.failure.name, drop.failure.dated, Stage.FAILED) for drop in failed if drop.integration == name]
     return [Upload(file, at, day_of(integration, file), stage) for file, at, stage in found]
