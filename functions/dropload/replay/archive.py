@@ -77,6 +77,7 @@ class Archive:
         for delivery in ordered:
             self.numbers[delivery.id], files = files, files + len(delivery.files)
         self.remedy_for_invalid: Callable[[str], str] = _mend_or_undo  # From the name of a file that does not load.
+        self.readmitted: frozenset[str] = frozenset()  # As `Options.readmit`.
         self._find = cache(context.bucket.find)
         self._read: dict[tuple[str, date | None, object], Reread] = {}
 
@@ -142,6 +143,10 @@ class Archive:
             part, picker, settings = self._stage_without_set_aside(reading, observer)
             if index not in altered and self._is_altered(file, part):
                 return self._reread(context, delivery, integration, plan, observer_for, altered | {index})
+            if self._readmits(reading):
+                still_bad = tuple(sorted(set(map(line_of, picker.bad))))
+                reading = replace(reading, file=structs.replace(reading.file, set_aside=still_bad))
+                picker = RowPicker(picker.bad)  # These rows are not newly bad.
             self._refuse_if_invalid(reading, part, picker)
             parts.append(part)
             newly_bad += picker.newly_bad
@@ -176,6 +181,9 @@ class Archive:
         if not file.set_aside:
             picker = RowPicker()
             return self._stage(reading, observer, picker, allowance), picker, None
+        if self._readmits(reading):
+            picker = RowPicker()
+            return self._stage(reading, observer, picker, allowance), picker, settings_hash(reading.integration)
         positions, lines, settings = self._find_set_aside(reading)
         picker = RowPicker(positions, lines)
         part = self._stage(reading, observer, picker, allowance + len(positions) + len(lines))
@@ -187,6 +195,11 @@ class Archive:
                 "drop it again.",
             )
         return part, picker, settings
+
+    def _readmits(self, reading: _Reading) -> bool:
+        """Say whether set-aside rows may load now. Under the settings that they were loaded with, they stay out."""
+        delivery = reading.delivery
+        return delivery.id in self.readmitted and settings_hash(reading.integration) != delivery.basis.settings
 
     def _find_set_aside(self, reading: _Reading) -> tuple[set[Position], set[int], str]:
         """Return the positions of the set-aside rows, the lines of any that are known no better, and the settings."""

@@ -41,6 +41,7 @@ class Options:
     dry_run: bool = False
     accept: frozenset[str] = frozenset()  # The codes of the refusals to overrule.
     force: bool = False  # Overrule every refusal that can be.
+    readmit: frozenset[str] = frozenset()  # The deliveries whose set-aside rows a reload loads, if they are now valid.
     actor: str = "dropload"
     reason: str | None = None
 
@@ -107,6 +108,7 @@ class TableReplay:
         self.consent = Consent(set(ReplayCode) if options.force else options.accept)
         self.recorded = RecordedSettings(context, self.table, self.head.settings, writers)
         self.archive = Archive(context, lease, self.ordered, self.recorded, self.consent)
+        self.archive.readmitted = options.readmit
         self._owner_name = writers[0].name if writers else self.logged[0].integration
         self.sides = SideTables(context, lease, self.archive, self.real, self._owner_name, self._partitioning)
         self.rework = Rework(table=self.table, side_tables=self.sides.made, overruled=self.consent.overruled)
