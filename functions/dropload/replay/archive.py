@@ -12,6 +12,7 @@ from msgspec import structs
 
 from dropload.buckets.port import ObjectVersion, VersionNotFound
 from dropload.config.model import Integration
+from dropload.config.variants import for_file
 from dropload.core.errors import Outage
 from dropload.core.parallel import in_parallel, read_each
 from dropload.core.plan import SOURCE_LINE, Field, Plan
@@ -99,7 +100,8 @@ class Archive:
         return [delivery for delivery, is_gone in answers if is_gone]
 
     def read(self, deliveries: Sequence[Delivery], integration: Integration, plan: Plan) -> list[Reread]:
-        settings = integration.layout, plan.staged  # Shaping comes later, and changes nothing that is staged.
+        # Shaping comes later, and changes nothing that is staged.
+        settings = integration.layout, integration.variants, plan.staged
         unread = [delivery for delivery in deliveries if (delivery.id, delivery.day, settings) not in self._read]
         total = sum(map(self._size_of, unread))
         label = f"{len(unread):,} from Uploaded/ for {integration.name}"
@@ -129,9 +131,10 @@ class Archive:
             observer.compare_with(samples_of(delivery.traits))
         first, parts, files, newly_bad = self.numbers[delivery.id], [], [], 0
         for index, file in enumerate(delivery.files):
-            companion = read_archived_companion(context.bucket, integration, file.companion)
+            varied = _for_delivered(integration, delivery, file)
+            companion = read_archived_companion(context.bucket, varied, file.companion)
             origin = Origin(file.name, first, first + index, delivery.id, delivery.loaded, delivery.day, companion)
-            reading = _Reading(context, delivery, file, origin, integration, plan)
+            reading = _Reading(context, delivery, file, origin, varied, plan)
             if index in altered:
                 self._consent.require(
                     ReplayCode.FILE_ALTERED,
@@ -205,6 +208,7 @@ class Archive:
         """Return the positions of the set-aside rows, the lines of any that are known no better, and the settings."""
         file, settings = reading.file, _set_aside_under(reading.delivery, reading.file)
         earlier = self._recorded.under(reading.delivery, settings) if settings else reading.integration
+        earlier = _for_delivered(earlier, reading.delivery, file)
         picker, lines = RowPicker(), self._lines_set_aside(file)
         only_reading = replace(reading, integration=earlier, plan=structs.replace(reading.plan, staged=_LINES_ONLY))
         part = self._stage(only_reading, Observer(), picker, sys.maxsize)
@@ -270,6 +274,10 @@ class Archive:
         stored = self._find(file.archived or "")
         assert stored
         return stored
+
+
+def _for_delivered(integration: Integration, delivery: Delivery, file: DeliveredFile) -> Integration:
+    return for_file(integration, file.name, delivery.day, delivery.dated or delivery.uploaded)
 
 
 def _mend_or_undo(name: str) -> str:
