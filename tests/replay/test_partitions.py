@@ -108,6 +108,7 @@ def test_a_table_whose_days_have_all_expired_has_lost_nothing(world):
     expire_before(world, 1)
     world.load(days([2]), "t2.csv")
     expire_before(world, 9)
+    assert "reload" not in world.cli("status").output
     assert (change(world, "reload", "t")["rows_added"], world.rows()) == (0, [])
 
 
