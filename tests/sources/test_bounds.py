@@ -4,7 +4,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from dropload.core.errors import ConfigError
 from dropload.sources.sql.bounds import half_open
+from dropload.sources.sql.overlap import chunks_may_overlap
 from tests.sources.marts import REPLACE, UPSERT, no_time
 from tests.support.configs import NOW
 
@@ -60,6 +62,71 @@ def test_a_filter_under_each_strategy_and_over_several_runs(world, sqlite, setti
             pass
         world.later(hours=5)
     assert sqlite.ids() == list(range(85))
+
+
+THROUGH_A_CTE = (
+    "WITH s (lo, hi) AS (SELECT :start_ts, :end_ts) SELECT id, ts, stamped FROM facts, s WHERE ts BETWEEN lo AND hi"
+)
+PAIR = "ts >= :start_ts AND ts < :end_ts"
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        THROUGH_A_CTE,
+        "WITH s AS (SELECT :start_ts lo, :end_ts hi) SELECT id FROM facts, s WHERE ts BETWEEN lo AND hi",
+        "WITH s AS (SELECT :start_ts AS lo, :end_ts AS hi FROM one) SELECT id FROM facts, s WHERE ts BETWEEN lo AND hi",
+        "WITH s AS (SELECT :start_ts AS lo, :end_ts AS hi) SELECT f.* FROM s, calls(lo, hi) f",
+        "SET @lo = :start_ts, @hi = :end_ts; SELECT id FROM facts WHERE ts BETWEEN @lo AND @hi",
+        "SELECT * FROM calls(:start_ts, :end_ts)",
+        "SELECT calls(:start_ts, :end_ts) AS id",
+        "CALL calls(:start_ts, :end_ts)",
+        "EXEC calls :start_ts, :end_ts",
+        f"{BETWEEN} UNION ALL SELECT id FROM calls(:start_ts, :end_ts)",
+        f"SELECT id FROM calls(:start_ts, :end_ts) UNION ALL {BETWEEN}",
+        f"WITH a AS ({BETWEEN}) SELECT * FROM calls(:start_ts, :end_ts) LEFT JOIN a USING (id)",
+        "SELECT id FROM facts WHERE ts >= :start_ts - 60 AND ts <= :end_ts + 60",
+        "SELECT id FROM facts WHERE ts >= floor(:start_ts) AND ts < end_of_day(:end_ts)",
+        "SELECT id FROM facts WHERE ended >= :start_ts AND began <= :end_ts",
+        "SELECT id FROM facts WHERE ts >= :start_ts OR ts < :end_ts",
+        f"SELECT id FROM facts WHERE ({PAIR}) OR (updated BETWEEN :start_ts AND :end_ts)",
+    ],
+)
+def test_bounds_that_cannot_be_followed_may_overlap(query):
+    assert chunks_may_overlap(query, None)
+    assert not chunks_may_overlap(query, PAIR)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        f"SELECT * FROM calls(:start_ts, :end_ts) WHERE {PAIR}",
+        f"WITH c AS (SELECT * FROM calls(:start_ts, :end_ts)) SELECT * FROM c WHERE ({PAIR})",
+        f"WITH c AS ({BETWEEN}) SELECT :start_ts AS chunk, COUNT(*) AS n FROM c",
+        f"SELECT id FROM facts WHERE {PAIR} AND (a OR b) AND valid_from <= :end_ts",
+        "SELECT id FROM facts WHERE (at >= to_timestamp(:start_ts)) AND (at <= to_timestamp(:end_ts))",
+        "WITH s AS (SELECT to_timestamp(:start_ts) AS lo, to_timestamp(:end_ts) AS hi), "
+        "c AS (SELECT id FROM facts, s WHERE at BETWEEN s.lo AND s.hi) SELECT * FROM c",
+    ],
+)
+def test_a_pair_of_comparisons_keeps_chunks_apart(query):
+    assert not chunks_may_overlap(query, None)
+
+
+@pytest.mark.parametrize("settings", [{}, REPLACE, BY_DAY], ids=str)
+@pytest.mark.parametrize("way_on", ["upsert", "filter"])
+def test_hidden_bounds_are_refused_and_either_way_on_loads_each_row_once(world, sqlite, settings, way_on):
+    around_midnight(sqlite)
+    source, scheme = {"query": THROUGH_A_CTE, "start_date": "2026-08-20"}, "id:INTEGER, stamped:TIMESTAMP"
+    sqlite.pull(source, scheme, **settings)
+    with pytest.raises(ConfigError, match=f"`{PAIR}`.*'upsert'"):
+        world.run()
+    if way_on == "upsert":
+        sqlite.pull(source, scheme, **UPSERT)
+    else:
+        sqlite.pull(source | {"filter": PAIR}, scheme, **settings)
+    assert world.run().ok
+    assert sqlite.ids() == list(range(7))
 
 
 def test_totals_per_chunk_count_a_row_once(world, sqlite):

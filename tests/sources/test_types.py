@@ -1,6 +1,6 @@
 """Database values arrive as they were, or are refused."""
 
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
 import pytest
@@ -136,3 +136,31 @@ def test_a_wide_decimal_is_text_unless_its_table_already_holds_numbers(world, ma
         mart.pull({}, scheme, **REPLACE)
         assert world.run().ok
     assert mart.ids() == [expected]
+
+
+@pytest.mark.services
+@pytest.mark.parametrize("source", [{"table": "shifts"}, {"query": "SELECT * FROM shifts"}], ids=str)
+@pytest.mark.parametrize(("engine", "with_no_zone"), [("postgres", "TIMESTAMP"), ("mariadb", "DATETIME(6)")])
+def test_declared_times_and_datetimes_keep_what_the_clock_showed(request, world, engine, with_no_zone, source):
+    mart = request.getfixturevalue(engine)
+    # Berlin's clocks skipped 02:30 that night, which must not matter to a DATETIME.
+    mart.sql(
+        f"""CREATE TABLE shifts (id INTEGER, opens TIME(6), began {with_no_zone}, stamped TIMESTAMP NULL);
+        INSERT INTO shifts VALUES (1, '13:45:10.000250', '2026-03-29 02:30:00.123456', NULL),
+            (2, '00:00:00', '1000-01-01 00:00:00', NULL), (3, NULL, NULL, NULL)"""
+    )
+    mart.pull(source, "id:INTEGER, opens:TIME, began:DATETIME", timezone="Europe/Berlin")
+    assert world.run().ok
+    assert world.rows() == [
+        (1, time(13, 45, 10, 250), datetime(2026, 3, 29, 2, 30, 0, 123456)),
+        (2, time(0), datetime(1000, 1, 1)),
+        (3, None, None),
+    ]
+
+
+@pytest.mark.services
+@pytest.mark.parametrize("value", ["838:59:59", "-01:00:00", "24:00:01"])
+def test_a_mariadb_time_that_is_no_time_of_day_is_a_bad_row(world, mariadb, value):
+    mariadb.sql(f"CREATE TABLE shifts (opens TIME); INSERT INTO shifts VALUES ('{value}')")
+    mariadb.pull({"table": "shifts"}, "opens:TIME")
+    assert world.run().files[0].errors[0].value == value

@@ -8,6 +8,7 @@ from dropload.core.errors import ConfigError, at_setting
 from dropload.sources.genesys import tables
 from dropload.sources.oracle.statement import PATH, check_fragment, parse_statement
 from dropload.sources.settings import Kind, Mode, SourceSettings, connections_of, period_or_none, sources_of
+from dropload.sources.sql.overlap import chunks_may_overlap
 from dropload.sources.sql.text import WINDOW_NAMES, for_sqlalchemy, window_names
 
 # For each kind: the settings that it needs, and those that it may have.
@@ -113,6 +114,13 @@ def _check_sql(integration: Integration, source: SourceSettings, written: set[st
             < len(WINDOW_NAMES),
         }
     )
+    if named and source.strategy is not Strategy.UPSERT and chunks_may_overlap(source.query, source.filter):
+        raise ConfigError(
+            f"Under '{source.strategy}', a row on the edge of two time chunks could load twice: :start_ts and :end_ts "
+            "pass through a CTE, a variable or a function, or do not bound one column in the same way. Compare the "
+            "rows' time with them directly, as in `ts >= :start_ts AND ts < :end_ts`, in the query or in a 'filter'. "
+            "Or set 'insert_strategy' to 'upsert', with a 'key'."
+        )
 
 
 def _check_oracle(integration: Integration, source: SourceSettings, written: set[str]) -> None:

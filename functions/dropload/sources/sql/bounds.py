@@ -5,11 +5,12 @@ Binding a second less would lose the rows within that second, so the comparison 
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from dropload.sources.sql.text import Token, tokens_of
 
-_START, _END = ":START_TS", ":END_TS"
+START, END = ":START_TS", ":END_TS"
 _TURNED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _CLAUSES = """SELECT FROM WHERE PREWHERE ON GROUP HAVING QUALIFY WINDOW ORDER LIMIT OFFSET FETCH FOR OPTION UNION EXCEPT
     INTERSECT MINUS JOIN INNER LEFT RIGHT FULL CROSS OUTER NATURAL DISTINCT BY"""
@@ -22,9 +23,10 @@ class _Edge(NamedTuple):
 
     parameter: str
     shift: tuple[str, ...]  # its signs, numbers and strings: `:end_ts - 1` is not where the next chunk starts
+    functions: tuple[str, ...] = ()  # that it passes through
 
 
-class _Comparison(NamedTuple):
+class Comparison(NamedTuple):
     """`subject sign edge`, whichever way round it was written."""
 
     subject: tuple[str, ...]
@@ -39,10 +41,10 @@ def half_open(sql: str, *, start_was_read: bool, keep_end: bool, may_end_closed:
     `start_was_read`: the chunk before ran as written. `keep_end`: no chunk will start at this one's end.
     `may_end_closed`: `>` with `<=` may stay, since it too gives each row once.
     """
-    sql = _without_between(sql)
-    comparisons = list(_comparisons(tokens_of(sql)))
-    lowers = [each for each in comparisons if each.edge.parameter == _START and each.sign.startswith(">")]
-    uppers = [each for each in comparisons if each.edge.parameter == _END and each.sign.startswith("<")]
+    sql = without_between(sql)
+    comparisons = list(comparisons_in(tokens_of(sql)))
+    lowers = [each for each in comparisons if each.edge.parameter == START and each.sign.startswith(">")]
+    uppers = [each for each in comparisons if each.edge.parameter == END and each.sign.startswith("<")]
     edits = {}
     for lower, upper in ((lower, upper) for lower in lowers for upper in uppers):
         is_pair = lower.subject == upper.subject and lower.edge.shift == upper.edge.shift
@@ -54,34 +56,34 @@ def half_open(sql: str, *, start_was_read: bool, keep_end: bool, may_end_closed:
     return _edited(sql, edits)
 
 
-def _without_between(sql: str) -> str:
+def without_between(sql: str) -> str:
     """Each BETWEEN of the two edges as two comparisons, with no brackets, since its last word is not always plain."""
     tokens, edits = tokens_of(sql), {}
-    aliases = _aliases(tokens)
+    aliases = aliases_in(tokens)
     for place in (place for place, token in enumerate(tokens) if token.text == "BETWEEN"):
         subject, low = _operand(tokens, place, -1), _operand(tokens, place, 1)
         middle, before = place + len(low) + 1, place - len(subject) - 1
         if not subject or middle == len(tokens) or (before >= 0 and tokens[before].text in ("NOT", "=")):
             continue
         edges = [edge.parameter for each in (low, _operand(tokens, middle, 1)) if (edge := _edge(each, aliases))]
-        if edges == [_START, _END]:
+        if edges == [START, END]:
             last_word = low[0] if low[0].text == "SYMMETRIC" else tokens[place]
             edits[tokens[place].start, last_word.end] = ">="
             edits[tokens[middle].start, tokens[middle].end] = f"AND {sql[subject[0].start : subject[-1].end]} <="
     return _edited(sql, edits)
 
 
-def _comparisons(tokens: Sequence[Token]) -> Iterator[_Comparison]:
-    aliases = _aliases(tokens)
+def comparisons_in(tokens: Sequence[Token]) -> Iterator[Comparison]:
+    aliases = aliases_in(tokens)
     for place, token in enumerate(tokens):
         if token.text in _TURNED:
             left, right = _operand(tokens, place, -1), _operand(tokens, place, 1)
             for subject, sign, bound in ((left, token.text, right), (right, _TURNED[token.text], left)):
                 if edge := _edge(bound, aliases):
-                    yield _Comparison(tuple(each.text for each in subject), sign, edge, token)
+                    yield Comparison(tuple(each.text for each in subject), sign, edge, token)
 
 
-def _aliases(tokens: Sequence[Token]) -> dict[str, _Edge]:
+def aliases_in(tokens: Sequence[Token]) -> dict[str, _Edge]:
     """The names that a SELECT of no table gives to edges, as in `WITH span AS (SELECT :start_ts AS first, ...)`."""
     aliases = {}
     for place, token in enumerate(tokens[:-1]):
@@ -94,13 +96,14 @@ def _aliases(tokens: Sequence[Token]) -> dict[str, _Edge]:
 
 
 def _edge(operand: Sequence[Token], aliases: Mapping[str, _Edge]) -> _Edge | None:
-    known = {**aliases, _START: _Edge(_START, ()), _END: _Edge(_END, ())}
-    edges = {known[each.text] for each in operand if each.text in known}
+    known = {**aliases, START: _Edge(START, ()), END: _Edge(END, ())}
+    edges = {known[token.text] for token in operand if token.text in known}
     if len(edges) != 1:
         return None
     (edge,) = edges
-    shift = (each.text for each in operand if each.text in ("+", "-") or each.text[0] in "'0123456789")
-    return _Edge(edge.parameter, (*edge.shift, *shift))
+    shift = (token.text for token in operand if token.text in ("+", "-") or token.text[0] in "'0123456789")
+    functions = (name.text for name, bracket in pairwise(operand) if bracket.text == "(" and name.text.isidentifier())
+    return _Edge(edge.parameter, (*edge.shift, *shift), (*edge.functions, *functions))
 
 
 def _operand(tokens: Sequence[Token], place: int, step: int) -> Sequence[Token]:
