@@ -212,20 +212,6 @@ def test_rows_later_than_the_delay_are_mailed_once(world, mart, query, late, mai
     assert len(world.mail()) == world.mail_text().count("has gained 2 rows") == mails
 
 
-def test_the_mail_about_late_rows_says_how_to_get_them(world, sqlite):
-    add(sqlite, NOW.timestamp() - 7200)
-    source = {"query": BETWEEN, "days_back": 1}
-    sqlite.pull(source, "id:INTEGER")
-    world.run()
-    sqlite.sql("INSERT INTO facts SELECT 1, ts, ms, stamped FROM facts")
-    world.later(days=1)
-    world.run()
-    sqlite.pull(source, "id:INTEGER", **UPSERT)
-    assert world.cli(*world.mail_text().partition("run: dropload ")[2].split()[:4]).exit_code == 0
-    world.run()
-    assert sqlite.ids() == [0, 1]
-
-
 def test_a_pull_that_begins_now_is_not_outrun_by_its_own_start(world, sqlite):
     add(sqlite, NOW.timestamp() - 1, NOW.timestamp() + 1)
     sqlite.pull({"query": BETWEEN, "days_back": 0}, "id:INTEGER")

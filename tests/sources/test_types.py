@@ -145,15 +145,15 @@ def test_declared_times_and_datetimes_keep_what_the_clock_showed(request, world,
     mart = request.getfixturevalue(engine)
     # Berlin's clocks skipped 02:30 that night, which must not matter to a DATETIME.
     mart.sql(
-        f"""CREATE TABLE shifts (id INTEGER, opens TIME(6), began {with_no_zone}, stamped TIMESTAMP NULL);
-        INSERT INTO shifts VALUES (1, '13:45:10.000250', '2026-03-29 02:30:00.123456', NULL),
-            (2, '00:00:00', '1000-01-01 00:00:00', NULL), (3, NULL, NULL, NULL)"""
+        f"""CREATE TABLE shifts (id INTEGER, opens TIME(6), began {with_no_zone});
+        INSERT INTO shifts VALUES (1, '13:45:10.000250', '2026-03-29 02:30:00.123456'),
+            (2, '00:00:00', '1000-01-01 00:00:00'), (3, NULL, NULL)"""
     )
     mart.pull(source, "id:INTEGER, opens:TIME, began:DATETIME", timezone="Europe/Berlin")
     assert world.run().ok
     assert world.rows() == [
-        (1, time(13, 45, 10, 250), datetime(2026, 3, 29, 2, 30, 0, 123456)),
-        (2, time(0), datetime(1000, 1, 1)),
+        (1, time(13, 45, 10, 250), datetime.fromisoformat("2026-03-29 02:30:00.123456")),
+        (2, time(0), datetime.fromisoformat("1000-01-01")),
         (3, None, None),
     ]
 

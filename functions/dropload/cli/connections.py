@@ -1,10 +1,12 @@
 import click
 
-from dropload.app.wiring import load_config
+from dropload.app.wiring import deploy, load_config
 from dropload.cli.options import common_options, json_option
 from dropload.cli.output import print_json, print_table, say
 from dropload.core.clock import Clock
 from dropload.core.errors import ConfigError, Outage, did_you_mean
+from dropload.core.text import counted
+from dropload.sources import positions
 from dropload.sources.connecting import open_site
 from dropload.sources.discovery import propose
 from dropload.sources.settings import connection_named, connections_of
@@ -61,3 +63,14 @@ def discover(name: str, picked: tuple[str, ...], config_path: str, clock: Clock,
         print_json(objects)
     else:
         say("\n".join(objects) or f"'{name}' has nothing that this login can see.")
+
+
+@connections.command("catch-up")
+@click.argument("integration")
+@common_options
+def catch_up(integration: str, config_path: str, clock: Clock) -> None:
+    """Have the next run load the rows that a source committed too late, with no row doubled."""
+    if late := positions.catch_up(deploy(config_path, clock), integration):
+        say(f"The next run reads {counted(late, 'late row')} of '{integration}', and loads none twice.")
+    else:
+        say(f"The last daily count found no late rows of '{integration}' that are still to be asked for.")

@@ -11,12 +11,14 @@ from dropload.core.results import Window
 from dropload.sources.port import Watermark
 
 
-class Tally(Struct, frozen=True):
+class Tally(Struct, frozen=True, omit_defaults=True):
     """How many rows the source gave for a span of time."""
 
     start: datetime = field(name="start")
     end: datetime = field(name="end")
     rows: int = field(name="rows")
+    late: int = field(name="late", default=0)  # how many more it had at the last count, which the owners were told
+    prints: str = field(name="prints", default="")  # under `append`, the object that holds the rows' hashes
 
 
 class Cursor(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -25,7 +27,9 @@ class Cursor(Struct, frozen=True, kw_only=True, omit_defaults=True):
     origin: datetime | None = field(name="origin", default=None)  # where the first time chunk began
     # The last chunk left out the rows at its end. Otherwise its query ran as written, and BETWEEN takes them.
     end_excluded: bool = field(name="end_excluded", default=False)
-    tallies: tuple[Tally, ...] = field(name="tallies", default=())  # of appended chunks, until they are counted again
+    tallies: tuple[Tally, ...] = field(name="tallies", default=())  # of the last 31 days, oldest first
+    counted: datetime | None = field(name="counted", default=None)  # when the tallies were last counted again
+    catch_up: bool = field(name="catch_up", default=False)  # the operator has asked to append the late rows
     corrected: datetime | None = field(name="corrected", default=None)  # when Genesys's last days were read again
 
     # An extract that is under way:

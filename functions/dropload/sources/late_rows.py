@@ -1,56 +1,127 @@
-"""Notice rows that a source committed after their time chunk had been appended.
+"""Notice rows that a source committed behind the savepoint, and load them when the operator asks.
 
-`append` cannot tell them from the rows it has, so each day's chunks are counted once more, a day later.
+A strategy that overwrites rows only has to go back and read again. `append` picks the rows out by their prints.
 """
 
+from collections import Counter
+from collections.abc import Generator, Sequence
 from contextlib import suppress
-from datetime import datetime, timedelta
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
 
 from msgspec.structs import replace
 
 from dropload.alerts.notice import Notice, notice_to_owners
-from dropload.config.model import Integration
+from dropload.config.model import Integration, Strategy
 from dropload.core.clock import iso
 from dropload.core.results import Window
 from dropload.core.text import counted
 from dropload.pipeline.pull.port import Review
-from dropload.sources.cursor import Cursor, Tally
-from dropload.sources.port import Reader, Selection, StatementFailed
+from dropload.sources.cursor import Cursor, Reached, Tally, stored_mark
+from dropload.sources.port import Page, Reader, Selection, StatementFailed, Watermark
+from dropload.sources.row_prints import RowPrints
+from dropload.sources.settings import Mode, SourceSettings
+from dropload.sources.sweeps import changed_within, pages_of
+from dropload.sources.tallies import WATCHED
+from dropload.sources.windows import midnight, settled_until
 from dropload.state.batches import Position
 
-_DAY = timedelta(days=1)
+
+def ready_to_catch_up(cursor: Cursor, strategy: Strategy) -> Cursor:
+    """Return the cursor from which the next pull loads the late rows. Some tally must have them."""
+    if strategy is Strategy.APPEND:
+        return replace(cursor, catch_up=True)
+    # All that follows is read again too, or an old version of a row could overwrite a newer one.
+    start = min(tally.start for tally in cursor.tallies if tally.late)
+    earlier = tuple(tally for tally in cursor.tallies if tally.end <= start)
+    return replace(cursor, mark=stored_mark(start), tallies=earlier, after_id=None, next_mark=None)
 
 
-def with_chunk(tallies: tuple[Tally, ...], chunk: Tally, now: datetime) -> tuple[Tally, ...]:
-    if chunk.end < now - _DAY:
-        return tallies  # it had settled before it was read
-    if tallies and (last := tallies[-1]).end == chunk.start and last.end - last.start < _DAY:
-        return *tallies[:-1], Tally(last.start, chunk.end, last.rows + chunk.rows)
-    return *tallies, chunk
+@dataclass(frozen=True)
+class LateRows:
+    reader: Reader
+    integration: Integration
+    source: SourceSettings
+    prints: RowPrints
+    now: datetime
 
+    def recount(self, position: Position) -> Review | None:
+        """Count the watched days again, once each UTC day, and tell the owners of rows that they have not heard of."""
+        cursor = Cursor.of(position)
+        counted_today = cursor.counted is not None and cursor.counted >= midnight(self.now)
+        if counted_today or not cursor.tallies or cursor.tracks != self.source.tracks:
+            return None
+        settled = settled_until(self.source, cursor) if self.source.mode is Mode.WINDOWS else self.now
+        watched = [tally for tally in cursor.tallies if tally.end >= self.now - WATCHED]
+        tallies = tuple(self._recounted(tally) if tally.end <= settled else tally for tally in watched)
+        has_news = any(after.late > before.late for before, after in zip(watched, tallies, strict=True))
+        self.prints.delete_unused(tallies)
+        notices = self._notices([tally for tally in tallies if tally.late]) if has_news else []
+        return Review(replace(cursor, tallies=tallies, counted=self.now).position(), notices)
 
-def recount(reader: Reader, integration: Integration, label: str, now: datetime, position: Position) -> Review | None:
-    cursor = Cursor.of(position)
-    due = [tally for tally in cursor.tallies if tally.end <= now - _DAY]
-    if not due:
-        return None
-    notices = []
-    for tally in due:
+    def append_missing(self, cursor: Cursor) -> Generator[Page | Reached, None, Cursor]:
+        """Yield the late rows, with a cursor after each day's that counts them as read. Return the last cursor."""
+        tallies = list(cursor.tallies)
+        for place, tally in enumerate(cursor.tallies):
+            if not tally.late or not (wanted := self._never_read(tally)):
+                continue
+            found: list[bytes] = []
+            for page in pages_of(self.reader, self.source, self._selection(tally)):
+                keep = []
+                for row_print in self.prints.of(page):
+                    keep.append(wanted[row_print] > 0)
+                    if keep[-1]:
+                        wanted[row_print] -= 1
+                        found.append(row_print)
+                yield page.only(keep)
+            added = Tally(tally.start, tally.end, len(found), prints=self.prints.store(b"".join(found)))
+            rows, late = tally.rows + added.rows, max(0, tally.late - added.rows)
+            tallies[place] = replace(tally, rows=rows, late=late, prints=self.prints.join(tally, added))
+            yield Reached(replace(cursor, tallies=tuple(tallies)))
+        return replace(cursor, tallies=tuple(tallies), catch_up=False)
+
+    def _recounted(self, tally: Tally) -> Tally:
         # A source that cannot count a whole day must still load its chunks.
         with suppress(StatementFailed):
-            there = reader.count(Selection(window=Window(tally.start, tally.end))) or 0
-            notices += _notices(integration, label, tally, there - tally.rows) if there > tally.rows else []
-    return Review(replace(cursor, tallies=cursor.tallies[len(due) :]).position(), notices)
+            rows_now = self.reader.count(self._selection(tally)) or 0
+            return replace(tally, late=max(0, rows_now - tally.rows))
+        return tally
 
+    def _selection(self, tally: Tally) -> Selection:
+        window = Window(tally.start, tally.end)
+        if self.source.mode is Mode.WINDOWS:
+            return Selection(window=window)
+        return changed_within(window, self._newest, self.source)
 
-def _notices(integration: Integration, label: str, tally: Tally, missed: int) -> list[Notice]:
-    brief = f"{label} has gained {counted(missed, 'row')} for a time that had already been loaded."
-    text = (
-        f"{brief} That time is {iso(tally.start)} to {iso(tally.end)}, and 'append' does not read it again, so they "
-        "are not in the table. Raise 'delay' above the time that the source takes to commit a row. To get these rows, "
-        "set 'insert_strategy' to 'upsert' or 'replace_partitions', and then run: "
-        f"dropload savepoints set {integration.name} {iso(tally.start)}"
-    )
-    return notice_to_owners(
-        integration, f"late-{iso(tally.start)}", f"rows came too late in {label}", text, brief=brief
-    )
+    @cached_property
+    def _newest(self) -> Watermark | None:
+        return self.reader.newest(self.now)
+
+    def _never_read(self, tally: Tally) -> Counter[bytes]:
+        return self.prints.never_read(tally, pages_of(self.reader, self.source, self._selection(tally)))
+
+    def _can_append(self, tally: Tally) -> bool:
+        with suppress(StatementFailed):
+            return self._never_read(tally).total() >= tally.late
+        return False
+
+    def _notices(self, tallies: Sequence[Tally]) -> list[Notice]:
+        label, appends = self.source.label, self.source.strategy is Strategy.APPEND
+        missed = counted(sum(tally.late for tally in tallies), "row")
+        brief = f"{label} has gained {missed} for a time that had already been loaded."
+        first_step = "To load what is missing, with no row doubled,"
+        if appends and not all(map(self._can_append, tallies)):
+            first_step = (
+                "The late rows cannot all be told from those that were loaded. If no columns identify a row, set "
+                "'table' to a new name, which the next run fills afresh. Otherwise set 'insert_strategy' to 'upsert' "
+                "with those columns as its 'key', and then"
+            )
+        text = (
+            f"{brief} That time is within {iso(tallies[0].start)} to {iso(tallies[-1].end)}, which runs no longer "
+            f"read. If this happens often, raise '{'delay' if appends else 'lookback'}' above the time that the "
+            f"source takes to commit a row. Late rows are tracked for {WATCHED.days} days from their own time. "
+            f"{first_step} run: dropload connections catch-up {self.integration.name}"
+        )
+        headline = f"rows came too late in {label}"
+        return notice_to_owners(self.integration, f"late-{iso(self.now)}", headline, text, brief=brief)

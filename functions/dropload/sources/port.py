@@ -55,6 +55,7 @@ class Selection:
     """Narrows the rows that the standing filter leaves."""
 
     changed_since: Watermark | None = None  # rows with no value are selected too
+    changed_before: Watermark | None = None  # for SQL sources only; rows with no value are left out
     window: Window | None = None
     start_was_read: bool = False  # the chunk before took the rows at its end, if the query as written does
     open_ended: bool = False  # the window ends now and is read again, so the query may take the rows at its end

@@ -98,6 +98,22 @@ def clear_position(deployment: Deployment, name: str) -> bool:
     return _store(deployment, _keeper(deployment.config, name).integration, None)
 
 
+def catch_up(deployment: Deployment, name: str) -> int:
+    """Have the next pull load the late rows that were found, and return their number. Raises ConfigError."""
+    from dropload.sources.late_rows import ready_to_catch_up
+
+    integration = _keeper(deployment.config, name).integration
+
+    def ask_for_late_rows(journal: Journal) -> int:
+        cursor = Cursor.of(journal.progress_of(name).bookmark.position)
+        if late := sum(tally.late for tally in cursor.tallies):
+            position = ready_to_catch_up(cursor, integration.strategy).position()
+            set_bookmark(journal, name, Bookmark(position=position), deployment.clock())
+        return late
+
+    return journal_of(deployment.bucket, journal_name(integration)).update(ask_for_late_rows)
+
+
 def _store(deployment: Deployment, integration: Integration, bookmark: Bookmark | None) -> bool:
     document = journal_of(deployment.bucket, journal_name(integration))
     return document.update(set_bookmark, integration.name, bookmark, deployment.clock())

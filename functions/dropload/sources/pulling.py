@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import datetime
 from functools import partial
 
 from dropload.config.columns import parse_scheme
@@ -20,9 +19,10 @@ from dropload.sources.arrays import Batcher
 from dropload.sources.codes import SourceCode, Unloadable
 from dropload.sources.connecting import open_reader
 from dropload.sources.cursor import Cursor, Reached
-from dropload.sources.late_rows import recount
+from dropload.sources.late_rows import LateRows
 from dropload.sources.new_ids import read_new_ids
 from dropload.sources.port import Page, Reader, Selection, WaitBudget
+from dropload.sources.row_prints import RowPrints
 from dropload.sources.schemes import scheme_entries
 from dropload.sources.settings import Kind, Mode, SourceSettings, connections_of, sources_of, written_settings
 from dropload.sources.sweeps import read_changes, read_whole
@@ -88,10 +88,11 @@ def _opened(
         guarded = snapshots and integration.skip_duplicates and not integration.load_once
         overwrites = source.strategy in (Strategy.UPSERT, Strategy.REPLACE_PARTITIONS)
         columns = joined_fingerprints([column.fingerprint for column in layout.columns])
+        late_rows = LateRows(reader, integration, source, RowPrints(context.bucket, integration, source), now)
         yield Pull(
             integration=replace(described, layout=layout),
-            stream=lambda position: as_stream(_read(reader, integration, source, position, now), layout),
-            review=partial(recount, reader, integration, source.label, now),
+            stream=lambda position: as_stream(_read(reader, integration, source, position, late_rows), layout),
+            review=late_rows.recount,
             whole=source.strategy is Strategy.REPLACE
             or (source.mode is Mode.WHOLE and source.strategy is not Strategy.UPSERT),
             definition=f"({integration.source!r}, {source.query!r}, {columns})",
@@ -101,9 +102,9 @@ def _opened(
 
 
 def _read(
-    reader: Reader, integration: Integration, source: SourceSettings, position: Position, now: datetime
+    reader: Reader, integration: Integration, source: SourceSettings, position: Position, late_rows: LateRows
 ) -> Iterator[Page | Reached]:
-    cursor, name = Cursor.of(position), integration.name
+    cursor, name, now = Cursor.of(position), integration.name, late_rows.now
     if cursor.tracks != source.tracks:
         if position and source.strategy is Strategy.APPEND:
             raise Unloadable(
@@ -116,8 +117,18 @@ def _read(
     if source.mode is Mode.NEW_IDS:
         discreet = integration.layout.anonymize_key is not None
         return read_new_ids(reader, Selection(changed_since=source.first_time(now)), cursor, name, discreet=discreet)
-    read = {Mode.WHOLE: read_whole, Mode.CHANGES: read_changes, Mode.WINDOWS: read_windows}[source.mode]
+    if source.mode is Mode.WINDOWS:
+        return _read_chunks(reader, source, cursor, late_rows)
+    read = read_whole if source.mode is Mode.WHOLE else read_changes
     return read(reader, source, cursor, now)
+
+
+def _read_chunks(
+    reader: Reader, source: SourceSettings, cursor: Cursor, late_rows: LateRows
+) -> Iterator[Page | Reached]:
+    if cursor.catch_up and source.strategy is Strategy.APPEND:
+        cursor = yield from late_rows.append_missing(cursor)
+    yield from read_windows(reader, source, cursor, late_rows.now, late_rows.prints)
 
 
 def _described(

@@ -6,9 +6,10 @@ from datetime import UTC, date, datetime, time
 from msgspec.structs import replace
 
 from dropload.core.results import Window
-from dropload.sources.cursor import Cursor, Reached, read_mark, stored_mark
+from dropload.sources.cursor import Cursor, Reached, Tally, read_mark, stored_mark
 from dropload.sources.port import IdRange, Page, Reader, Selection, Through, Watermark
-from dropload.sources.settings import EPOCH, SourceSettings, before
+from dropload.sources.settings import EPOCH, Kind, SourceSettings, before
+from dropload.sources.tallies import WATCHED, by_day
 
 
 def sweep(
@@ -19,6 +20,10 @@ def sweep(
         return
     yield from reader.by_id(selection, IdRange(None if after_id is None else after_id + 1))
     yield from reader.without_id(selection)
+
+
+def pages_of(reader: Reader, source: SourceSettings, selection: Selection) -> Iterator[Page]:
+    return (page for page in sweep(reader, source, selection, None) if isinstance(page, Page))
 
 
 def counting(pages: Iterator[Page]) -> Generator[Page, None, int]:
@@ -45,11 +50,32 @@ def read_changes(reader: Reader, source: SourceSettings, cursor: Cursor, now: da
         since = source.start_date
     since = _like(newest, since, source)
     window = Window(_instant(since, source), now)
+    if cursor.after_id is None and isinstance(newest, date) and source.connection.kind is Kind.SQL:
+        cursor = replace(cursor, tallies=_with_settled_rows(reader, source, cursor, window, newest))
     going = replace(cursor, next_mark=stored_mark(newest))
     for each in sweep(reader, source, Selection(changed_since=since), cursor.after_id):
         yield Reached(replace(going, after_id=each.id), window=window) if isinstance(each, Through) else each
     mark = mark if newest is None else newest
-    yield Reached(Cursor(tracks=cursor.tracks, mark=stored_mark(mark)), last=True, window=window)
+    finished = Cursor(tracks=cursor.tracks, mark=stored_mark(mark), tallies=cursor.tallies, counted=cursor.counted)
+    yield Reached(finished, last=True, window=window)
+
+
+def changed_within(window: Window, newest: Watermark | None, source: SourceSettings) -> Selection:
+    return Selection(
+        changed_since=_like(newest, window.start, source), changed_before=_like(newest, window.end, source)
+    )
+
+
+def _with_settled_rows(
+    reader: Reader, source: SourceSettings, cursor: Cursor, window: Window, newest: date
+) -> tuple[Tally, ...]:
+    """Return the tallies with a count of the rows that this pull is the last to read."""
+    now, settled = window.end, _instant(_less_lookback(newest, source), source)
+    start = max(window.start, now - WATCHED, *(tally.end for tally in cursor.tallies))
+    if start >= settled:
+        return cursor.tallies
+    rows = reader.count(changed_within(Window(start, settled), newest, source)) or 0
+    return by_day([*cursor.tallies, Tally(start, settled, rows)], settled, now)
 
 
 def _less_lookback(mark: Watermark, source: SourceSettings) -> Watermark:

@@ -11,10 +11,11 @@ from dropload.config.model import Strategy
 from dropload.core.clock import Period
 from dropload.core.results import Window
 from dropload.sources.cursor import Cursor, Reached, Tally
-from dropload.sources.late_rows import with_chunk
 from dropload.sources.port import Page, Reader, Selection
+from dropload.sources.row_prints import RowPrints
 from dropload.sources.settings import SourceSettings, before
-from dropload.sources.sweeps import counting, sweep
+from dropload.sources.sweeps import counting, pages_of
+from dropload.sources.tallies import WATCHED, by_day
 
 
 def full_window(source: SourceSettings, now: datetime) -> Window:
@@ -29,7 +30,9 @@ def full_window(source: SourceSettings, now: datetime) -> Window:
     return Window(start, source.end_date - timedelta(seconds=1 if is_settling else 0))
 
 
-def read_windows(reader: Reader, source: SourceSettings, cursor: Cursor, now: datetime) -> Iterator[Page | Reached]:
+def read_windows(
+    reader: Reader, source: SourceSettings, cursor: Cursor, now: datetime, prints: RowPrints
+) -> Iterator[Page | Reached]:
     full = full_window(source, now)
     replacing = source.strategy is Strategy.REPLACE
     if replacing:
@@ -37,9 +40,9 @@ def read_windows(reader: Reader, source: SourceSettings, cursor: Cursor, now: da
         done = cursor.reached or full.start
     else:
         done = cursor.marked_time() or full.start
-    by_day = source.strategy is Strategy.REPLACE_PARTITIONS
+    whole_days = source.strategy is Strategy.REPLACE_PARTITIONS
     origin = min(cursor.origin or full.start, done)
-    if by_day and origin != source.start_date:
+    if whole_days and origin != source.start_date:
         origin = midnight(origin)
     if done >= full.end:
         if not cursor.mark and source.days_back is not None:
@@ -49,28 +52,44 @@ def read_windows(reader: Reader, source: SourceSettings, cursor: Cursor, now: da
         return
     reads_once = replacing or source.strategy is Strategy.APPEND
     start_was_read = reads_once and bool(cursor.origin or cursor.reached) and not cursor.end_excluded
-    tallies = cursor.tallies if source.strategy is Strategy.APPEND else ()
-    start = first = max(origin, _start_for(source, origin, done))
+    start = first = done if reads_once else max(origin, _start_of_rereading(source, cursor, origin, done))
+    tallies = tuple(tally for tally in cursor.tallies if tally.end <= start)
     anchor = origin if source.strategy is Strategy.UPSERT else done
     ends = edges(anchor, source.chunk_size, source.timezone, Window(start, full.end))
-    for end in _on_midnights(ends, full.end) if by_day else ends:
+    for end in _on_midnights(ends, Window(start, full.end)) if whole_days else ends:
         last = end == full.end
         open_ended = last and end != source.end_date and source.strategy is not Strategy.APPEND
         chunk = Selection(window=Window(start, end), start_was_read=start_was_read, open_ended=open_ended)
-        rows = yield from counting(each for each in sweep(reader, source, chunk, None) if isinstance(each, Page))
-        if source.strategy is Strategy.APPEND and not start_was_read:
-            tallies = with_chunk(tallies, Tally(start, end, rows), now)
+        is_watched = not (replacing or start_was_read or source.load_once) and end >= now - WATCHED
+        pages, noted = pages_of(reader, source, chunk), bytearray()
+        rows = yield from counting(prints.noting(pages, noted) if is_watched and reads_once else pages)
+        if is_watched:
+            tally = Tally(start, end, rows, prints=prints.store(noted))
+            tallies = by_day([*tallies, tally], _start_for(source, origin, end), now, prints)
         start, start_was_read = end, False
         if replacing:
             going = (
                 Cursor(tracks=cursor.tracks) if last else replace(cursor, window=full, reached=end, end_excluded=True)
             )
             yield Reached(going, last, full)
-        elif end > done and (last or not by_day or end == midnight(end)):
+        elif end > done and (last or not whole_days or end == midnight(end)):
             going = Cursor(
-                tracks=cursor.tracks, mark=end.isoformat(), origin=origin, end_excluded=not open_ended, tallies=tallies
+                tracks=cursor.tracks,
+                mark=end.isoformat(),
+                origin=origin,
+                end_excluded=not open_ended,
+                tallies=tallies,
+                counted=cursor.counted,
             )
             yield Reached(going, last, Window(first, end))
+
+
+def settled_until(source: SourceSettings, cursor: Cursor) -> datetime:
+    """Return the time before which no run reads again. The cursor has a savepoint."""
+    done = cursor.marked_time()
+    assert done
+    has_ended = source.end_date is not None and done >= source.end_date
+    return done if has_ended else _start_for(source, cursor.origin or done, done)
 
 
 def edges(anchor: datetime, size: Period, zone: ZoneInfo, within: Window) -> Iterator[datetime]:
@@ -87,6 +106,13 @@ def edges(anchor: datetime, size: Period, zone: ZoneInfo, within: Window) -> Ite
             return
 
 
+def _start_of_rereading(source: SourceSettings, cursor: Cursor, origin: datetime, done: datetime) -> datetime:
+    """Go back to the start of a tally that would be read in part, since its count could not be kept."""
+    start = _start_for(source, origin, done)
+    start = next((tally.start for tally in cursor.tallies if tally.start < start < tally.end), start)
+    return midnight(start) if source.strategy is Strategy.REPLACE_PARTITIONS else start
+
+
 def _start_for(source: SourceSettings, origin: datetime, done: datetime) -> datetime:
     """A strategy that overwrites must read the whole of what it overwrites."""
     if source.strategy is Strategy.REPLACE_PARTITIONS:
@@ -97,12 +123,18 @@ def _start_for(source: SourceSettings, origin: datetime, done: datetime) -> date
     return done
 
 
-def _on_midnights(ends: Iterator[datetime], last: datetime) -> Iterator[datetime]:
-    """With a cut at midnight too, since a commit that ended within a day would lose that day's rows to the next."""
-    previous = None
+def _on_midnights(ends: Iterator[datetime], within: Window) -> Iterator[datetime]:
+    """Cut at midnight too, since a commit that ended within a day would lose that day's rows to the next.
+
+    The watched days are each cut, so that no tally spans the midnight at which a later run starts.
+    """
+    previous = within.start
     for end in ends:
-        if previous and previous < midnight(end) < end < last:
-            yield midnight(end)
+        cut = min(midnight(end), midnight(max(previous, within.end - WATCHED)))
+        while cut < end:
+            if cut > previous:
+                yield cut
+            cut += timedelta(days=1)
         yield end
         previous = end
 

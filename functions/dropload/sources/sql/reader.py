@@ -104,6 +104,8 @@ class SqlReader:
 
     def select(self, selection: Selection, *columns: Expression) -> sa.Select[Any]:
         statement = sa.select(*(columns or map(self._value, self._fetched)))
+        if selection.changed_before is not None:
+            statement = statement.where(~self._since(selection.changed_before))
         return statement if selection.changed_since is None else statement.where(self._since(selection.changed_since))
 
     def one_row(self, select: sa.Select[Any], selection: Selection) -> Sequence[Any]:
