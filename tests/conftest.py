@@ -4,6 +4,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.stand_ins.discovery import invalid_requests
 from tests.support.shortcuts import InlineExecutor, remember_pure_work
 from tests.support.world import MemoryWorld, World
 
@@ -39,6 +40,15 @@ def shortcuts():
         gc.freeze()
         gc.set_threshold(20_000)
         yield
+
+
+@pytest.fixture(autouse=True)
+def only_valid_requests():
+    """Fail a test that sent a stand-in a request which Google's discovery documents do not allow."""
+    yield
+    faults = invalid_requests.copy()
+    invalid_requests.clear()
+    assert not faults
 
 
 @pytest.fixture

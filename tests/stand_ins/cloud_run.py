@@ -6,6 +6,7 @@ Other processes reach it with CLOUD_RUN_EMULATOR_HOST set to `server.url`.
 import json
 from http.server import BaseHTTPRequestHandler
 
+from tests.stand_ins.discovery import check_request
 from tests.stand_ins.serving import Listener, Served
 
 
@@ -35,7 +36,8 @@ class CloudRunServer(Served):
 
 class _Handler(BaseHTTPRequestHandler):
     def respond(self):
-        self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        request = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        check_request("run.v2", self.command, self.path, request)
         status, body = self.server.stand_in.serve(self.command, self.path, self.headers)
         self.send_response(status)
         self.end_headers()

@@ -17,6 +17,7 @@ from urllib.parse import parse_qsl
 from google.auth.credentials import AnonymousCredentials
 from google.cloud import storage
 
+from tests.stand_ins.discovery import check_request
 from tests.stand_ins.gcs_api import JsonApi, error_reply, route
 from tests.stand_ins.gcs_store import Refusal, StoredBucket
 from tests.stand_ins.serving import Listener, Served
@@ -41,6 +42,11 @@ class GcsServer(JsonApi, Served):
         self.fault = lambda call: None  # returns a Fault to inject
         self._lock = threading.RLock()
         self.listen(Listener(_Handler, port))
+
+    def use_tls(self, context):
+        """Serve HTTPS, which is all that gsutil speaks. Call it before the `with` block."""
+        self._listener.socket = context.wrap_socket(self._listener.socket, server_side=True)
+        self.scheme, self.url = "https", self.url.replace("http:", "https:")
 
     def client(self, **options):
         return storage.Client("test", AnonymousCredentials(), client_options={"api_endpoint": self.url}, **options)
@@ -71,6 +77,8 @@ class GcsServer(JsonApi, Served):
 
     def serve(self, method, target, headers, body):
         path, _, query = target.partition("?")
+        if "/storage/v1/" in path:  # Other paths are the XML API's, which has no discovery document.
+            check_request("storage.v1", method, target, body)
         fault = None
         with self._lock:
             try:

@@ -1,4 +1,4 @@
-"""The part of Cloud Storage's JSON API that google-cloud-storage and the BigQuery stand-in use."""
+"""The part of Cloud Storage's JSON API that google-cloud-storage, gcloud, gsutil and the BigQuery stand-in use."""
 
 import base64
 import gzip
@@ -7,6 +7,7 @@ import json
 import re
 import secrets
 from dataclasses import dataclass, field
+from email import message_from_bytes
 from email.message import Message
 from itertools import islice
 from urllib.parse import unquote
@@ -25,6 +26,7 @@ _ROUTES = (
     ("POST", _BUCKET + "/o/([^/]+)/rewriteTo/b/[^/]+/o/([^/]+)", "rewrite"),
     ("POST", _BUCKET + "/o/([^/]+)/compose", "compose"),
     ("POST", "/upload" + _BUCKET + "/o", "upload"),
+    ("POST", "/resumable/upload" + _BUCKET + "/o", "upload"),
     ("PUT", "/upload" + _BUCKET + "/o", "chunk"),
     ("DELETE", "/upload" + _BUCKET + "/o", "cancel"),
     ("GET", "/([^/]+)/(.+)", "download"),
@@ -75,6 +77,7 @@ def error_reply(refusal):
 class JsonApi:
     def __init__(self):
         self.buckets = {}
+        self.scheme = "http"
         self.page_size = 1000
         self.rewrite_bytes = 1 << 30  # copied by one call
         self.listed = []  # the name of every object that a listing returned
@@ -87,7 +90,7 @@ class JsonApi:
 
     def _bucket(self, bucket, call):
         settings = {"versioning": {"enabled": bucket.versioned}, "lifecycle": {"rule": bucket.lifecycle}}
-        return _json({"name": bucket.name, "location": bucket.location, **settings})
+        return _json({"name": bucket.name, "location": bucket.location, "storageClass": "STANDARD", **settings})
 
     def _list(self, bucket, call):
         filters = [call.query.get(key, "") for key in ("prefix", "delimiter", "startOffset", "endOffset")]
@@ -166,16 +169,17 @@ class JsonApi:
     def _upload(self, bucket, call):
         if_generation = call.query.get("ifGenerationMatch")
         if call.query["uploadType"] == "multipart":
-            boundary = b"--" + call.headers.get_boundary().encode()
+            boundary = b"--" + call.headers.get_boundary().strip("'").encode()
             _, described, media, _ = call.body.split(boundary)
-            media_headers, data = media[:-2].split(b"\r\n\r\n", 1)
-            content_type = {"contentType": media_headers.decode().split(":", 1)[1].strip()}
-            return _store(bucket, content_type | json.loads(described.split(b"\r\n\r\n", 1)[1]), data, if_generation)
+            newline = b"\r\n" if media.startswith(b"\r") else b"\n"  # gcloud and gsutil send the second
+            media_headers, data = media.removesuffix(newline).split(newline * 2, 1)
+            content_type = {"contentType": message_from_bytes(media_headers.strip())["Content-Type"]}
+            return _store(bucket, content_type | json.loads(described.split(newline * 2, 1)[1]), data, if_generation)
         described = json.loads(call.body)
         bucket.require(described["name"], if_generation)
         session = secrets.token_hex(8)
         self._sessions[session] = _Session(described, if_generation)
-        address = f"http://{call.headers['Host']}/upload/storage/v1/b/{bucket.name}/o?upload_id={session}"
+        address = f"{self.scheme}://{call.headers['Host']}/upload/storage/v1/b/{bucket.name}/o?upload_id={session}"
         return Reply(headers={"Location": address})
 
     def _chunk(self, bucket, call):
@@ -212,6 +216,7 @@ def _resource(bucket, found):
         "name": found.name,
         "generation": str(found.generation),
         "metageneration": "1",
+        "etag": str(found.generation),
         "size": str(len(found.data)),
         "crc32c": _crc32c(found.data),
         "timeCreated": _time(found.created),

@@ -12,7 +12,7 @@ from tests.stand_ins.gcs import Fault
 MEMBER = "X-Member"
 
 _ROLES = {
-    "roles/storage.objectUser": {"list", "find", "download", "upload", "delete"},
+    "roles/storage.objectUser": {"list", "find", "download", "upload", "compose", "delete"},
     "roles/storage.objectViewer": {"list", "find", "download"},
     "roles/storage.legacyBucketReader": {"bucket", "list"},
     "roles/storage.bucketViewer": {"bucket"},
@@ -20,15 +20,20 @@ _ROLES = {
 
 
 class Policy:
-    def __init__(self, resources):
+    def __init__(self, resources, member=None):
+        """Every call is `member`'s or, with none, that of the member in its header."""
+        self._member = member
         self._grants = [values for address, values in resources.items() if re.match(r"google_storage\w+_iam_", address)]
 
     def __call__(self, call):
-        return None if any(_allows(grant, call) for grant in self._grants) else Fault.FORBIDDEN
+        if call.operation in ("chunk", "cancel"):
+            return None  # The address of a resumable upload is its own permission.
+        member = self._member or call.headers[MEMBER]
+        return None if any(_allows(grant, member, call) for grant in self._grants) else Fault.FORBIDDEN
 
 
-def _allows(grant, call):
-    if (grant["member"], grant["bucket"]) != (call.headers[MEMBER], call.bucket):
+def _allows(grant, member, call):
+    if (grant["member"], grant["bucket"]) != (member, call.bucket):
         return False
     if call.operation not in _ROLES[grant["role"]]:
         return False

@@ -234,6 +234,13 @@ class _Writer(BlobWriter):  # type: ignore[misc]
     def __del__(self) -> None:
         """A file closes when it is collected, which here would publish half an object."""
 
+    def terminate(self) -> None:
+        """Cancel the upload at its own address. The client sends this to the address that starts uploads."""
+        if self._upload_and_transport:
+            upload, transport = self._upload_and_transport
+            transport.delete(upload.resumable_url)
+        self._buffer.close()
+
 
 class _Upload:
     def __init__(self, blob: storage.Blob, replacing: str | None, written: Callable[[], ObjectVersion | None]) -> None:
