@@ -80,9 +80,11 @@ resource "google_storage_bucket_iam_member" "uploader" {
   }
 }
 
-# `gcloud storage rsync` reads the bucket's settings. This role shows no object and no name.
+# `gcloud storage rsync` to the bucket's root reads its settings. This role shows no object and no name.
+# With it, gcloud sends a file of 150 MiB or more in parts, to gcloud/tmp/ at the root; without it, in one piece.
+# So nobody gets it who may not write there. Senders never may, since they could read each other's parts.
 resource "google_storage_bucket_iam_member" "settings_reader" {
-  for_each = local.on_s3 ? [] : setunion(var.uploaders, [for grant in local.sender_grants : grant.member])
+  for_each = local.on_s3 || local.prefix != "" ? [] : var.uploaders
 
   bucket = google_storage_bucket.drops[0].name
   role   = "roles/storage.bucketViewer"

@@ -10,8 +10,8 @@ output "try_it" {
 }
 
 output "senders" {
-  description = "The line with which each sender drops a file."
-  value       = { for name, folder in local.sender_folders : name => "gcloud storage cp YOUR_FILE.csv ${local.drop_area}${folder}" }
+  description = "The line with which each sender drops a file. Keep the file's name in the destination, or cp lists a prefix outside the folder."
+  value       = { for name, folder in local.sender_folders : name => "gcloud storage cp YOUR_FILE.csv ${local.drop_area}${folder}YOUR_FILE.csv" }
 }
 
 output "run_now" {

@@ -34,8 +34,13 @@ run "folders_and_upload_lines" {
   }
 
   assert {
-    condition     = output.senders == { north = "gcloud storage cp YOUR_FILE.csv gs://acme-drops/in/north/", south = "gcloud storage cp YOUR_FILE.csv gs://acme-drops/in/partners/South/" }
+    condition     = output.senders == { north = "gcloud storage cp YOUR_FILE.csv gs://acme-drops/in/north/YOUR_FILE.csv", south = "gcloud storage cp YOUR_FILE.csv gs://acme-drops/in/partners/South/YOUR_FILE.csv" }
     error_message = "Each sender needs its own upload line."
+  }
+
+  assert {
+    condition     = length(google_storage_bucket_iam_member.settings_reader) == 0
+    error_message = "With the bucket's settings, gcloud would send a large file's parts outside the sender's folder."
   }
 }
 

@@ -43,7 +43,6 @@ def assert_out_of_reach(blob):
 @pytest.mark.parametrize(("member", "folder"), [(NORTH, "in/north/"), (SOUTH, "in/northern/"), (STAFF, "in/north/")])
 def test_each_can_make_the_calls_of_cp_and_rsync(bucket_of, member, folder):
     bucket = bucket_of(member)
-    bucket.reload()
     for name in ("a.csv", "eu/b.csv"):
         bucket.blob(folder + name).upload_from_string("id\n1\n")
     assert [each.name for each in bucket.list_blobs(prefix=folder)] == [f"{folder}a.csv", f"{folder}eu/b.csv"]
