@@ -25,6 +25,7 @@ lint: .venv/ready
 test-cloud: .venv/ready
 	scripts/install-bigquery-stand-in.sh
 	scripts/install-terraform.sh
+	scripts/install-gcloud.sh
 	$(PYTEST) -m cloud
 
 # Needs PostgreSQL's server programs and Chromium.

@@ -135,6 +135,16 @@ def test_drops_wait_behind_it(world):
     assert (during, values(world)) == ([(True, ["x1"])], ["x1", "x2"])
 
 
+def test_erasing_removes_the_stored_hashes_of_the_files_as_they_were(world):
+    world.one(PAIR)
+    world.load(pairs(range(500)))
+    before = world.files("_dropload/row-hashes")
+    world.write("Uploaded/20260823_t.csv", pairs(range(1, 500)))
+    change(world, "reload", "t", "--erase")
+    after = world.files("_dropload/row-hashes")
+    assert (len(before), len(after), before == after) == (1, 1, False)
+
+
 def test_a_person_is_erased_from_the_archive_and_the_table(world):
     world.one(PAIR, max_bad_rows=1)
     world.load("id,v\n1,ann\nx,bad\n2,bob\n")

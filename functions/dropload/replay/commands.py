@@ -32,6 +32,7 @@ from dropload.state.drops import Drop, Part
 from dropload.state.history import work_id
 from dropload.state.journal import BatchesChanged, Journal, journal_name, journal_of
 from dropload.state.leases import LeaseLost
+from dropload.state.samples import delete_outdated_hashes
 from dropload.state.table_lease import ReplayLease, TableLease
 
 _WAIT_SECONDS = 120.0
@@ -128,11 +129,12 @@ def reload(
 
 
 def erase_traces(deployment: Deployment, name: str) -> None:
-    """Remove quoted cells from the history of the integration's tables, and deleted values from the warehouse."""
+    """Remove quoted cells and outdated hashes from the state, and deleted values from the warehouse."""
     journal = journal_name(deployment.config.integration(name))
     names = {writer.name for writer in _writers(deployment, journal, first=name)}
     for log in delivery_logs(deployment.bucket, journal):
         names.update(delivery.integration for delivery in log.newest_first())
+        delete_outdated_hashes(deployment.bucket, log)
     erase_quoted_cells(deployment.bucket, names)
     if journal_of(deployment.bucket, journal).read().side_tables:
         raise Outage("Working tables that may hold erased values could not be dropped. Run the command again.")

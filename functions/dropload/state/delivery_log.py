@@ -149,6 +149,11 @@ class DeliveryLog:
                 seen.add(found)
                 yield self._latest[found]
 
+    def all_versions(self) -> list[Delivery]:
+        """Return every record that was ever written, also those that a later version has outdated."""
+        pages = in_parallel(lambda number: self._page(number).read(), range(self.head.pages))
+        return [*(record for page in pages for record in page.records), *self.head.records]
+
     def add(self, table: Table, deliveries: Sequence[Delivery], settings: Settings) -> None:
         """Record deliveries, or new versions of them, that changed no row. Safe to repeat."""
         self._make_room_for(deliveries)

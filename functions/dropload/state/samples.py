@@ -1,11 +1,13 @@
 """The stored samples of deliveries' rows. The log holds a few hashes of each, and a document beside it holds more."""
 
+from collections.abc import Iterable
 from itertools import islice
 
 from msgspec import Struct, field
 
 from dropload.buckets.port import Bucket
-from dropload.state.deliveries import RowSample, Traits
+from dropload.core.parallel import in_parallel
+from dropload.state.deliveries import Delivery, RowSample, Traits
 from dropload.state.delivery_log import DeliveryLog
 from dropload.state.documents import DamagedState, Document
 from dropload.state.effect import in_effect
@@ -41,6 +43,16 @@ def read_hashes(bucket: Bucket, name: str) -> bytes:
         return _document(bucket, name).read().hashes
     except DamagedState:
         return b""
+
+
+def delete_outdated_hashes(bucket: Bucket, log: DeliveryLog) -> None:
+    """Delete the documents of hashes that no delivery in effect names, since they may be of erased rows."""
+
+    def documents_of(deliveries: Iterable[Delivery]) -> set[str]:
+        return {sample.more for delivery in deliveries for sample in delivery.traits.samples if sample.more}
+
+    outdated = documents_of(log.all_versions()) - documents_of(in_effect(log.newest_first()))
+    in_parallel(lambda name: _document(bucket, name).delete(), list(outdated))
 
 
 def _document(bucket: Bucket, name: str) -> Document[MoreHashes]:
