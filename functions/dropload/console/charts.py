@@ -79,9 +79,9 @@ def chart_of(points: Sequence[Point]) -> Chart:
 
 
 def chart_by_day(days: Sequence[date], today: date, values: Sequence[Number | None]) -> Chart:
-    """The labels have the year, unless all the days are of this one."""
-    this_year = all(each.year == today.year for each in days)
-    labels = [f"{each.day} {each:%b}" if this_year else formats.day(each) for each in days]
+    """Chart one value for each day. The labels have the year, unless all the days are of this one."""
+    this_year = all(day.year == today.year for day in days)
+    labels = [f"{day.day} {day:%b}" if this_year else formats.day(day) for day in days]
     return chart_of(list(map(Point, labels, map(formats.day, days), values)))
 
 
@@ -91,9 +91,9 @@ def _drawable(value: Number | None) -> float | None:
 
 def _round_step(least: float) -> float:
     power = 10.0 ** math.floor(math.log10(max(least, 1e-300)))
-    return next(power * each for each in (1, 2, 5, 10) if power * each >= least)
+    return next(power * multiple for multiple in (1, 2, 5, 10) if power * multiple >= least)
 
 
 def _short(value: float) -> str:
-    size, suffix = next((each for each in _SUFFIXES if each[0] <= abs(value) < each[0] * 1000), (1, ""))
+    size, suffix = next((unit for unit in _SUFFIXES if unit[0] <= abs(value) < unit[0] * 1000), (1, ""))
     return f"{value / size:g}{suffix}"

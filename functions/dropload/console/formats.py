@@ -36,7 +36,7 @@ def figure(value: Number | None) -> str:
 
 
 def column_of(values: list[Number | None]) -> list[str]:
-    """With one number of decimals, so that a column lines up. A figure too small for them has two digits."""
+    """Write a column with one number of decimals, so that it lines up. A figure too small for them gets two digits."""
     known = [value for value in values if value is not None and math.isfinite(value)]
     if any(isinstance(value, float) for value in known):
         largest = max(math.fabs(value) for value in known)
@@ -67,7 +67,7 @@ def since(when: datetime, now: datetime) -> str:
 
 
 def cell(value: object, zone: ZoneInfo) -> str:
-    """A value of a loaded row, or of a savepoint."""
+    """Write a value of a loaded row, or of a savepoint."""
     match value:
         case None:
             return NOTHING
@@ -92,7 +92,7 @@ def tone(status: str, troubled: object = False) -> str:
 
 
 def with_code(text: str) -> Markup:
-    """A message with what it has in backticks set as code."""
+    """Escape a message, and set what it has in backticks as code."""
     parts = one_line(text).split("`")
     if len(parts) % 2 == 0:
         return escape(one_line(text))

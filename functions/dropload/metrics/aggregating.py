@@ -25,12 +25,12 @@ def member_sql(expression: str | None) -> str:
 
 
 def own_rows(source: Input, rows: str) -> str:
-    """What follows FROM for those of a query's rows that belong to the application."""
+    """Return the SQL that follows FROM to keep only those of a query's rows that pass the input's filter."""
     return f"({rows}) WHERE {source.filter or 'TRUE'}"
 
 
 def figures_of(source: Input, rows: str) -> str:
-    """The figures of a query's rows, in the columns of the finest store."""
+    """Return a query that aggregates another query's rows into the columns of the finest store."""
     facts = [f"{day_sql(source)} AS day", f"{moment_sql(source)} AS _moment"]
     for name, group in source.groups.items():
         facts.append(f"{member_sql(group.id)} AS {name_sql(name)}")
@@ -46,7 +46,7 @@ def figures_of(source: Input, rows: str) -> str:
 
 
 def rolled_up(figures: str, keys: Sequence[str]) -> str:
-    """One figure for each metric and combination of the keys. `figures` is what follows FROM."""
+    """Return a query for one figure per metric and combination of the keys. `figures` is the SQL after FROM."""
     kept = names_sql([*keys, *METRIC_KEYS])
     values = ", ".join(
         f"CASE `aggregate` WHEN 'min' THEN MIN({name}) WHEN 'max' THEN MAX({name}) ELSE SUM({name}) END AS {name}"

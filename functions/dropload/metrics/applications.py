@@ -23,7 +23,9 @@ _KEPT_BY_WAREHOUSES = re.compile("_dropload.*|temp|system|memory|information_sch
 
 @parsed_once
 def applications_of(config: Config) -> dict[str, Application]:
-    return {name: _application(config, name, each) for name, each in config.document.get("applications", {}).items()}
+    return {
+        name: _application(config, name, settings) for name, settings in config.document.get("applications", {}).items()
+    }
 
 
 def inputs_of(config: Config) -> list[Input]:
@@ -44,7 +46,7 @@ def _application(config: Config, name: str, written: Mapping[str, Any]) -> Appli
     hierarchies = settings.get("hierarchy") or [[group] for group in setting.groups]
     for key, lists in (("hierarchy", hierarchies), ("rollups", setting.rollups)):
         with at_setting(f"{path}.{key}"):
-            for group in (group for each in lists for group in each):
+            for group in (group for groups_listed in lists for group in groups_listed):
                 setting.check_group(group)
     with at_setting(f"{path}.hierarchy"):
         _check_levels(hierarchies)
@@ -58,7 +60,10 @@ def _application(config: Config, name: str, written: Mapping[str, Any]) -> Appli
         interval_seconds=setting.interval_seconds,
         groups=setting.groups,
         hierarchies=tuple(map(tuple, hierarchies)),
-        inputs={each: parse_input(config, setting, each, rules) for each, rules in settings["inputs"].items()},
+        inputs={
+            input_name: parse_input(config, setting, input_name, rules)
+            for input_name, rules in settings["inputs"].items()
+        },
         calculated=formulas,
     )
     with at_setting(path):
@@ -120,7 +125,7 @@ def _check_levels(hierarchies: Iterable[Sequence[str]]) -> None:
 
 def _check_metric_names(application: Application) -> None:
     aggregates: dict[str, Aggregate] = {}
-    for measure in (each for each in application.measures if not each.column):
+    for measure in (declared for declared in application.measures if not declared.column):
         if aggregates.setdefault(measure.name, measure.aggregate) is not measure.aggregate:
             raise ConfigError(f"The metric '{measure.name}' has a different 'aggregate' in two inputs. Rename one.")
     if both := _first_of(application.calculated, aggregates):
@@ -139,5 +144,5 @@ def _check_formulas(application: Application) -> None:
         return  # any name may be discovered
     known = [*application.static, *application.calculated]
     for name, formula in application.calculated.items():
-        for read in (each for each in formula.names if each not in known):
+        for read in (metric for metric in formula.names if metric not in known):
             raise ConfigError(f"'{name}' reads '{read}', which is not a metric.{did_you_mean(read, known)}")

@@ -22,7 +22,7 @@ def _clash(one: Input, other: Input) -> str | None:
     together = one.application == other.application
     if not together and one.home.dataset.lower() == other.home.dataset.lower():
         return f"both applications use the dataset {one.home.dataset}. Give one another 'dataset'."
-    first, second = sorted(f"{each.home.name}__" for each in (one, other))
+    first, second = sorted(f"{source.home.name}__" for source in (one, other))
     if together and second.startswith(first):
         return "their aggregates would share table names. Rename one integration."
     if one.table == other.table and one.name != other.name and not (one.filter and other.filter):
@@ -34,9 +34,9 @@ def _clash(one: Input, other: Input) -> str | None:
 
 
 def _obstacle_to_discarding(config: Config, source: Input) -> str | None:
-    for each in config.integrations.values():
-        if each.table == source.table and each.strategy is not Strategy.APPEND:
-            return f"'{each.name}' loads them with '{each.strategy}'; only 'append' can do without them"
-        if any(reference.table == source.table for reference in config.references_of(each)):
-            return f"'{each.name}' joins with them"
+    for integration in config.integrations.values():
+        if integration.table == source.table and integration.strategy is not Strategy.APPEND:
+            return f"'{integration.name}' loads them with '{integration.strategy}'; only 'append' can do without them"
+        if any(reference.table == source.table for reference in config.references_of(integration)):
+            return f"'{integration.name}' joins with them"
     return None

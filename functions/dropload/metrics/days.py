@@ -30,7 +30,7 @@ class Days(NamedTuple):
 
 
 def moment_sql(source: Input) -> str:
-    """The row's TIMESTAMP, or NULL. A DATE is its day's first moment."""
+    """Return the SQL for a row's TIMESTAMP, or NULL if it has no time. A DATE counts as its day's first moment."""
     moment = f"TIMESTAMP({source.time}, '{source.timezone.key}')" if source.time_is_date else source.time
     return f"IF({_is_timed(source)}, {moment}, NULL)"
 
@@ -40,12 +40,12 @@ def day_sql(source: Input) -> str:
 
 
 def extreme_day(source: Input, extreme: str, rows: str) -> str:
-    """A query for the MIN or MAX day of those rows that have a time."""
+    """Return a query for the MIN or MAX day of the rows that have a time."""
     return f"SELECT {_day_of(source, f'{extreme}({source.time})')} FROM ({rows}) WHERE {_is_timed(source)}"
 
 
 def with_intervals(source: Input, rows: str) -> str:
-    """The rows, which have `_moment`, and the `interval_start` of each.
+    """Return a query that adds `interval_start` to rows that have a `_moment`.
 
     Intervals follow the wall clock. Moments are turned into wall times and never back, since that has no one answer
     where the clocks change.
@@ -62,7 +62,7 @@ def with_intervals(source: Input, rows: str) -> str:
 
 
 def on_days(source: Input, days: Days) -> str:
-    """The rows of the input's table that fall on the days."""
+    """Return a query for the rows of the input's table that fall on the days."""
     if source.time_is_date:
         near = f"{source.time} BETWEEN {days.first} AND {days.last}"
     else:
@@ -80,7 +80,7 @@ def on_days(source: Input, days: Days) -> str:
 
 
 def between(source: Input, first: date | None, last: date | None) -> str:
-    """Whether a row falls on these days, in a form that prunes partitions."""
+    """Return the condition that a row falls on these days, in a form that prunes partitions."""
     start, end = max(first or FIRST_DAY, FIRST_DAY), min(last or LAST_DAY, LAST_DAY) + timedelta(days=1)
     return f"{source.time} >= {_start_of(source, start)} AND {source.time} < {_start_of(source, end)}"
 

@@ -50,6 +50,6 @@ class Overview(NamedTuple):
 
 
 def in_order(path: Path) -> list[tuple[bool, str, str]]:
-    """A key that sorts by name, with 2 before 10, and no member last."""
-    labels = (re.sub("[0-9]+", lambda digits: digits[0].zfill(20), each.name or each.id or "") for each in path)
-    return [(each.id is None, label.casefold(), each.id or "") for each, label in zip(path, labels, strict=True)]
+    """Return a key that sorts by name, with 2 before 10, and the rows that have no member last."""
+    labels = (re.sub("[0-9]+", lambda digits: digits[0].zfill(20), member.name or member.id or "") for member in path)
+    return [(member.id is None, label.casefold(), member.id or "") for member, label in zip(path, labels, strict=True)]

@@ -73,7 +73,7 @@ def parse_formula(text: str) -> Formula:
 
 
 def working_order(formulas: Mapping[str, Formula]) -> list[str]:
-    """Each name after those that its formula reads."""
+    """Order the formulas' names so that each comes after those that it reads."""
     try:
         order = TopologicalSorter({name: formula.names for name, formula in formulas.items()}).static_order()
         return [name for name in order if name in formulas]
@@ -94,12 +94,12 @@ def _number(node: exp.Expr) -> _Work:
         number = None if isinstance(node, exp.Null) else Decimal(node.name)
         return lambda values: number
     if type(node) in _ARITHMETIC:
-        parts = [_number(each) for each in _arguments(node)]
+        parts = [_number(argument) for argument in _arguments(node)]
         if len(parts) > _MOST_ARGUMENTS.get(type(node), len(parts)):
             raise ConfigError(f"{node.sql('bigquery')} has too many arguments.")
         return _strict(_ARITHMETIC[type(node)], parts)
     if isinstance(node, exp.Coalesce):
-        parts = [_number(each) for each in _arguments(node)]
+        parts = [_number(argument) for argument in _arguments(node)]
         return lambda values: next((value for part in parts if (value := part(values)) is not None), None)
     if isinstance(node, exp.Nullif):
         first, second = map(_number, _arguments(node))
@@ -112,8 +112,8 @@ def _number(node: exp.Expr) -> _Work:
 def _choice(node: exp.If | exp.Case) -> _Work:
     subject = node.this if isinstance(node, exp.Case) else None
     branches = [
-        (_condition(subject.eq(each.this) if subject else each.this), _number(each.args["true"]))
-        for each in node.args.get("ifs") or [node]
+        (_condition(subject.eq(branch.this) if subject else branch.this), _number(branch.args["true"]))
+        for branch in node.args.get("ifs") or [node]
     ]
     otherwise = _number(node.args.get("default") or node.args.get("false") or exp.null())
     return lambda values: next((then for holds, then in branches if holds(values)), otherwise)(values)
@@ -122,14 +122,14 @@ def _choice(node: exp.If | exp.Case) -> _Work:
 def _condition(node: exp.Expr) -> _Work:
     node = node.unnest()
     if type(node) in _COMPARISONS:
-        return _strict(_COMPARISONS[type(node)], [_number(each) for each in _arguments(node)])
+        return _strict(_COMPARISONS[type(node)], [_number(argument) for argument in _arguments(node)])
     if isinstance(node, exp.Not):
         return _strict(operator.not_, [_condition(node.this)])
     if isinstance(node, exp.Is) and isinstance(node.expression, exp.Null):
         subject = _number(node.this)
         return lambda values: subject(values) is None
     if isinstance(node, exp.And | exp.Or):
-        sides, decisive = [_condition(each) for each in _arguments(node)], isinstance(node, exp.Or)
+        sides, decisive = [_condition(argument) for argument in _arguments(node)], isinstance(node, exp.Or)
 
         def connect(values: Values) -> bool | None:
             answers = [side(values) for side in sides]
@@ -141,8 +141,8 @@ def _condition(node: exp.Expr) -> _Work:
 
 def _arguments(node: exp.Expr) -> list[exp.Expr]:
     written = (node.args.get(name) for name in node.arg_types)
-    listed = (each for value in written for each in (value if isinstance(value, list) else [value]))
-    return [each for each in listed if isinstance(each, exp.Expr)]
+    listed = (child for value in written for child in (value if isinstance(value, list) else [value]))
+    return [child for child in listed if isinstance(child, exp.Expr)]
 
 
 def _strict(function: Callable[..., Any], parts: list[_Work]) -> _Work:

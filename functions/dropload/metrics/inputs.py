@@ -124,7 +124,7 @@ def _measures(path: str, settings: Mapping[str, Any], columns: _Columns) -> tupl
             column = field_named(rules["name"], columns.fields).name
         columns.typed(f"{place}.name", column, _NAMING)
         measure = _measure(place, rules, columns, rules["prefix"], column)
-        if any((each.family, each.aggregate) == (measure.family, measure.aggregate) for each in measures):
+        if any((earlier.family, earlier.aggregate) == (measure.family, measure.aggregate) for earlier in measures):
             raise ConfigError(f"{place}: An earlier entry has this column and aggregate. Give one a 'prefix'.")
         measures.append(measure)
     return tuple(measures)
@@ -148,7 +148,7 @@ def _measure(path: str, rules: Mapping[str, Any], columns: _Columns, name: str, 
 
 
 def _definition(setting: Setting, integration: Integration, settings: Mapping[str, Any]) -> str:
-    """A hash of the settings as written, not of their SQL, which an upgrade may spell differently."""
+    """Hash the settings as they are written, and not their SQL, which an upgrade may spell differently."""
     counted = {name: value for name, value in settings.items() if name != "detail" and value}
     unused, used = dict(integration.shaping.conditions), {}
     words = set(_WORD.findall(json.dumps(counted).replace("\\n", " ").replace("\\t", " ").lower()))

@@ -57,7 +57,7 @@ class Ledger(Struct, omit_defaults=True):
     refresher: Refresher | None = field(name="worker", default=None)  # the run that is recomputing; only saves work
 
     def entry_of(self, source: Input) -> Checked | None:
-        """None unless it was made under the input's present settings."""
+        """Return the input's entry, unless it was made under other settings."""
         entry = self.inputs.get(key_of(source))
         return entry if entry and entry.made_under == _made_under(source) else None
 
@@ -83,7 +83,7 @@ class Ledger(Struct, omit_defaults=True):
                 del self.inputs[key_of(source)]
 
     def keep_only(self, sources: Sequence[Input], *, has_jobs: bool) -> None:
-        """An entry with no revision may have missed what a job changed."""
+        """Forget other inputs. If there are jobs, also forget entries with no revision, which may have missed one."""
         entries = {key_of(source): self.entry_of(source) for source in sources}
         self.inputs = {key: entry for key, entry in entries.items() if entry and (entry.revision or not has_jobs)}
 

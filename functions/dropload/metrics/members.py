@@ -20,7 +20,7 @@ class _Span(NamedTuple):
 
 
 def paths_of(cells: Sequence[Cell], groups: Sequence[str]) -> list[Path]:
-    """Each cell's members, under their latest names."""
+    """Return each cell's members, under their latest names."""
     named = (
         (_latest(cell), cell[name_column(group)], group, cell[group])
         for cell in cells
@@ -32,10 +32,10 @@ def paths_of(cells: Sequence[Cell], groups: Sequence[str]) -> list[Path]:
 
 
 def places(sightings: Iterable[Cell], levels: Sequence[str]) -> dict[str | None, Path]:
-    """Where each member of the lowest level is now. A row that does not say where a member belongs does not move it."""
+    """Return where each member of the lowest level is now. A row that names no parent does not move a member."""
 
     def weight(cell: Cell) -> tuple[int, datetime, list[str]]:
-        return sum(cell[each] is not None for each in levels), _latest(cell), [cell[each] or "" for each in levels]
+        return sum(cell[level] is not None for level in levels), _latest(cell), [cell[level] or "" for level in levels]
 
     return {path[-1].id: path for path in paths_of(sorted(sightings, key=weight), levels)}
 
@@ -46,13 +46,13 @@ def moves(sightings: Sequence[Cell], levels: Sequence[str], parents: Sequence[st
     One whose times in any two places overlap works in several at once, and has not moved.
     """
     spans: dict[str | None, dict[tuple[str | None, ...], _Span]] = defaultdict(dict)
-    for cell in (each for each in sightings if each["_first_day"]):
+    for cell in (sighting for sighting in sightings if sighting["_first_day"]):
         *above, member = (cell[level] for level in levels)
         first, last = spans[member].get(tuple(above), (date.max, date.min))
         spans[member][tuple(above)] = _Span(min(first, cell["_first_day"]), max(last, cell["_last_day"]))
 
     def has_moved(member: str | None, path: Path) -> bool:
-        seen, now = spans[member], tuple(each.id for each in path[:-1])
+        seen, now = spans[member], tuple(parent.id for parent in path[:-1])
         here, there = seen.get(tuple(parents)), seen.get(now)
         named = sorted(span for above, span in seen.items() if above.count(None) <= now.count(None))
         in_turn = all(earlier.last <= later.first for earlier, later in pairwise(named))

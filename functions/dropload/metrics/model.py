@@ -87,7 +87,7 @@ class Application:
 
     @property
     def measures(self) -> list[Measure]:
-        return [measure for each in self.inputs.values() for measure in each.measures]
+        return [measure for source in self.inputs.values() for measure in source.measures]
 
     @property
     def static(self) -> dict[str, Aggregate]:
@@ -99,7 +99,7 @@ class Application:
         return [*Per, *self.groups, *map(name_column, self.groups)]
 
     def has_names(self, group: str) -> bool:
-        return any(group in each.groups and each.groups[group].name for each in self.inputs.values())
+        return any(group in source.groups and source.groups[group].name for source in self.inputs.values())
 
     def check_group(self, name: str) -> None:
         if name not in self.groups:

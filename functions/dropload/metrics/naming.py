@@ -32,7 +32,7 @@ class Metrics:
         self.names = [*self.declared, *discovered.values()]
 
     def values(self, figures: Mapping[Key, Decimal]) -> dict[str, Number | None]:
-        """Every metric, from one row's rolled-up figures. A count or sum of nothing is 0."""
+        """Work out every metric from one row's rolled-up figures. A count or sum of nothing is 0."""
         values: dict[str, Decimal | None] = {
             name: figures.get(key, Decimal(0) if key.aggregate in (Aggregate.COUNT, Aggregate.SUM) else None)
             for key, name in self._names.items()
@@ -42,7 +42,7 @@ class Metrics:
         return {name: _number(values[name]) for name in self.names}
 
     def unknown(self) -> list[str]:
-        """A note for each name in a formula that may be a slip, or a value that has yet to turn up."""
+        """Return a note for each unknown name in a formula: it is a typo, or a value that no row has had yet."""
         return [
             f"The formula of '{name}' reads '{read}' as NULL, since no row has named such a metric."
             + did_you_mean(read, set(self.names) - {name})
@@ -53,7 +53,9 @@ class Metrics:
 
 
 def _discovered_names(application: Application, stored: Iterable[Key]) -> dict[Key, str]:
-    columns = {(each.family, each.aggregate.value): each.column for each in application.measures if each.column}
+    columns = {
+        (measure.family, measure.aggregate.value): measure.column for measure in application.measures if measure.column
+    }
     families = list(columns)
     keys = sorted(
         (key for key in set(stored) if key[1:] in columns),

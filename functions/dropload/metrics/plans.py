@@ -15,7 +15,7 @@ from dropload.sql.syntax import render
 
 
 def with_metrics(config: Config, integration: Integration, plan: Plan, change: Change | None = None) -> Plan:
-    """Inputs read tables, so a commit feeds them whichever integration makes it."""
+    """Add the steps that update the aggregates of every input over the plan's table, whoever writes to it."""
     sources = [source for source in inputs_of(config) if source.table == plan.target.table]
     if not sources:
         return plan
@@ -36,7 +36,7 @@ def with_metrics(config: Config, integration: Integration, plan: Plan, change: C
 
 
 def feeds(plan: Plan, source: Input) -> bool:
-    """Whether the plan was made for this input as it is now."""
+    """Say whether the plan updates this input's aggregates under its present settings."""
     marks = (source.definition, store_names(source), source.home.dataset)
     return any(isinstance(step, str) and all(mark in step for mark in marks) for step in plan.steps)
 

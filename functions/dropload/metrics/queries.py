@@ -34,7 +34,7 @@ class Queries:
     stores: Mapping[str, Sequence[Store]]  # those in step, by input; with none, the input's rows are read
 
     def metrics(self) -> Query:
-        """Each stored metric, with its first and last day, and whether it counts rows that have no time."""
+        """Ask for each stored metric, its first and last day, and whether it counts rows that have no time."""
         keys, untimed = names_sql(METRIC_KEYS), f"MIN(day) = DATE '{NO_DAY}' AS _has_untimed"
         sql = f"SELECT {keys}, {_SPAN}, {untimed} FROM {self._figures(Question())} GROUP BY {keys}"
         return Query(sql, [*METRIC_KEYS, "_first_day", "_last_day", "_has_untimed"])
@@ -54,7 +54,7 @@ class Queries:
         return Query(sql, [*columns, "latest", "_first_day", "_last_day"])
 
     def _figures(self, question: Question) -> str:
-        """Those that the question is about, from all inputs, as a subquery."""
+        """Return a subquery for the figures that the question is about, from all inputs."""
         scope = question.scope
         groups = tuple(dict.fromkeys([*question.by, *scope.within]))
         for group in groups:
@@ -72,7 +72,7 @@ class Queries:
             absent = "" if group in source.groups else f"{NO_TEXT} AS "
             columns += [absent + name_sql(column) for column in _member_columns([group])]
         needed, grains = source.groups.keys() & question.by, (Per.INTERVAL, question.per or Per.DAY)
-        fitting = [each for each in self.stores[source.name] if needed <= set(each.groups) and each.per in grains]
+        fitting = [store for store in self.stores[source.name] if needed <= set(store.groups) and store.per in grains]
         if fitting:
             origin = min(fitting, key=lambda store: (store.per is Per.INTERVAL, len(store.groups))).sql
         else:
@@ -83,15 +83,15 @@ class Queries:
 
 
 def together(queries: Sequence[Query]) -> str:
-    """One query, in which `_part` numbers the queries. Starting a query costs more than most of these do."""
+    """Join the queries into one, numbered by `_part`, since starting a query costs more than running these."""
     columns = dict.fromkeys(column for query in queries for column in query.columns)
 
     def padded(query: Query) -> str:
         return ", ".join(
-            name_sql(each)
-            if each in query.columns
-            else f"CAST(NULL AS {_TYPES.get(each, 'STRING')}) AS {name_sql(each)}"
-            for each in columns
+            name_sql(column)
+            if column in query.columns
+            else f"CAST(NULL AS {_TYPES.get(column, 'STRING')}) AS {name_sql(column)}"
+            for column in columns
         )
 
     return " UNION ALL ".join(
@@ -100,7 +100,7 @@ def together(queries: Sequence[Query]) -> str:
 
 
 def member_conditions(scope: Scope, members: Mapping[str, str]) -> list[str]:
-    """`members` gives the SQL of each group's member."""
+    """Return the conditions that keep the scope's members. `members` has the SQL of each group's member."""
     return [
         f"{members[group]} {'IS NULL' if member is None else f'= @member_{number}'}"
         for number, (group, member) in enumerate(scope.within.items())

@@ -54,12 +54,12 @@ class Reader:
         return self._rows(cells, question)
 
     def placements(self, levels: tuple[str, ...]) -> list[Path]:
-        """Each member of the lowest level, with the members above it now."""
+        """Return each member of the lowest level, with the members that are above it now."""
         (sightings,) = self._ask(Scope(), self._queries.sightings(levels, Scope()))
         return sorted(places(sightings, levels).values(), key=in_order)
 
     def overview(self, levels: tuple[str, ...], per: Per, scope: Scope) -> Overview:
-        """The scope's figures by the levels, and over time."""
+        """Return the scope's figures by the levels and over time, in one query."""
         by_member, over_time = Question(by=levels, scope=scope), Question(per=per, scope=scope)
         has_parent = len(levels) > 1 and levels[-1] not in scope.within and scope.within.keys() >= set(levels[:-1])
         queries = [self._queries.cells(by_member), self._queries.cells(over_time)]
@@ -69,7 +69,7 @@ class Reader:
             rows=self._rows(cells, by_member),
             total=next(iter(self._rows(cells, replace(by_member, by=()))), None),
             series=self._rows(series, over_time),
-            moves=moves(seen[0], levels, [scope.within[each] for each in levels[:-1]]) if seen else {},
+            moves=moves(seen[0], levels, [scope.within[level] for level in levels[:-1]]) if seen else {},
         )
 
     def _ask(self, scope: Scope, *queries: Query) -> list[list[Cell]]:
@@ -81,12 +81,12 @@ class Reader:
         for cell, members in zip(cells, paths_of(cells, question.by), strict=True):
             when = cell[TIME_COLUMNS[question.per]] if question.per else None
             _merge(figures[None if when == NO_DAY else when, members], cell)
-        rows = (Row(when, members, self.metrics.values(each)) for (when, members), each in figures.items())
+        rows = (Row(when, members, self.metrics.values(merged)) for (when, members), merged in figures.items())
         return sorted(rows, key=lambda row: (row.when is None, row.when, in_order(row.members)))
 
 
 def _usable_stores(deployment: Deployment, application: Application) -> dict[str, list[Store]]:
-    """For each input that has anything to show."""
+    """Return the up-to-date stores of each input that has figures. An empty list means that its rows must be read."""
     sources = list(application.inputs.values())
     ledger = ledger_of(deployment.bucket).read()
     usable = {}

@@ -31,15 +31,15 @@ _KEEPS_DYING = (
 
 
 def refresh_before_loads(deployment: Deployment, limits: Limits) -> Report:
-    """Where time is short, only the inputs that a load needs in step: those that keep no rows to recompute from."""
+    """Recompute stale inputs. If the run has a deadline, take only those that keep no rows, which a load needs."""
     sources = inputs_of(deployment.config)
     if limits.deadline is not None:
-        sources = [each for each in sources if not each.detail]
+        sources = [source for source in sources if not source.detail]
     return refresh(deployment, limits, sources, share=_SHARE_BEFORE_LOADS)
 
 
 def refresh_after_loads(deployment: Deployment, limits: Limits, done: Report) -> Report:
-    """What the loads and jobs have left out of step, and what there was no time for before them."""
+    """Recompute what the loads and jobs have left stale, and what there was no time for before them."""
     was_idle = limits.deadline is None and not (done.files or done.jobs)
     return Report() if was_idle or _KEEPS_DYING in done.outages else refresh(deployment, limits)
 
@@ -56,7 +56,9 @@ def refresh(
         # This run's commits will pass over whatever its config lacks.
         document.update(Ledger.keep_only, everyone, has_jobs=deployment.config.uses_jobs)
         wanted = everyone if sources is None else sources
-        due = [each for each in wanted if not limits.out_of_time() and not _is_in_step(deployment, document, each)]
+        due = [
+            source for source in wanted if not limits.out_of_time() and not _is_in_step(deployment, document, source)
+        ]
         if not due:
             return report
         with suppress(LeaseLost), logged_stage("refresh"), RefreshLease(deployment).acquire() as lease:
@@ -76,7 +78,7 @@ def refresh(
 
 
 def rebuild(deployment: Deployment, source: Input, *, force: bool = False) -> bool:
-    """Whether the figures were recomputed. With `force`, those that cannot be are kept as they stand."""
+    """Recompute the figures, and say whether that was possible. If it is not, `force` keeps them as they stand."""
     (status,) = read_input_statuses(deployment.warehouse, [source])
     if status.discarded and not (status.in_step or force):
         raise ConfigError(no_detail_message(source))
@@ -134,6 +136,6 @@ def _finish_rebuild(
 
 
 def _may_be_passed_over(deployment: Deployment, source: Input) -> bool:
-    """Whether a commit that was planned under another config may be yet to land."""
+    """Say whether a commit that was planned under another config may still land, and so skip the aggregates."""
     journal = journal_of(deployment.bucket, journal_name(deployment.config.integrations[source.name])).read()
     return bool(journal.holders) or any(batch.plan and not feeds(batch.plan, source) for batch in journal.batches)

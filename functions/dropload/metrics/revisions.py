@@ -34,7 +34,7 @@ def is_unchanged(deployment: Deployment, source: Input, entry: Checked) -> bool:
 
 
 def noting_writes(deployment: Deployment) -> Deployment:
-    """The deployment with a warehouse whose commits and scripts keep the ledger's revisions up to date."""
+    """Wrap the deployment's warehouse, so that its commits and scripts keep the ledger's revisions up to date."""
     if isinstance(deployment.warehouse, _NotingWrites):
         return deployment
     return replace(deployment, warehouse=cast(Warehouse, _NotingWrites(deployment)))
@@ -54,30 +54,30 @@ class _NotingWrites:
     def commit(
         self, commit_id: str, plan: Plan, files: Sequence[ObjectVersion], *, wait: float | None = None
     ) -> Landed | Refused:
-        fed = [each for each in self._sources if each.table == plan.target.table and feeds(plan, each)]
+        fed = [source for source in self._sources if source.table == plan.target.table and feeds(plan, source)]
         before = self._revisions(fed)
         answer = self._warehouse.commit(commit_id, plan, files, wait=wait)
         if before:
             with suppress(Outage):  # The answer matters more.
                 after = revision_of(self._deployment, fed[0])
-                for source, was in before:
-                    ledger_of(self._deployment.bucket).update(Ledger.carry, source, after if was else None)
+                for source, earlier in before:
+                    ledger_of(self._deployment.bucket).update(Ledger.carry, source, after if earlier else None)
         return answer
 
     def execute(self, script: str, parameters: Mapping[str, object] | None = None) -> None:
-        """A commit that overlaps the script would take the script's changes for its own."""
+        """Run the script, and mark the tables that it changed as stale before a commit can take that for its own."""
         before = self._revisions(self._sources)
         try:
             self._warehouse.execute(script, parameters)
         finally:
             with suppress(Outage):
-                for source, was in before:
-                    now = revision_of(self._deployment, source, was)
-                    unchanged = was and now.token == was.token
+                for source, earlier in before:
+                    now = revision_of(self._deployment, source, earlier)
+                    unchanged = earlier and now.token == earlier.token
                     ledger_of(self._deployment.bucket).update(Ledger.carry, source, now if unchanged else None)
 
     def _revisions(self, sources: Sequence[Input]) -> list[tuple[Input, Revision | None]]:
-        """Of those inputs that are in the ledger; None for one whose table has changed since."""
+        """Return each input that is in the ledger with its revision, or with None if its table has changed since."""
         ledger = ledger_of(self._deployment.bucket).read() if sources else Ledger()
         found = []
         for source in sources:
@@ -88,7 +88,7 @@ class _NotingWrites:
 
 
 def _file_stamp(warehouse: str) -> str | None:
-    """A token that changes with every write to a DuckDB file or its log. None where there is no such file."""
+    """Return a token that changes with every write to a DuckDB file or its log, or None if there is no file."""
     if "://" in warehouse:
         return None
     stamps = []

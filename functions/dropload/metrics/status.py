@@ -26,7 +26,7 @@ def row_count_sql(source: Input, *, has_table: bool = True) -> str:
 
 
 def status_sql(source: Input, *, has_table: bool = True) -> str:
-    """One row. The count shows rows that were added or removed by anything but a commit that fed this input."""
+    """Return a query for the input's one row of status. Its row count reveals what other writers added or removed."""
 
     def all_have(condition: str) -> str:
         return f"IFNULL(LOGICAL_AND(IFNULL({condition}, FALSE)), FALSE)"
@@ -45,7 +45,7 @@ def status_sql(source: Input, *, has_table: bool = True) -> str:
 
 
 def read_input_statuses(warehouse: Warehouse, sources: Sequence[Input]) -> list[InputStatus]:
-    """One query, once every table exists."""
+    """Read the status of each input, which takes one query once every table exists."""
     try:
         return _ask(warehouse, sources, has_table=True)
     except QueryError:

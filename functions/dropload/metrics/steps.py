@@ -28,50 +28,50 @@ class Steps:
 
 
 def after_append(source: Input, number: int, incoming: str, *, discard: bool) -> Steps:
-    """The new rows' figures are merged into those of their days, so the input's table is not read."""
-    was, added = (_temporary(number, name) for name in ("was", "added"))
-    checks = [_refuse(was, "discarded AND NOT in_step", MetricsCode.NO_DETAIL, no_detail_message(source))]
+    """Merge the new rows' figures into those of their days, without reading the input's table."""
+    status_before, added = (_temporary(number, name) for name in ("was", "added"))
+    checks = [_refuse(status_before, "discarded AND NOT in_step", MetricsCode.NO_DETAIL, no_detail_message(source))]
     if discard:
         message = (
             f"{source.path}: its figures must be recomputed before rows go unstored. Run "
             f"`dropload metrics {source.application} --rebuild`, then `dropload retry`."
         )
-        checks.append(_refuse(was, "NOT in_step AND NOT blank", MetricsCode.NOT_RECOMPUTED, message))
+        checks.append(_refuse(status_before, "NOT in_step AND NOT blank", MetricsCode.NOT_RECOMPUTED, message))
     values, days = _span(source, number, f"SELECT * FROM {own_rows(source, incoming)}", added)
     finest = stores_of(source)[0]
     kept = f"SELECT {_columns(finest)} FROM {finest.sql} WHERE {days.condition} AND NOT @{_blank(number)}"
     both = f"(SELECT {_columns(finest)} FROM {added} UNION ALL {kept})"
     return Steps(
         values=values,
-        before=[_create(was, status_sql(source)), *checks, _create(added, figures_of(source, incoming))],
+        before=[_create(status_before, status_sql(source)), *checks, _create(added, figures_of(source, incoming))],
         after=[
             *_rewrite(source, number, rolled_up(both, finest.keys), days),
-            *_carry_state(source, was, discard=discard),
+            *_carry_state(source, status_before, discard=discard),
         ],
     )
 
 
 def after_change(source: Input, number: int, incoming: str, removed: str) -> Steps:
-    """Recomputes the days of the rows that come and of those that go."""
-    was = _temporary(number, "was")
+    """Recompute the days of the rows that are added and of those that are deleted."""
+    status_before = _temporary(number, "was")
     touched = " UNION ALL ".join(f"SELECT * FROM {own_rows(source, rows)}" for rows in (incoming, removed))
     values, days = _span(source, number, touched, _temporary(number, "days"))
     return Steps(
         values=values,
         before=[
-            _create(was, status_sql(source)),
-            _refuse_if_discarded(source, was),
+            _create(status_before, status_sql(source)),
+            _refuse_if_discarded(source, status_before),
             _create(days.table, f"SELECT DISTINCT {day_sql(source)} AS day FROM ({touched})"),
         ],
         after=[
             *_rewrite(source, number, figures_of(source, on_days(source, days)), days),
-            *_carry_state(source, was, discard=False),
+            *_carry_state(source, status_before, discard=False),
         ],
     )
 
 
 def recomputing(source: Input, *, has_table: bool) -> Steps:
-    """Every day, from the table."""
+    """Recompute every day from the input's table."""
     finest, *others = stores_of(source)
     steps = [f"DELETE FROM {finest.sql} WHERE TRUE"]
     if has_table:
@@ -83,7 +83,7 @@ def recomputing(source: Input, *, has_table: bool) -> Steps:
 
 
 def adopting(source: Input, *, has_table: bool) -> Steps:
-    """Takes the finest store as it stands, where the rows behind it are gone."""
+    """Accept the finest store as it stands, for an input whose rows were not kept."""
     finest, *others = stores_of(source)
     return Steps(after=[*_roll_up_all(finest, others), *_fresh_state(source, has_table, discarded=True)])
 
@@ -109,7 +109,7 @@ def _refuse_if_discarded(source: Input, table: str) -> Check:
 
 
 def _blank(number: int) -> str:
-    """The name of a value: whether the table has been emptied or dropped, so that all its old figures must go."""
+    """Name the value that says whether the table was emptied or dropped, in which case all its old figures go."""
     return f"metrics_{number}_blank"
 
 
@@ -149,13 +149,13 @@ def _insert(store: Store, figures: str) -> str:
     return f"INSERT INTO {store.sql} ({_columns(store)}) SELECT {_columns(store)} FROM ({figures}){order}"
 
 
-def _carry_state(source: Input, was: str, *, discard: bool) -> list[str]:
-    """What was out of step stays so."""
+def _carry_state(source: Input, status_before: str, *, discard: bool) -> list[str]:
+    """Keep the stale flag if the aggregates were stale before this commit."""
     return _write_state(
         source,
         f"SELECT IF(in_step OR blank, {text_sql(source.definition)}, NULL), "
         f"IF(same_stores OR blank, {text_sql(store_names(source))}, NULL), {row_count_sql(source)}, "
-        f"discarded OR {discard} FROM {was}",
+        f"discarded OR {discard} FROM {status_before}",
     )
 
 

@@ -66,7 +66,7 @@ class Store:
 
 
 def stores_of(source: Input) -> list[Store]:
-    """The finest first: all the others are rolled up from it."""
+    """Return the input's stores. The finest comes first, and all the others are rolled up from it."""
     subsets = [source.groups, *([group for group in rollup if group in source.groups] for rollup in source.rollups)]
     distinct = dict.fromkeys(tuple(sorted(groups, key=str.lower)) for groups in subsets)
     return [Store(source, per, groups) for groups in distinct for per in (Per.INTERVAL, Per.DAY)]
