@@ -48,7 +48,7 @@ docs: .venv/ready
 lock: .venv/ready
 	$(BIN)/uv pip compile -q pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
 		--no-header --no-annotate -o requirements-dev.txt
-	$(BIN)/uv pip compile -q pyproject.toml $(addprefix --extra ,alerts apis avro gcp pgp postgres s3 xls xlsx xml) -c requirements-dev.txt \
+	$(BIN)/uv pip compile -q pyproject.toml $(addprefix --extra ,alerts apis avro gcp pgp postgres s3 ui xls xlsx xml) -c requirements-dev.txt \
 		$(addprefix --no-emit-package ,duckdb rich markdown-it-py mdurl pygments) \
 		--python-version 3.13 --python-platform linux --no-header --no-annotate -o functions/requirements.txt
 

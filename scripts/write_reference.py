@@ -50,8 +50,12 @@ def _objects(title: str, rules: Any) -> Iterator[str]:
     if properties := rules.get("properties"):
         yield f"## {title}"
         required = rules.get("required", ())
-        rows = ((f"`{name}`", _meaning(each), _default(each, name in required)) for name, each in properties.items())
-        yield _table(("Setting", "Meaning", "Default"), rows)
+        described = {name: setting for name, setting in properties.items() if "description" in setting}
+        if described:
+            rows = ((f"`{name}`", _meaning(rule), _default(rule, name in required)) for name, rule in described.items())
+            yield _table(("Setting", "Meaning", "Default"), rows)
+        if borrowed := [f"`{name}`" for name in properties if name not in described]:
+            yield f"These settings are as described above, and `null` unsets one: {', '.join(borrowed)}."
         for name, each in properties.items():
             yield from _objects(f"{title}: `{name}`", each)
     for inner in ("items", "additionalProperties"):
