@@ -37,7 +37,8 @@ class CloudRunServer(Served):
 class _Handler(BaseHTTPRequestHandler):
     def respond(self):
         request = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        check_request("run.v2", self.command, self.path, request)
+        if not self.path.startswith("/doctor"):  # That is the function's own path, not the Admin API's.
+            check_request("run.v2", self.command, self.path, request)
         status, body = self.server.stand_in.serve(self.command, self.path, self.headers)
         self.send_response(status)
         self.end_headers()

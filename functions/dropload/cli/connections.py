@@ -36,11 +36,11 @@ def test(names: tuple[str, ...], config_path: str, clock: Clock, as_json: bool) 
         print_json(results)
     elif results:
         print_table(
-            ("connection", "type", "status", "detail"), [(name, *each.values()) for name, each in results.items()]
+            ("connection", "type", "status", "detail"), [(name, *result.values()) for name, result in results.items()]
         )
     else:
         say("The config has no connections.")
-    click.get_current_context().exit(int(any(each["status"] != "ok" for each in results.values())))
+    click.get_current_context().exit(int(any(result["status"] != "ok" for result in results.values())))
 
 
 @connections.command()
@@ -54,9 +54,9 @@ def discover(name: str, picked: tuple[str, ...], config_path: str, clock: Clock,
     connection = connection_named(config, name)
     with open_site(config, connection) as site:
         objects = site.objects()
-        if unknown := [each for each in picked if each not in objects]:
+        if unknown := [object_name for object_name in picked if object_name not in objects]:
             raise ConfigError(f"'{name}' has no '{unknown[0]}'.{did_you_mean(unknown[0], objects)}")
-        proposals = dict(propose(config, connection, site, each) for each in picked)
+        proposals = dict(propose(config, connection, site, object_name) for object_name in picked)
     if picked:
         print_json({"integrations": proposals})
     elif as_json:

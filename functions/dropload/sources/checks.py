@@ -28,7 +28,7 @@ def check_sources(config: Config) -> None:
     for name, connection in connections.items():
         with at_setting(f"connections.{name}"):
             _check_connection(connection.kind, connection.written)
-    if sum(each.kind is Kind.GENESYS for each in connections.values()) > 1:
+    if sum(connection.kind is Kind.GENESYS for connection in connections.values()) > 1:
         raise ConfigError("connections: the Genesys actions name no connection, so a config can have only one.")
     _check_genesys_names(config)
     for integration in config.integrations.values():
@@ -58,8 +58,8 @@ def _check_genesys_names(config: Config) -> None:
         return
     dataset = built[tables.QUERIED].table.dataset
     taken = {*built, *(table.name for table in tables.DETAILS), "genesys_queue_stats", "genesys_user_stats"}
-    for name, each in config.integrations.items():
-        if name in built or (each.table.name.lower() in taken and each.table.dataset == dataset):
+    for name, integration in config.integrations.items():
+        if name in built or (integration.table.name.lower() in taken and integration.table.dataset == dataset):
             raise ConfigError(f"integrations.{name}: the Genesys actions use this name or table. Choose another.")
 
 
@@ -153,7 +153,7 @@ def _check_oracle(integration: Integration, source: SourceSettings, written: set
 
 
 def _plain(name: str) -> str:
-    """At least as lenient as the match of a column to its name in the source."""
+    """Simplify a name at least as much as the match of a column to its name in the source does."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFC", name))).casefold()
 
 

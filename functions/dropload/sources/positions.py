@@ -32,7 +32,7 @@ class SavepointsWithPositions(Savepoints):
         self._pulled = _keepers(deployment.config).keys()
 
     def list(self) -> dict[str, Savepoint]:
-        plain = {name: each for name, each in super().list().items() if name not in self._pulled}
+        plain = {name: savepoint for name, savepoint in super().list().items() if name not in self._pulled}
         return dict(sorted((plain | list_positions(self._deployment)).items()))
 
     def get(self, name: str) -> Saved | None:
@@ -73,7 +73,7 @@ def list_positions(deployment: Deployment) -> dict[str, Savepoint]:
 
 
 def set_position(deployment: Deployment, name: str, value: object) -> None:
-    """The next pull goes on from this id or time. Raises ConfigError."""
+    """Have the next pull go on from this id or time. Raises ConfigError."""
     keeper = _keeper(deployment.config, name)
     if isinstance(value, str):
         value = (
@@ -94,7 +94,7 @@ def set_position(deployment: Deployment, name: str, value: object) -> None:
 
 
 def clear_position(deployment: Deployment, name: str) -> bool:
-    """The next pull starts from the beginning. Returns whether there was a position. Raises ConfigError."""
+    """Have the next pull start from the beginning. Return whether there was a position. Raises ConfigError."""
     return _store(deployment, _keeper(deployment.config, name).integration, None)
 
 
@@ -120,7 +120,7 @@ def _store(deployment: Deployment, integration: Integration, bookmark: Bookmark 
 
 
 def set_bookmark(journal: Journal, name: str, bookmark: Bookmark | None, now: datetime) -> bool:
-    """The transition by which an operator moves or clears a bookmark. Returns whether there was one."""
+    """Move or clear a bookmark in the journal for an operator. Return whether there was one."""
     if any(batch.integration == name and batch.plan for batch in journal.batches):
         raise ConfigError(f"A load of '{name}' has not ended, and would move the savepoint. Run it first.")
     progress = journal.progress_of(name)

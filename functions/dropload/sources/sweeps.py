@@ -27,7 +27,7 @@ def pages_of(reader: Reader, source: SourceSettings, selection: Selection) -> It
 
 
 def counting(pages: Iterator[Page]) -> Generator[Page, None, int]:
-    """The same pages; it returns the number of their rows."""
+    """Yield the same pages, and return the number of their rows."""
     rows = 0
     for page in pages:
         rows += len(page)
@@ -36,8 +36,8 @@ def counting(pages: Iterator[Page]) -> Generator[Page, None, int]:
 
 
 def read_whole(reader: Reader, source: SourceSettings, cursor: Cursor, now: datetime) -> Iterator[Page | Reached]:
-    for each in sweep(reader, source, Selection(changed_since=source.first_time(now)), cursor.after_id):
-        yield Reached(replace(cursor, after_id=each.id)) if isinstance(each, Through) else each
+    for step in sweep(reader, source, Selection(changed_since=source.first_time(now)), cursor.after_id):
+        yield Reached(replace(cursor, after_id=step.id)) if isinstance(step, Through) else step
     yield Reached(Cursor(tracks=cursor.tracks), last=True)
 
 
@@ -53,8 +53,8 @@ def read_changes(reader: Reader, source: SourceSettings, cursor: Cursor, now: da
     if cursor.after_id is None and isinstance(newest, date) and source.connection.kind is Kind.SQL:
         cursor = replace(cursor, tallies=_with_settled_rows(reader, source, cursor, window, newest))
     going = replace(cursor, next_mark=stored_mark(newest))
-    for each in sweep(reader, source, Selection(changed_since=since), cursor.after_id):
-        yield Reached(replace(going, after_id=each.id), window=window) if isinstance(each, Through) else each
+    for step in sweep(reader, source, Selection(changed_since=since), cursor.after_id):
+        yield Reached(replace(going, after_id=step.id), window=window) if isinstance(step, Through) else step
     mark = mark if newest is None else newest
     finished = Cursor(tracks=cursor.tracks, mark=stored_mark(mark), tallies=cursor.tallies, counted=cursor.counted)
     yield Reached(finished, last=True, window=window)
@@ -90,7 +90,7 @@ def _less_lookback(mark: Watermark, source: SourceSettings) -> Watermark:
 
 
 def _like(newest: Watermark | None, since: Watermark | None, source: SourceSettings) -> Watermark | None:
-    """`since` in the form of the column's own values. None, which reads everything, if it has no such form."""
+    """Return `since` in the form of the column's values, or None, which reads everything, if it has no such form."""
     if since is None or newest is None:
         return since
     if isinstance(newest, int) or isinstance(since, int):

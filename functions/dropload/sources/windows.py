@@ -93,7 +93,7 @@ def settled_until(source: SourceSettings, cursor: Cursor) -> datetime:
 
 
 def edges(anchor: datetime, size: Period, zone: ZoneInfo, within: Window) -> Iterator[datetime]:
-    """The ends of the chunks that cover the window. Days and months follow the zone's calendar."""
+    """Yield the ends of the chunks that cover the window. Days and months follow the zone's calendar."""
     if within.start < anchor:
         yield anchor
     previous = max(within.start, anchor)
@@ -114,7 +114,7 @@ def _start_of_rereading(source: SourceSettings, cursor: Cursor, origin: datetime
 
 
 def _start_for(source: SourceSettings, origin: datetime, done: datetime) -> datetime:
-    """A strategy that overwrites must read the whole of what it overwrites."""
+    """Return where a run starts. A strategy that overwrites must read the whole of what it overwrites."""
     if source.strategy is Strategy.REPLACE_PARTITIONS:
         return midnight(before(done, source.lookback))
     if source.strategy is Strategy.UPSERT:
@@ -148,7 +148,7 @@ def _edge(anchor: datetime, size: Period, zone: ZoneInfo, steps: int) -> datetim
 
 
 def _steps_to(anchor: datetime, size: Period, zone: ZoneInfo, moment: datetime) -> int:
-    """The number of the last edge that is not after the moment."""
+    """Return the number of the last edge that is not after the moment."""
     steps = max(0, (moment - anchor) // (_edge(anchor, size, zone, 1) - anchor))
     while steps and _edge(anchor, size, zone, steps) > moment:
         steps -= 1

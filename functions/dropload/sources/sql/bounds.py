@@ -36,15 +36,15 @@ class Comparison(NamedTuple):
 
 
 def half_open(sql: str, *, start_was_read: bool, keep_end: bool, may_end_closed: bool) -> str:
-    """The SQL with each pair of comparisons against the two edges made `>=` and `<`.
+    """Return the SQL with each pair of comparisons against the two edges made `>=` and `<`.
 
     `start_was_read`: the chunk before ran as written. `keep_end`: no chunk will start at this one's end.
     `may_end_closed`: `>` with `<=` may stay, since it too gives each row once.
     """
     sql = without_between(sql)
     comparisons = list(comparisons_in(tokens_of(sql)))
-    lowers = [each for each in comparisons if each.edge.parameter == START and each.sign.startswith(">")]
-    uppers = [each for each in comparisons if each.edge.parameter == END and each.sign.startswith("<")]
+    lowers = [found for found in comparisons if found.edge.parameter == START and found.sign.startswith(">")]
+    uppers = [found for found in comparisons if found.edge.parameter == END and found.sign.startswith("<")]
     edits = {}
     for lower, upper in ((lower, upper) for lower in lowers for upper in uppers):
         is_pair = lower.subject == upper.subject and lower.edge.shift == upper.edge.shift
@@ -57,7 +57,7 @@ def half_open(sql: str, *, start_was_read: bool, keep_end: bool, may_end_closed:
 
 
 def without_between(sql: str) -> str:
-    """Each BETWEEN of the two edges as two comparisons, with no brackets, since its last word is not always plain."""
+    """Write each BETWEEN of the two edges as two comparisons, without brackets, since its end is not always plain."""
     tokens, edits = tokens_of(sql), {}
     aliases = aliases_in(tokens)
     for place in (place for place, token in enumerate(tokens) if token.text == "BETWEEN"):
@@ -65,7 +65,7 @@ def without_between(sql: str) -> str:
         middle, before = place + len(low) + 1, place - len(subject) - 1
         if not subject or middle == len(tokens) or (before >= 0 and tokens[before].text in ("NOT", "=")):
             continue
-        edges = [edge.parameter for each in (low, _operand(tokens, middle, 1)) if (edge := _edge(each, aliases))]
+        edges = [edge.parameter for bound in (low, _operand(tokens, middle, 1)) if (edge := _edge(bound, aliases))]
         if edges == [START, END]:
             last_word = low[0] if low[0].text == "SYMMETRIC" else tokens[place]
             edits[tokens[place].start, last_word.end] = ">="
@@ -80,16 +80,16 @@ def comparisons_in(tokens: Sequence[Token]) -> Iterator[Comparison]:
             left, right = _operand(tokens, place, -1), _operand(tokens, place, 1)
             for subject, sign, bound in ((left, token.text, right), (right, _TURNED[token.text], left)):
                 if edge := _edge(bound, aliases):
-                    yield Comparison(tuple(each.text for each in subject), sign, edge, token)
+                    yield Comparison(tuple(word.text for word in subject), sign, edge, token)
 
 
 def aliases_in(tokens: Sequence[Token]) -> dict[str, _Edge]:
-    """The names that a SELECT of no table gives to edges, as in `WITH span AS (SELECT :start_ts AS first, ...)`."""
+    """Return the names that a SELECT of no table gives to edges, as in `WITH s AS (SELECT :start_ts AS lo, ...)`."""
     aliases = {}
     for place, token in enumerate(tokens[:-1]):
         if token.text == "AS" and (edge := _edge(_operand(tokens, place, -1), {})):
             end = next((at for at in range(place, len(tokens)) if tokens[at].depth < token.depth), None)
-            words = {each.text for each in tokens[place:end]}
+            words = {word.text for word in tokens[place:end]}
             if "FROM" not in words or "DUAL" in words:
                 aliases[tokens[place + 1].text] = edge
     return aliases
@@ -107,7 +107,7 @@ def _edge(operand: Sequence[Token], aliases: Mapping[str, _Edge]) -> _Edge | Non
 
 
 def _operand(tokens: Sequence[Token], place: int, step: int) -> Sequence[Token]:
-    """The expression on one side of the operator at this place."""
+    """Return the expression on one side of the operator at this place."""
     depth, edge = tokens[place].depth, place + step
     while 0 <= edge < len(tokens) and not _ends_operand(tokens, edge, depth):
         edge += step
@@ -118,7 +118,7 @@ def _ends_operand(tokens: Sequence[Token], place: int, depth: int) -> bool:
     token = tokens[place]
     if token.depth != depth:
         return token.depth < depth
-    is_call = token.text in ("LEFT", "RIGHT") and [each.text for each in tokens[place + 1 : place + 2]] == ["("]
+    is_call = token.text in ("LEFT", "RIGHT") and [word.text for word in tokens[place + 1 : place + 2]] == ["("]
     return token.text in _ENDS_AN_OPERAND and not (token.is_name or is_call)
 
 
