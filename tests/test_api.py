@@ -62,7 +62,12 @@ def test_check_needs_only_the_secrets_that_it_uses(world):
 
 
 @pytest.mark.parametrize(
-    ("scheme", "words"), [("id:INTEGER", []), ("id:INTEGER, note:STRING", ["note"]), ("id:DATE", ["dropload reload"])]
+    ("scheme", "words"),
+    [
+        ("id:INTEGER", []),
+        ("id:INTEGER, note:STRING", ["note", "would no longer load"]),
+        ("id:DATE", ["dropload reload", "would no longer load"]),
+    ],
 )
 def test_check_says_what_the_config_would_change(world, scheme, words):
     world.one()

@@ -2,19 +2,24 @@
 
 import os
 import secrets
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from msgspec import Struct, field
 
-from dropload.app.check_file import CheckedFile, check_file, integrations_for
+from dropload.app.check_file import CheckedFile, check_file
+from dropload.app.check_paths import Finder
 from dropload.app.wiring import checked_config, deployment_for, read_config, without_mail
 from dropload.config.model import Config, Integration
 from dropload.core.clock import Clock
 from dropload.core.errors import ConfigError, Outage
 from dropload.core.secrets import secret
+from dropload.core.text import counted
+
+OnProgress = Callable[[str, int, int], None]
 
 
 class CheckReport(Struct, frozen=True, kw_only=True):
@@ -22,7 +27,7 @@ class CheckReport(Struct, frozen=True, kw_only=True):
 
     integrations: list[str]  # those that were checked
     files: list[CheckedFile] = field(default_factory=list)
-    changes: list[str] = field(default_factory=list)  # what the next load would do to tables that exist
+    changes: list[str] = field(default_factory=list)  # What the config would do differently from earlier loads.
     notes: list[str] = field(default_factory=list)  # what could not be checked here, and warnings
 
     @property
@@ -30,27 +35,46 @@ class CheckReport(Struct, frozen=True, kw_only=True):
         return not any(file.is_fault for file in self.files)
 
 
-def check(
-    config_path: str,
-    clock: Clock,
-    file: Path | None = None,
-    name: str | None = None,
-    rows: int = 10,
-    on_progress: Callable[[str, int, int], None] = lambda label, done, total: None,
-) -> CheckReport:
+def check(config_path: str, clock: Clock, file: Path | None, name: str | None, rows: int) -> CheckReport:
+    if file:
+        return check_paths(config_path, clock, [file], name, rows, lambda *_: None)
+    return check_config(config_path, clock)[1]
+
+
+def check_config(config_path: str, clock: Clock) -> tuple[Config, CheckReport]:
+    """Validate the config and compare it with the tables. Secrets that are not set have stand-ins in the result."""
     written, folder = read_config(config_path)
-    config = checked_config(_with_stand_ins(written), folder)
-    if file is None:
-        changes, notes = _table_changes(config, config.integrations.values(), clock)
-        notes += _key_warnings(config.integrations.values())
-        if unset := list(dict.fromkeys(_unset_variables(written))):
-            notes.append(f"A run also needs these variables, which are not set here: {', '.join(unset)}.")
-        return CheckReport(integrations=list(config.integrations), changes=changes, notes=notes)
-    if any(integration.layout.anonymize_key for integration in integrations_for(config, file, name)[1]):
-        config = checked_config(_with_stand_ins(written) | {"anonymize_key": written["anonymize_key"]}, folder)
-    checked = check_file(config, file, name, rows, clock, on_progress)
-    notes = _key_warnings(integrations_for(config, file, name)[1])
-    return CheckReport(integrations=[checked.integration], files=[checked], notes=notes)
+    config = checked_config(with_stand_ins(written), folder)
+    changes, notes = _table_changes(config, config.integrations.values(), clock)
+    notes += _key_warnings(config.integrations.values())
+    if unset := list(dict.fromkeys(_unset_variables(written))):
+        notes.append(f"A run also needs these variables, which are not set here: {', '.join(unset)}.")
+    return config, CheckReport(integrations=list(config.integrations), changes=changes, notes=notes)
+
+
+def check_paths(
+    config_path: str, clock: Clock, paths: Sequence[Path], name: str | None, rows: int, on_progress: OnProgress
+) -> CheckReport:
+    """Try each file, and each file in a folder that an integration takes, on its own."""
+    written, folder = read_config(config_path)
+    config = checked_config(with_stand_ins(written), folder)
+    with TemporaryDirectory(prefix="dropload-") as downloads:
+        finder = Finder(config, name, clock, Path(downloads))
+        candidates = finder.candidates(paths)
+        used = {taker.name: taker for candidate in candidates for taker in candidate.integrations}
+        if any(integration.layout.anonymize_key for integration in used.values()):
+            # The hashes that are shown must be the real ones, so this raises ConfigError if the key is not set.
+            checked_config(with_stand_ins(written) | {"anonymize_key": written["anonymize_key"]}, folder)
+        label = candidates[0].name if len(candidates) == 1 else counted(len(candidates), "file")
+        total = sum(candidate.path.stat().st_size for candidate in candidates)
+        files = [
+            check_file(config, candidate, rows, clock, lambda size: on_progress(label, size, total))
+            for candidate in candidates
+        ]
+    notes = _key_warnings(used.values())
+    if strays := finder.passed_over:
+        notes.append(f"No integration takes {counted(len(strays), 'other file')} there, such as {strays[0]}.")
+    return CheckReport(integrations=list(dict.fromkeys(file.integration for file in files)), files=files, notes=notes)
 
 
 def _key_warnings(integrations: Iterable[Integration]) -> list[str]:
@@ -69,7 +93,7 @@ def _key_warnings(integrations: Iterable[Integration]) -> list[str]:
     return warnings
 
 
-def _with_stand_ins(written: Any) -> Any:
+def with_stand_ins(written: Any) -> Any:
     """Return the config with something valid in place of each unset secret that is read as it is parsed."""
     if not isinstance(written, dict):
         return written

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from msgspec import field
 from msgspec.structs import asdict, replace
 
+from dropload.app.check_paths import Candidate
 from dropload.app.wiring import deployment_for, without_mail
-from dropload.config.companions import companion_name, comparable, is_companion_of
-from dropload.config.matching import matches, nearest, takers
+from dropload.config.companions import companion_name, comparable
 from dropload.config.model import Config, Integration
 from dropload.core.clock import Clock
 from dropload.core.errors import ConfigError, Outage, QueryError
@@ -22,6 +22,8 @@ from dropload.pipeline.codes import ambiguous
 from dropload.shaping.fields import is_private
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from dropload.pipeline.check import Trial
     from dropload.pipeline.stage.files import OnRows
 
@@ -35,30 +37,25 @@ class CheckedFile(FileResult, frozen=True, kw_only=True):
 
 
 def check_file(
-    config: Config, file: Path, name: str | None, rows: int, clock: Clock, on_progress: Callable[[str, int, int], None]
+    config: Config, candidate: Candidate, rows: int, clock: Clock, on_progress: Callable[[int], None]
 ) -> CheckedFile:
-    result, preview = _try(config, file, name, rows, clock, on_progress)
+    """Try a file. `on_progress` is told the size of each block that is read."""
+    result, preview = _try(config, candidate, rows, clock, on_progress)
     return CheckedFile(**asdict(result), preview=preview)
 
 
-def integrations_for(config: Config, file: Path, name: str | None) -> tuple[str, list[Integration]]:
-    """Return the name that the file would have in the bucket, and the integrations that would take it."""
-    return (file.name, [config.integration(name)]) if name else _as_dropped(config, file)
-
-
 def _try(
-    config: Config, file: Path, name: str | None, rows: int, clock: Clock, on_progress: Callable[[str, int, int], None]
+    config: Config, candidate: Candidate, rows: int, clock: Clock, on_progress: Callable[[int], None]
 ) -> tuple[FileResult, Rows]:
     from dropload.pipeline.check import judged, samples_to_compare, try_file
 
-    dropped, matching = integrations_for(config, file, name)
+    file, dropped, matching = candidate.path, candidate.name, candidate.integrations
     integration = matching[0]
     if len(matching) > 1:
         errors = (ambiguous([rival.name for rival in matching]),)
         return FileResult(integration=integration.name, file=dropped, status=Status.FAILED, errors=errors), []
     if not integration.layout.columns:
         raise ConfigError(f"'{integration.name}' has no scheme to check a file against.")
-    size = file.stat().st_size
     companion, notes = _companion_beside(file, integration)
     if isinstance(companion, Problem):
         return FileResult(integration=integration.name, file=dropped, status=Status.FAILED, errors=(companion,)), []
@@ -72,7 +69,7 @@ def _try(
 
     def read(on_rows: "OnRows | None") -> "Trial":
         with file.open("rb", buffering=0) as raw:
-            stream = watched(raw, lambda block: on_progress(dropped, len(block), size))
+            stream = watched(raw, lambda block: on_progress(len(block)))
             return try_file(
                 config,
                 integration,
@@ -84,6 +81,7 @@ def _try(
                 companion=companion,
                 also_to=on_rows,
                 earlier_samples=earlier_samples,
+                uploaded=candidate.uploaded,
             )
 
     if integration.wait_for and integration.checks:
@@ -91,24 +89,34 @@ def _try(
     trial = _read_and_checked(config, integration, dropped, clock, read)
     trial = dataclasses.replace(trial, result=replace(trial.result, notes=(*trial.result.notes, *notes)))
     result = trial.result
-    if result.status is Status.VALID:
+    if candidate.has_loaded:
+        result = replace(
+            result, notes=(*result.notes, "It is in Uploaded/, so it was not compared with earlier files.")
+        )
+    elif result.status is Status.VALID:
         try:
             result = judged(deployment_for(without_mail(config), clock), integration, trial)
         except (ConfigError, Outage, QueryError) as error:
             result = replace(result, notes=(*result.notes, f"It could not be compared with earlier files. {error}"))
     if trial.first_rows is None or result.status is Status.FAILED:
         return result, []
+    return _with_shaped_rows(config, integration, result, trial.first_rows, clock)
+
+
+def _with_shaped_rows(
+    config: Config, integration: Integration, result: FileResult, rows: "pa.Table", clock: Clock
+) -> tuple[FileResult, Rows]:
     if not (integration.shaping or integration.delete_when):
-        return result, trial.first_rows.to_pylist()
+        return result, rows.to_pylist()
     from dropload.shaping.preview import preview
 
     warehouse = deployment_for(without_mail(config), clock).warehouse
     try:
-        return result, preview(config, integration, trial.first_rows, warehouse)
+        return result, preview(config, integration, rows, warehouse)
     except QueryError as error:
         reason = "the warehouse's message could quote an anonymized file." if is_private(config, integration) else error
         note = f"The rows are shown before shaping, which could not be tried: {reason}"
-        return replace(result, notes=(*result.notes, note)), trial.first_rows.to_pylist()
+        return replace(result, notes=(*result.notes, note)), rows.to_pylist()
 
 
 def _read_and_checked(
@@ -136,26 +144,3 @@ def _companion_beside(file: Path, integration: Integration) -> tuple[str | Probl
         return None, []
     with companion.open("rb") as stream:
         return size_problem(companion.name, companion.stat().st_size) or text_in(stream, integration), []
-
-
-def _as_dropped(config: Config, file: Path) -> tuple[str, list[Integration]]:
-    """Match as much of the file's path as it takes, since a sender has the file outside the bucket."""
-    integrations = config.integrations.values()
-    path = file.resolve()
-    parts = path.relative_to(config.bucket).parts if path.is_relative_to(config.bucket) else file.absolute().parts[1:]
-    for start in reversed(range(len(parts))):
-        dropped = "/".join(parts[start:])
-        if any(is_companion_of(integration, dropped) for integration in integrations):
-            raise ConfigError(f"{file.name} is a companion. Check its data file, and it is read from beside that.")
-        if matching := takers(integrations, dropped):
-            return dropped, matching
-    by_base = [
-        taker for taker in integrations if taker.file_name and matches(taker.file_name.rpartition("/")[2], file.name)
-    ]
-    if len(by_base) == 1:
-        return file.name, by_base
-    near = nearest(integrations, file.name)
-    advice = f" The nearest pattern is '{near.file_name}'." if near else ""
-    raise ConfigError(
-        f"No integration takes a file named {file.name}.{advice} Rename it, or name one with --integration."
-    )
