@@ -12,6 +12,12 @@ _NOTE = re.compile(
     rf"(?i)^[^\w\s]|^__|:|\b(?:{SUMMARY_WORDS}|source|notes?|page"
     r"|generated|exported|printed|created|copyright|confidential|end)\b"
 )
+_OPENS_NOTES = re.compile(
+    r"(?i)(?:(?:foot|end)?notes?|(?:data )?sources?|remarks?|legend|key|disclaimer|(?:last )?(?:updated|revised)"
+    r"|quellen?|hinweise?|anmerkung(?:en)?|fuentes?|notas?|fonte|bron)\s*(?P<colon>:|$)"
+)
+_WORDS_IN_A_SENTENCE = 5
+_MOST_NOTES = 30
 _GROUPED = r"(\d+(?:[,.]\d{3})*)"
 _COUNT_AFTER = re.compile(rf"(?i)\b(?P<word>trl|trailer|count|anzahl|{COUNTED})(?P<gap>\W{{1,4}}){_GROUPED}(?!\d)")
 _COUNT_BEFORE = re.compile(rf"(?i){_GROUPED} (?P<word>{COUNTED})\b")
@@ -48,8 +54,37 @@ def ending_of(last: Sequence[LastRow], valued: set[int]) -> Ending:
             break
         if _starts_a_footer(last[at], valued, set_apart):
             start = at
+    start = next((at for at in range(1, start) if _starts_notes(last, at, valued)), start)
     rows = last[start:]
     return Ending(len(rows), rows[1:] if rows and is_total_label(_label(rows[0])) and not rows[0].broken else rows)
+
+
+def _starts_notes(last: Sequence[LastRow], at: int, valued: set[int]) -> bool:
+    """Return whether a row opens a block of notes. Those may hold numbers and dates, as no other footer does."""
+    row, above, below = last[at], last[at - 1], last[at + 1 :]
+    label, is_alone = _label(row), len(filled(row.cells)) == 1
+    opening = _OPENS_NOTES.match(label)
+    # A long name, such as Saint Vincent and the Grenadines, has more capitals than a sentence.
+    words = label.split()
+    is_sentence = is_alone and len(words) >= _WORDS_IN_A_SENTENCE and 3 * sum(map(str.istitle, words)) <= len(words)
+    if not (opening or is_sentence) or _fills_the_values(row, valued):
+        return False
+    is_set_apart = row.line - above.end > 1 and (at == 1 or above.line - last[at - 2].end == 1)
+    if opening and is_set_apart and (is_alone or opening["colon"]):
+        if valued:
+            return 2 * sum(_fills_the_values(note, valued) for note in below) <= len(below) <= _MOST_NOTES
+        return len(below) <= _MOST_NOTES
+    # With no gap above them, only lone texts are notes, and only in a table that has no other row like them.
+    if any(len(filled(note.cells)) > 1 for note in (row, *below)):
+        return False
+    if any(len(filled(earlier.cells)) == 1 for earlier in last[:at]):
+        return False
+    longest = max(len(_label(earlier).split()) for earlier in last[:at])
+    return bool(opening and opening["colon"]) or (is_sentence and len(words) > 2 * longest)
+
+
+def _fills_the_values(row: LastRow, valued: set[int]) -> bool:
+    return bool(valued) and all(place < len(row.cells) and is_value(row.cells[place]) for place in valued)
 
 
 def may_be_a_total(rows: Sequence[LastRow], valued: set[int]) -> bool:

@@ -29,6 +29,8 @@ _PADDED = re.compile(r"-?0\d")  # as a cell's format can show a real number
 _NUMBER_LIKE = r"\D{0,8}\d[-+\d.,eE'’\s\p{Zs}]*\D{0,8}\d?"
 _NUMBER = re.compile(r"(?P<digits>[\d.,'’\s]*\d[\d.,'’\s]*)(?P<exponent>[eE][-+]?\d)?")
 _UNSURE = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
+_SHORT_VERSION = r"\d{1,2}(\.(0|[1-9]\d?))?"
+_MOST_VERSIONS = 200
 _EXACT_IN_A_FLOAT = 15
 _PRINTED_BY_A_FLOAT = 17
 _TRIAL_ROWS = 100
@@ -43,6 +45,9 @@ class NumberEvidence:
         self._most_digits = 0
         self._fractions = False  # shown by an exponent or a real number, so under either mark
         self._has_bare_number = False
+        self._fewest_digits = _PRINTED_BY_A_FLOAT
+        self._versions: set[str] | None = set()  # Every text, for as long as all of them could be versions.
+        self.has_signs = False
         self.written_marks: set[str] = set()
         self.unsure: dict[str, str] = {}  # by mark, a text such as 1,234
         self.unit: str | None = None
@@ -70,6 +75,17 @@ class NumberEvidence:
         """Whether the column holds only such as (1) or 12-, which are negative only to an accountant."""
         return not (self._has_bare_number or self.written_marks or self.is_money or self.unit)
 
+    @property
+    def version_twins(self) -> tuple[str, str] | None:
+        """Return two texts such as 1.1 and 1.10. Beside 1.5, a 1.50 is more likely the same measure."""
+        texts = self._versions or set()
+        twins = sorted((text, f"{text}0") for text in texts if "." in text and f"{text}0" in texts)
+        return twins[0] if twins and all(text[-1] in "123" for text, _ in twins) else None
+
+    def all_have_digits(self, count: int) -> bool:
+        """Say whether every value is this many digits or more, with no sign or mark."""
+        return self._fewest_digits >= count and not (self.has_signs or self.written_marks)
+
     def add(self, values: Values) -> None:
         if not self._readings:
             return
@@ -78,7 +94,19 @@ class NumberEvidence:
             self._readings.clear()
         elif len(examples := self._of_new_shapes(values)):
             self._examine(examples, values)
+        if self._readings and self._versions is not None:
+            self._note_versions(values)
         self._count += len(values)
+
+    def _note_versions(self, values: Values) -> None:
+        assert self._versions is not None
+        # The first few values rule out most columns, which spares finding the distinct ones.
+        if matches(values.first(_TRIAL_ROWS).texts, _SHORT_VERSION).all():
+            texts = values.texts.unique()
+            if len(texts) + len(self._versions) <= 2 * _MOST_VERSIONS and matches(texts, _SHORT_VERSION).all():
+                self._versions.update(texts.to_pylist())
+                return
+        self._versions = None
 
     @property
     def marks(self) -> set[str]:
@@ -145,6 +173,8 @@ class NumberEvidence:
         found = _NUMBER.search(text)
         assert found
         number = found["digits"].strip()
+        self.has_signs |= text.startswith(("-", "−", "(")) or text.endswith("-")
+        self._fewest_digits = min(self._fewest_digits, len(number))
         self._has_bare_number |= not text.endswith((")", "-"))
         self._fractions |= bool(found["exponent"]) or (is_real and "." in number)
         if not is_real:

@@ -23,6 +23,16 @@ _TITLE = re.compile(r"(?i):\s*$|\b(?:export|report|statement|generated|created|p
 _USUAL_NAMES = re.compile(
     r"(?i)(?:^|[\W_])(?:id|name|date|datum|time|year|code|amount|value|price|count|qty)(?:$|[\W_])"
 )
+# A cell that ends in one of these words names a column, and is hardly a title or a value.
+_COLUMN_NAME = re.compile(
+    r"(?i)(?:(?!by |per |of )\w+[ _]){0,2}(?:id|name|date|datum|time|year|month|day|code|amount|value|price|count|qty|quantity|units"
+    r"|total|number|no|type|status|city|country|region|state|address|e-?mail|phone|description|category|title|team"
+    r"|department|product|item|customer|order|key|field|label|betrag|menge|preis|ort)"
+)
+_PERIOD_IN_A_NAME = re.compile(
+    r"(?i)\d+|(?<![a-z])(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])"
+    r"(?:[ur]\w{0,4}|ch|il|[eyiz]|\w{0,3}ber)?\b"
+)
 _TYPE_NAME = re.compile(
     r"(?i)string|text|int(?:eger|\d*)|float\d*|double|number|numeric|date|datetime|bool(?:ean)?|\d+[sdn]"
 )
@@ -39,6 +49,14 @@ class Outline:
     delimiter: str | None = None
     settings: Settings = field(default_factory=dict)  # what a run cannot find out from the scheme
     notes: list[str] = field(default_factory=list)
+    optional: set[str] = field(default_factory=set)  # The folded names of the columns that only some sheets have.
+
+    def with_optional(self, scheme: Sequence[Settings]) -> list[Settings]:
+        """Return a scheme's entries, with `may_be_absent` on those that only some sheets have."""
+        return [
+            entry | {"may_be_absent": True} if fold(entry.get("source", entry["name"])) in self.optional else entry
+            for entry in scheme
+        ]
 
 
 def outline_of(sample: Sample, stated_header: bool | None) -> Outline | None:
@@ -98,14 +116,36 @@ def _of_sheets(sheets: Mapping[str, Sequence[Row]], stated_header: bool | None) 
         for name, other in outlines.items()
         if (names <= set(map(fold, other.names)) if outline.header else other.valued == outline.valued)
     ]
+    # A run refuses a workbook with a sheet that has much of the header, unless `sheet` says what to do with it.
+    similar = [
+        name
+        for name, other in outlines.items()
+        if outline.header and name not in alike and 2 * len(names & set(map(fold, other.names))) >= len(names)
+    ]
+    series = [name for name in similar if _PERIOD_IN_A_NAME.sub("#", name) == _PERIOD_IN_A_NAME.sub("#", fullest)]
+    series = [name for name in series if not re.fullmatch(r"(?i)(sheet|tabelle|feuil|hoja) ?\d+", name)]
+    alike = [name for name in outlines if name in (*alike, *series)]
+    if outline.header:
+        _add_columns_of(outline, [outlines[name] for name in alike])
     if len(alike) > 1:
-        outline.settings["sheet"] = "*" if outline.header or len(alike) == len(outlines) else alike
-        outline.notes.append(f"The sheets {_quoted(alike)} have the same columns, and are all read.")
-    elif len(outlines) > 1 and not outline.header:
+        takes_all = len(series) == len(similar) if outline.header else len(alike) == len(outlines)
+        outline.settings["sheet"] = "*" if takes_all else alike
+        nearly = "nearly " if outline.optional else ""
+        outline.notes.append(f"The sheets {_quoted(alike)} have {nearly}the same columns, and are all read.")
+    elif similar or (len(outlines) > 1 and not outline.header):
         outline.settings["sheet"] = fullest
     if others := [name for name in outlines if name not in alike]:
         outline.notes.append(f"Not read, as they have other columns: the sheets {_quoted(others)}. See --sheet.")
     return outline
+
+
+def _add_columns_of(outline: Outline, sheets: Sequence[Outline]) -> None:
+    """Give the outline every named column of the sheets that are read, so that none of their values is lost."""
+    headers = [{fold(name): name for name in filled(sheet.names)} for sheet in sheets]
+    every_name = {folded: name for header in headers for folded, name in header.items()}
+    known = set(map(fold, outline.names))
+    outline.names += [name for folded, name in every_name.items() if folded not in known]
+    outline.optional = {folded for folded in every_name if not all(folded in header for header in headers)}
 
 
 def _of_rows(all_rows: Sequence[Row], stated_header: bool | None, *, ragged: bool) -> Outline:
@@ -180,6 +220,8 @@ def _first_row(rows: Sequence[Row], ragged: bool) -> int:
 def _is_title_of(earlier: Row, rows: Sequence[Row], set_apart: bool, fuller: bool) -> bool:
     """Return whether a row as wide as the table is a title, since the first of `rows` is the header."""
     names = rows[0].cells
+    if _names_columns_better(rows, earlier):
+        return True
     if any(map(is_value, names)) or not (set_apart or fuller or any(map(is_value, earlier.cells))):
         return False
     valued = valued_places([row.cells for row in rows[1:_ROWS_LOOKED_AT]])
@@ -192,6 +234,27 @@ def _is_title_of(earlier: Row, rows: Sequence[Row], set_apart: bool, fuller: boo
     if is_labelled or fuller or any(_TITLE.search(cell) for cell in earlier.cells):
         return True
     return set_apart and (len(valued) > 1 or any(map(is_value, earlier.cells)) or any(map(_USUAL_NAMES.search, names)))
+
+
+def _names_columns_better(rows: Sequence[Row], earlier: Row) -> bool:
+    """Return whether the first of `rows` reads as a header, and the earlier row does not."""
+    names, title = filled(rows[0].cells), filled(earlier.cells)
+    below = [row.cells for row in rows[1:_ROWS_LOOKED_AT]]
+    is_whole = len(set(names)) == len(rows[0].cells) and all(map(is_words, names))
+    if not below or not is_whole or any(map(_COLUMN_NAME.fullmatch, title)):
+        return False
+    valued = valued_places(below)
+    if _are_units(names, valued) or any(cell in row for row in below for cell in names):
+        return False
+    is_merged = len(title) > 1 and len(set(title)) == 1
+    if not is_merged and not any(" " in cell for cell in title):
+        return False
+    usual = [place for place, name in enumerate(names) if _COLUMN_NAME.fullmatch(name)]
+    # Among texts, "Kansas City" is a value although it ends like a name.
+    single_words = [place for place in usual if " " not in names[place]]
+    if is_merged or 2 * len(single_words) > len(names) or valued.intersection(usual):
+        return True
+    return bool(valued) and any(_TITLE.search(cell) or re.match(r"(?i)table \d", cell) for cell in title)
 
 
 def _belongs_above(row: Row, table: Sequence[Row], least_gap: int, ragged: bool) -> bool:
