@@ -28,6 +28,7 @@ _UNDECODED = re.compile("[\ud800-\udfff]")
 # Regular expressions take these for ASCII letters when they ignore case, and `lower` does not.
 _AS_ASCII = str.maketrans("\u017f\u0131\u0130", "sii")
 _COMPARED = 5  # patterns that a name is compared with in full, to find the nearest
+_LEAST_SHARED = 0.6  # of the fixed text of a pattern, for it to be named as the nearest
 _COMMON = 32  # a trigram in more patterns than this says little about which was meant
 
 
@@ -114,10 +115,30 @@ def is_marker_of(integration: Integration, base_name: str) -> bool:
 
 
 def nearest(integrations: Iterable[Integration], name: str) -> Integration | None:
+    """Return the integration whose pattern the name was probably meant for, or None if it resembles none."""
+
     def likeness(integration: Integration) -> float:
         return SequenceMatcher(None, (integration.file_name or "").lower(), name.lower()).ratio()
 
-    return max((integration for integration in integrations if integration.file_name), key=likeness, default=None)
+    similar = (taker for taker in integrations if taker.file_name and _resembles(taker.file_name, name))
+    return max(similar, key=likeness, default=None)
+
+
+def _resembles(pattern: str, name: str) -> bool:
+    """Say whether the name holds most of the pattern's fixed text. The extension counts only if there is no other."""
+    pieces = _GLOB_PIECE.findall(_as_glob(pattern).lower())
+    fixed = "".join(piece for piece in pieces if len(piece) == 1 and piece not in _WILDCARDS)
+    stem, _, extension = fixed.rpartition(".") if "." in fixed else (fixed, "", "")
+    if not any(map(str.isalnum, stem)):
+        return SequenceMatcher(None, extension, name.lower().rpartition(".")[2]).ratio() >= _LEAST_SHARED
+    # A file in the wrong folder still has the last step of the pattern.
+    for wanted in filter(None, (stem, stem.rpartition("/")[2])):
+        blocks = SequenceMatcher(None, wanted, name.lower()).get_matching_blocks()
+        # Single letters turn up in any name, so they count only at its start.
+        shared = sum(block.size for block in blocks if block.size > 1 or block.a == block.b == 0)
+        if shared >= _LEAST_SHARED * len(wanted):
+            return True
+    return False
 
 
 class PatternIndex:
