@@ -1,6 +1,7 @@
 """From a config file's text to a `Config`."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -19,6 +20,7 @@ from dropload.core.secrets import secret
 
 _BIGQUERY = re.compile(r"bigquery://([a-z][a-z0-9.:-]*)/([A-Za-z0-9_]+)/?")
 _CLOUD_BUCKET = re.compile(r"(gs|s3)://[a-z0-9][a-z0-9._-]*(/.*)?")
+_WEB_ADDRESS = re.compile(r"https?://([\w.-]+|\[[0-9a-f:]+\])(:\d+)?(/[\w.~%-]*)*", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,7 @@ def parse_config(written: Any, folder: ConfigFolder) -> Config:
         alerts=tuple(document.get("alerts", ())),
         timezone=timezone,
         integrations=integrations,
+        console_url=_console_url(document.get("console_url")),
         document=document,
     )
 
@@ -149,6 +152,15 @@ def _warehouse(written: str, folder: ConfigFolder) -> tuple[str, str, str]:
     if "://" in written or "://" in folder.locate(written):
         raise ConfigError("Write bigquery://project/dataset or, in a config on this machine, a DuckDB file.")
     return folder.locate(written), "", "main"
+
+
+def _console_url(written: str | None) -> str | None:
+    with at_setting("console_url" if written else "DROPLOAD_CONSOLE_URL"):
+        address = secret(written) if written else os.environ.get("DROPLOAD_CONSOLE_URL")
+        # The link that `dropload ui --actions` prints has a secret in its query, which must not reach an email.
+        if address and not _WEB_ADDRESS.fullmatch(address):
+            raise ConfigError("Write an address such as https://loads.example.com, with no password, '?' or '#'.")
+    return address.rstrip("/") if address else None
 
 
 def _mail_server(settings: Mapping[str, str]) -> MailServer:

@@ -160,6 +160,7 @@ class Config:
     alerts: tuple[str, ...]  # as written: `secret` resolves each
     timezone: ZoneInfo
     integrations: Mapping[str, Integration]
+    console_url: str | None = None  # without a slash at its end
     document: Mapping[str, Any] = field(repr=False)
     """The valid JSON with its defaults. `jobs`, `sources` and `metrics` each turn their sections into objects once."""
     _parsed: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
