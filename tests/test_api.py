@@ -82,3 +82,14 @@ def test_every_public_name_exists_and_the_import_alone_loads_none():
     assert all(getattr(dropload, name).__name__ == name for name in dropload.__all__)
     script = "import sys, dropload; print([name for name in sys.modules if name.startswith('dropload.')])"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "[]\n"
+
+
+def test_check_previews_a_change_and_takes_several_files(world):
+    world.one()
+    world.load("id\n1\n")
+    world.one(insert_strategy="replace")
+    assert "would remove" in dropload.check(config=world.config_path).changes[0]
+    files = [world.root / "t1.csv", world.root / "t2.csv"]
+    for file in files:
+        file.write_text("id\n2\n")
+    assert [result.file for result in dropload.check(files, world.config_path).files] == ["t1.csv", "t2.csv"]

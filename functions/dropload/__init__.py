@@ -7,13 +7,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from dropload.app.api import check, run, status
+    from dropload.app.api import run, status
     from dropload.app.check import CheckReport
     from dropload.app.check_file import CheckedFile
     from dropload.app.status_types import DayStatus, IntegrationStatus
     from dropload.core.errors import ConfigError, Outage
     from dropload.core.problems import Problem
     from dropload.core.results import FileResult, JobResult, Report, Status
+    from dropload.inference.check import check
 
 __all__ = [
     "CheckReport",
@@ -33,13 +34,14 @@ __all__ = [
 ]
 
 _MODULES = {
-    "app.api": ("check", "run", "status"),
+    "app.api": ("run", "status"),
     "app.check": ("CheckReport",),
     "app.check_file": ("CheckedFile",),
     "app.status_types": ("DayStatus", "IntegrationStatus"),
     "core.errors": ("ConfigError", "Outage"),
     "core.problems": ("Problem",),
     "core.results": ("FileResult", "JobResult", "Report", "Status"),
+    "inference.check": ("check",),
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any name

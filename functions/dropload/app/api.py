@@ -3,10 +3,8 @@
 import os
 from collections.abc import Iterable
 from datetime import UTC, date, datetime
-from pathlib import Path
 from typing import overload
 
-from dropload.app import check as checking
 from dropload.app.days import day_from
 from dropload.app.run import run_once
 from dropload.app.status import read_day_status, read_statuses
@@ -14,7 +12,6 @@ from dropload.app.status_types import DayStatus, IntegrationStatus
 from dropload.app.wiring import deploy_without_mail
 from dropload.app.wrong_config import deploy_or_tell
 from dropload.core.clock import Clock, real_clock
-from dropload.core.errors import ConfigError
 from dropload.core.results import Report
 
 StrPath = str | os.PathLike[str]
@@ -27,28 +24,9 @@ def run(
 
     Raises ConfigError, or Outage if the bucket cannot be listed. Every other fault is in the report: look at `ok`.
     """
-    path, clock = _config_path(config), _clock(now)
+    path, clock = config_path_of(config), clock_at(now)
     names = None if only is None else [only] if isinstance(only, str) else list(only)
     return run_once(deploy_or_tell(path, clock), only=names)
-
-
-def check(
-    file: StrPath | None = None,
-    config: StrPath | None = None,
-    *,
-    integration: str | None = None,
-    rows: int = 10,
-    now: datetime | None = None,
-) -> checking.CheckReport:
-    """Validate the config, and a local file against it, as `dropload check` does. Nothing is changed.
-
-    Raises ConfigError. What is wrong with the file is in the report: look at `ok`.
-    """
-    if file is not None and not Path(file).is_file():
-        raise ConfigError(f"There is no file {os.fspath(file)}.")
-    if rows < 0:
-        raise ConfigError("'rows' cannot be negative.")
-    return checking.check(_config_path(config), _clock(now), None if file is None else Path(file), integration, rows)
 
 
 @overload
@@ -64,18 +42,18 @@ def status(
 
     With a `day`, `complete` says whether that day's file has loaded. Raises ConfigError or Outage.
     """
-    deployment = deploy_without_mail(_config_path(config), _clock(now))
+    deployment = deploy_without_mail(config_path_of(config), clock_at(now))
     deployment.config.integration(name)
     if day is None:
         return read_statuses(deployment, name).integrations[name]
     return read_day_status(deployment, name, day_from(day))
 
 
-def _config_path(config: StrPath | None) -> str:
+def config_path_of(config: StrPath | None) -> str:
     return os.fspath(config or os.environ.get("DROPLOAD_CONFIG") or "dropload.json")
 
 
-def _clock(now: datetime | None) -> Clock:
+def clock_at(now: datetime | None) -> Clock:
     if now is None:
         return real_clock
     fixed = now.astimezone(UTC) if now.tzinfo else now.replace(tzinfo=UTC)

@@ -35,12 +35,6 @@ class CheckReport(Struct, frozen=True, kw_only=True):
         return not any(file.is_fault for file in self.files)
 
 
-def check(config_path: str, clock: Clock, file: Path | None, name: str | None, rows: int) -> CheckReport:
-    if file:
-        return check_paths(config_path, clock, [file], name, rows, lambda *_: None)
-    return check_config(config_path, clock)[1]
-
-
 def check_config(config_path: str, clock: Clock) -> tuple[Config, CheckReport]:
     """Validate the config and compare it with the tables. Secrets that are not set have stand-ins in the result."""
     written, folder = read_config(config_path)
