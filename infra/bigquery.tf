@@ -97,7 +97,7 @@ resource "google_bigquery_dataset" "work" {
   }
 
   dynamic "access" {
-    for_each = concat([local.runner.member], tolist(var.work_dataset_users))
+    for_each = concat([local.runner.member], local.console_acts ? [local.console.member] : [], tolist(var.work_dataset_users))
     content {
       role           = "WRITER"
       user_by_email  = startswith(access.value, "group:") ? null : split(":", access.value)[1]

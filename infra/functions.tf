@@ -1,5 +1,9 @@
 locals {
-  environment   = merge(var.environment, { DROPLOAD_CONFIG = local.config_url })
+  environment = merge(
+    { for url in local.console_url[*] : "DROPLOAD_CONSOLE_URL" => url },
+    var.environment,
+    { DROPLOAD_CONFIG = local.config_url },
+  )
   source_folder = "${path.module}/../functions"
 
   # A function begins no file in the last third of its time, so a file has to fit in that third.
@@ -73,6 +77,10 @@ resource "time_sleep" "grants" {
         [google_project_iam_member.builder_sources],
         values(google_storage_bucket_iam_member.deploy_reader),
         values(google_secret_manager_secret_iam_member.runner),
+        values(google_secret_manager_secret_iam_member.console),
+        values(google_storage_bucket_iam_member.console),
+        google_storage_bucket_iam_member.console_config,
+        google_workload_identity_service_agent.iap,
         google_project_iam_member.event_agent,
         google_project_iam_member.event_publisher,
         google_project_iam_member.event_receiver,
@@ -93,7 +101,7 @@ resource "google_cloudfunctions2_function" "function" {
     entry_point     = each.key
     service_account = local.builder.name
 
-    # Builds a whole image, base included, which the job can run too.
+    # Builds a whole image, base included, which the job and the console can run too.
     on_deploy_update_policy {}
 
     source {
@@ -154,6 +162,21 @@ resource "google_cloudfunctions2_function" "function" {
       error_message = "load_on_upload needs a gs:// bucket."
     }
   }
+}
+
+# The job and the console run the image that was built for the function, so they never differ in code.
+data "google_cloud_run_v2_service" "ingest" {
+  count = max(local.jobs, local.consoles)
+
+  project  = var.project
+  location = var.region
+  name     = google_cloudfunctions2_function.function["ingest"].name
+
+  depends_on = [google_cloudfunctions2_function.function]
+}
+
+locals {
+  image = one(data.google_cloud_run_v2_service.ingest[*].template[0].containers[0].image)
 }
 
 resource "google_cloud_run_v2_service_iam_member" "caller" {

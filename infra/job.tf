@@ -6,17 +6,6 @@ locals {
   job_path = "projects/${var.project}/locations/${var.region}/jobs/${var.name}-job"
 }
 
-# The job runs the image that was built for the function, so the two never differ in code.
-data "google_cloud_run_v2_service" "ingest" {
-  count = local.jobs
-
-  project  = var.project
-  location = var.region
-  name     = google_cloudfunctions2_function.function["ingest"].name
-
-  depends_on = [google_cloudfunctions2_function.function]
-}
-
 resource "google_cloud_run_v2_job" "job" {
   count = local.jobs
 
@@ -34,7 +23,7 @@ resource "google_cloud_run_v2_job" "job" {
       max_retries     = 1
 
       containers {
-        image   = data.google_cloud_run_v2_service.ingest[0].template[0].containers[0].image
+        image   = local.image
         command = ["/cnb/lifecycle/launcher"]
         args    = ["python", "-m", "dropload.serverless.task"]
 

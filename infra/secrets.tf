@@ -1,7 +1,9 @@
 locals {
+  secret_reference = "\"env:([A-Za-z_][A-Za-z0-9_]*)\""
+
   secret_names = setsubtract(
     concat(
-      flatten(regexall("\"env:([A-Za-z_][A-Za-z0-9_]*)\"", local.config_text)),
+      flatten(regexall(local.secret_reference, local.config_text)),
       local.on_s3 ? ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"] : [],
     ),
     keys(var.environment),

@@ -84,17 +84,11 @@ resource "google_project_iam_member" "event_receiver" {
   member  = local.caller.member
 }
 
-data "google_project" "project" {
-  count = var.load_on_upload ? 1 : 0
-
-  project_id = var.project
-}
-
 # Google makes Eventarc's agent only on first use, which is too late for the first trigger.
 resource "google_workload_identity_service_agent" "eventarc" {
   count = var.load_on_upload ? 1 : 0
 
-  parent = "projects/${data.google_project.project[0].number}/locations/global/serviceProducers/eventarc.googleapis.com"
+  parent = "projects/${local.project_number}/locations/global/serviceProducers/eventarc.googleapis.com"
 
   depends_on = [google_project_service.api]
 }
@@ -104,7 +98,7 @@ resource "google_project_iam_member" "event_agent" {
 
   project = var.project
   role    = "roles/eventarc.serviceAgent"
-  member  = "serviceAccount:service-${data.google_project.project[0].number}@gcp-sa-eventarc.iam.gserviceaccount.com"
+  member  = "serviceAccount:service-${local.project_number}@gcp-sa-eventarc.iam.gserviceaccount.com"
 
   # The condition makes this a binding of its own, so removing it never takes the role from the project's other triggers.
   condition {

@@ -97,7 +97,7 @@ variable "shared_integrations" {
 }
 
 variable "extra_packages" {
-  description = "More Python packages for the function and the job, such as a database driver: [\"pymysql==1.2.4\"]."
+  description = "More Python packages for the function, the job and the console, such as a database driver: [\"pymysql==1.2.4\"]."
   type        = list(string)
   default     = []
 
@@ -213,6 +213,30 @@ variable "job" {
   validation {
     condition     = try(var.job.schedule, null) == null || can(regex(local.cron, var.job.schedule))
     error_message = "Cloud Scheduler takes five cron fields, such as \"30 * * * *\"."
+  }
+}
+
+variable "console" {
+  description = "Deploy the console behind Identity-Aware Proxy. `viewers` may look. `operators` may also act, as by retrying a file or undoing a load. Both are IAM members, such as user:ann@example.com."
+  type = object({
+    viewers   = optional(set(string), [])
+    operators = optional(set(string), [])
+  })
+  default = null
+
+  validation {
+    condition     = alltrue([for console in var.console[*] : length(console.viewers) + length(console.operators) > 0])
+    error_message = "Name at least one viewer or operator, or leave console out."
+  }
+
+  validation {
+    condition     = alltrue([for member in try(var.console.operators, []) : can(regex("^user:[^\\s:,@]+@[^\\s:,@]+$", member))])
+    error_message = "Name each operator as a user, such as user:ann@example.com. The proxy does not tell the console which groups a person is in."
+  }
+
+  validation {
+    condition     = alltrue([for member in try(var.console.viewers, []) : can(regex("^((user|group|serviceAccount):[^\\s:,@]+@|domain:)[^\\s:,@]+$", member))])
+    error_message = "The console is private: name each viewer after user:, group:, serviceAccount: or domain:."
   }
 }
 

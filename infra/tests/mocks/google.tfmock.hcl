@@ -25,6 +25,15 @@ override_resource {
   }
 }
 
+override_resource {
+  target = google_service_account.account["console"]
+  values = {
+    email  = "console@acme.iam.gserviceaccount.com"
+    member = "serviceAccount:console@acme.iam.gserviceaccount.com"
+    name   = "projects/acme/serviceAccounts/console@acme.iam.gserviceaccount.com"
+  }
+}
+
 mock_resource "google_cloudfunctions2_function" {
   defaults = {
     service_config = { uri = "https://dropload.example" }
