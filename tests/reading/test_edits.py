@@ -27,7 +27,7 @@ def with_edits(scheme, settings, edits):
 @pytest.mark.parametrize(
     ("column", "settings", "content", "setting"),
     [
-        ({}, {}, "name,n\na,1\nb,1.5\nc,2\n", "type"),
+        ({}, {}, "name,n\na,1\nb,1.5\nc,2.5\n", "type"),
         ({}, {}, "name,n\na,1\nb,-\nc,2\n", "null_values"),
         ({}, {}, "name,n\na,1\nb,2 kg\nc,3\n", "unit"),
         ({"required": True}, {}, "name,n\na,1\nb,\nc,2\n", "required"),
@@ -36,7 +36,7 @@ def with_edits(scheme, settings, edits):
         ({"type": "STRING", "enum": ["x"]}, {}, "name,n\na,x\nb,y\nc,x\n", "enum"),
         ({"type": "DATE"}, {}, "name,n\na,2026-04-20\nb,21/04/2026\nc,2026-04-22\n", "date_format"),
         ({"type": "DATE"}, {}, "name,n\na,2026-04-20\nb,21 avril 2026\nc,2026-04-22\n", "locale"),
-        ({"type": "DATE"}, {}, "name,n\na,2026-04-20\nb,2026-04-21 10:00:00\nc,2026-04-22\n", "type"),
+        ({"type": "DATE"}, {}, "name,n\na,2026-04-20\nb,2026-04-21 10:00:00\nc,2026-04-22 11:00:00\n", "type"),
         ({}, {}, "names,n\na,1\nb,2\n", "source"),
         ({}, {}, "name\na\nb\n", "may_be_absent"),
         ({}, {}, "name,n,n\na,1,3\nb,2,4\n", "position"),
@@ -86,7 +86,7 @@ def test_a_row_that_may_or_may_not_be_data_has_no_edit(world, rows):
 
 def test_a_problems_words_are_stored_once_and_shown_whole(world):
     world.one(COLUMNS)
-    (problem,) = world.load("name,n\na,1\nb,x\nc,3\n").errors
+    (problem,) = world.load("name,n\na,1\nb,-\nc,3\n").errors
     stored = msgspec.json.encode(problem)
     assert stored.count(problem.cause.encode()) == 1
     shown = public_fields(msgspec.json.decode(stored, type=Problem))

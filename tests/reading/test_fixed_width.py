@@ -61,7 +61,9 @@ def test_a_line_that_ends_inside_a_number_or_date_is_bad(length):
 
 def test_blank_values_may_be_trimmed_unless_the_file_may_be_cut():
     trimmed = "".join(f"{line.rstrip()}\n" for line in LINES)
-    assert fixed(trimmed + "AB\n").loaded[2] == ("AB", None, None, None)
+    assert fixed(trimmed + "AB\n" + trimmed).loaded[2] == ("AB", None, None, None)
+    assert fixed(trimmed + "AB\n").faults == [(3, "wrong-footer")]
+    assert fixed("AB\n" + trimmed).faults == [(1, "rows-above-header")]
     assert fixed(BODY + "TRL2\n").faults == [(3, "too-few-values")]
     assert fixed(trimmed + "AB").faults == [(3, "too-few-values")]
     assert len(fixed(BODY + "AB", short_rows="null").loaded) == 3

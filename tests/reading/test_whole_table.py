@@ -334,7 +334,6 @@ SUGGESTED = {
     "an absent column": ("id\n1\n", columns(id="INTEGER", name="STRING"), {}, [(1, None)]),
     "a renamed column": ("id,names\n1,a\n2,b\n", columns(id="INTEGER", name="STRING"), {}, ROWS),
     "a repeated column": ("id,name,name\n1,a,x\n2,b,y\n", columns(id="INTEGER", name="STRING"), {}, ROWS),
-    "a moved column": ("new,,id\nx,a,1\nx,b,2\n", columns(id="INTEGER", name=("STRING", {"position": 1})), {}, ROWS),
     "a repeated value": ("n\n1\n1\n", columns(n=("INTEGER", {"unique": True})), {}, [(1,), (1,)]),
     "utf-16": ("id,name\n1,a\n2,b\n".encode("utf-16"), PAIR, {}, ROWS),
     "utf-16 with no mark": ("id,name\n1,a\n2,b\n".encode("utf-16-be"), PAIR, {}, ROWS),
@@ -345,7 +344,7 @@ SUGGESTED = {
 def test_the_suggested_setting_loads_the_file(case):
     content, scheme, settings, rows = SUGGESTED[case]
     problems = read(content, scheme, **settings).verdict.problems
-    setting = r'set `(\w+)` to (?:that one, such as )?(".*?"|[\w-]+)( for this column)?'
+    setting = r'set `(\w+)` to (?:that one, such as )?(\[.*?\]|".*?"|[\w-]+)( for this column)?'
     problem, found = next((each, found) for each in problems if (found := re.findall(setting, each.message)))
     name, written, of_column = found[-1 if case in ("footer", "comments") else 0]
     change = {name: written if written.startswith("utf") else json.loads(written)}

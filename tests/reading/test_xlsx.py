@@ -148,21 +148,14 @@ def test_sheets_that_repeat_each_other():
     assert read_book(content, sheet=["Jan", "Feb"]).loaded == rows
 
 
-WIDE = "id:INTEGER, name:STRING, n:INTEGER"
-DRIFTED = {"Jan": [("id", "name", "n"), (1, "a", 5)], "Feb": [("id", "name", "m"), (2, "b", 6)]}
-
-
 @pytest.mark.parametrize(
     ("content", "scheme", "settings", "results"),
     [
-        (workbook(**MONTHS), PAIR, {}, [CLEAN, CLEAN[:1]]),
-        (workbook(**DRIFTED), WIDE, {}, [[(1, "a", 5)]]),
-        (workbook(**DRIFTED), WIDE, {"sheet": "*"}, [[(1, "a", 5)]]),
-        (workbook(Jan=TABLE, Feb=[("id", "nme"), (3, "c")]), PAIR, {"sheet": "*"}, [CLEAN]),
+        (workbook(**MONTHS), PAIR, {}, [CLEAN]),
         (workbook(Cover=[], Data=TABLE, edit=hide("Data")), PAIR, {}, [CLEAN]),
         (workbook(Cover=[("Report",)], Data=TABLE, edit=hide("Data")), PAIR, {}, [CLEAN]),
     ],
-    ids=["like sheets", "most of the header", "the same, for all", "half of it", "only hidden", "hidden header"],
+    ids=["like sheets", "only hidden", "hidden header"],
 )
 def test_a_sheet_in_doubt_is_refused_and_each_remedy_works(content, scheme, settings, results):
     problem = read_book(content, scheme, max_bad_rows=9, **settings).refusal

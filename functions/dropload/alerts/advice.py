@@ -4,12 +4,27 @@ import shlex
 
 from dropload.alerts.plain_words import is_reading_problem, sender_can_mend
 from dropload.config.model import Integration, Strategy
+from dropload.core.problems import Edit, Problem
 from dropload.core.results import FileResult, Status
 from dropload.core.text import counted
 
 _REPLACING = (Strategy.REPLACE, Strategy.REPLACE_PARTITIONS, Strategy.REPLACE_FILE)
 _SEND_WHOLE = "Mend these rows and send the whole file again, because each file replaces what was there before."
 _NOT_WHOLE = "Do not send the whole file again: its good rows are already loaded."
+# What has happened to a feed, by the setting that a problem's remedy edits.
+_CHANGES = {
+    "source": "the column {column} was renamed",
+    "may_be_absent": "the column {column} has gone",
+    "type": "{column} holds another kind of value",
+    "unit": "{column} is written with a unit",
+    "date_format": "dates are written in another way",
+    "locale": "dates are written in another language",
+    "decimal": "numbers have another decimal mark",
+    "delimiter": "the separator has changed",
+    "encoding": "the encoding has changed",
+    "format": "the format has changed",
+    "records": "the rows have moved within the document",
+}
 
 
 def outcome_of(result: FileResult, *, for_sender: bool = False) -> str:
@@ -67,13 +82,12 @@ def _step_for_errors(result: FileResult, integration: Integration | None) -> str
             )
         return (
             f"Mend what is listed above, then send {_whole(integration)} again under the same name. If the file is "
-            "right as it is, pass this on to whoever runs dropload: they can change the settings and run "
-            "`dropload retry`."
+            f"right as it is, pass this on to whoever runs dropload: {_way_to_follow(result)}"
         )
     if integration and integration.strategy in _REPLACING:
         return _SEND_WHOLE
     rows = f"the rows in {result.rejects}" if result.rejects else "the lines that the error report lists"
-    return f"Mend {rows} and resend only those, in a file named like {result.file}. {_NOT_WHOLE}"
+    return f"Mend {rows} and resend only those, in a file named like {result.file}. {_last_steps(integration)}"
 
 
 def senders_next_step(result: FileResult, integration: Integration | None, attached_rows: str | None) -> str:
@@ -94,7 +108,33 @@ def senders_next_step(result: FileResult, integration: Integration | None, attac
     if integration and integration.strategy in _REPLACING:
         return _SEND_WHOLE
     rows = f"the rows in the attached {attached_rows}" if attached_rows else "the lines that are listed"
-    return f"Correct {rows} and send only those, in a file named like {result.file}. {_NOT_WHOLE}"
+    return f"Correct {rows} and send only those, in a file named like {result.file}. {_last_steps(integration)}"
+
+
+def _way_to_follow(result: FileResult) -> str:
+    """Return how the operator follows a feed that has changed, with the change if the problems point to one."""
+    by_hand = "can change the settings and run `dropload retry`."
+    if not result.integration or not any(map(is_reading_problem, result.errors)):
+        return f"they {by_hand}"
+    edits = ((problem, edit) for problem in result.errors for edit in problem.edits)
+    likely = next(filter(None, (_likely_change(problem, edit) for problem, edit in edits)), None)
+    command = f"`dropload fix {shlex.quote(result.integration)}` shows the edit that would follow the change"
+    return f"{f'it seems that {likely}, and ' if likely else ''}{command}. Or they {by_hand}"
+
+
+def _likely_change(problem: Problem, edit: Edit) -> str | None:
+    change = _CHANGES.get(edit.setting)
+    return change.format(column=f"'{problem.column}'") if change else None
+
+
+def _last_steps(integration: Integration | None) -> str:
+    """Return what else a file of mended rows needs."""
+    layout = integration.layout if integration else None
+    if layout and layout.control and layout.control.file:
+        return f"Send a control file with it that describes those rows alone. {_NOT_WHOLE}"
+    if layout and (layout.control or layout.row_count):
+        return f"Any count or sum that it states must be that of those rows, as you mend them. {_NOT_WHOLE}"
+    return _NOT_WHOLE
 
 
 def _whole(integration: Integration | None) -> str:

@@ -11,7 +11,12 @@ class ValueCode(Code):
         "The column is `required`, or part of the key.",
     )
     NOT_AN_INTEGER = ("not-an-integer", "A column of whole numbers holds text or a fraction.", "Write a whole number.")
-    NOT_A_NUMBER = ("not-a-number", "A column of numbers holds text.", "Write the number alone.", "Or set `unit`.")
+    NOT_A_NUMBER = (
+        "not-a-number",
+        "A column of numbers holds text.",
+        "Write the number alone.",
+        "If the text is the whole column's unit, set `unit`.",
+    )
     AMBIGUOUS_NUMBER = (
         "ambiguous-number",
         "A number such as 1,234 has two readings, a thousand times apart.",
@@ -40,13 +45,13 @@ class ValueCode(Code):
         "out-of-range",
         "A number is too large or small for its column, or a date is outside the years 1 to 9999.",
         "Correct the value.",
-        "Or declare another type.",
+        "If many values are like it, declare another type.",
     )
     TOO_PRECISE = (
         "too-precise",
         "The column cannot hold the value without rounding.",
         "Round it at the source.",
-        "Or declare another type.",
+        "If many values are like it, declare another type.",
     )
     LOST_DIGITS = (
         "lost-digits",
@@ -58,7 +63,7 @@ class ValueCode(Code):
         "not-a-date",
         "The value is not a date in the expected form, or names a day or time that does not exist.",
         "Write a real date in that form.",
-        "Or add the file's pattern to `date_format`.",
+        "If these files have changed, `dropload fix` works out their `date_format`.",
     )
     NOT_A_TIME = (
         "not-a-time",
@@ -70,7 +75,7 @@ class ValueCode(Code):
         "has-a-zone",
         "The time names a zone or an offset, and the column holds times in no zone.",
         "Leave the zone out.",
-        "Or declare the column TIMESTAMP.",
+        "Or have the column declared as TIMESTAMP.",
     )
     SKIPPED_TIME = (
         "skipped-time",
@@ -94,7 +99,7 @@ class ValueCode(Code):
         "wrong-kind",
         "A Parquet or database value is a list, a record or raw bytes that the column cannot hold.",
         "Export it as text.",
-        "Or declare JSON or ARRAY<STRING>.",
+        "For lists and records, declare JSON or ARRAY<STRING>.",
     )
     NOT_ALLOWED = (
         "not-allowed",

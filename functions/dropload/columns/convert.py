@@ -93,7 +93,7 @@ class Converter:
 
     def __init__(self, column: Column, layout: Layout, now: datetime) -> None:
         self.column = column
-        self._layout = layout
+        self._layout, self._now = layout, now
         self._rules = Rules(column, layout.timezone)
         self._parser = self._real_parser = _parser(column, layout, now)
         if column.type in _NUMBER_PARSERS:
@@ -127,6 +127,13 @@ class Converter:
         code = code or self.convert(pa.array([text], pa.string())).code(0)
         advice = _ADVICE.get(code) or self._rules.advise(text or "", code)
         return Explanation(code, *(advice or self._parser.advise((text or "").strip(), code)))
+
+    def explain_kind(self, values: pa.Array) -> Message:
+        """Explain typed values of the wrong kind, and advise JSON only if such a column would take them."""
+        as_json = Column(name=self.column.name, type=ColumnType.JSON, source=self.column.source)
+        if len(Converter(as_json, self._layout, self._now).convert_typed(values).bad):
+            return Message("This holds raw bytes, which no column can hold.", "Export them as text, such as Base64.")
+        return _ADVICE[ValueCode.WRONG_KIND].message
 
     def judge(self, flags: Flags, comma_separated: bool) -> Judgement:
         """Judge the column at the file's end, from the flags of all its blocks, placed at lines.

@@ -15,6 +15,14 @@ _AFTER = re.compile(r"[^\d]*\d[\d.,'’\s]*?(?:[eE][-+]?\d+)?(?:([.,]-+)|[-)\s]*
 _CODE = re.compile(r"[^\W\d]+-\d")  # INV-12 is not minus twelve
 # Dropping one of these would change the value: a debit or credit, a bound, a multiple or a subunit.
 _NO_UNIT = re.compile(r"(?i:[cd]r\.?|db|[cdsh]|[<>≤≥~≈].*)|[kKMB]|[kKM]\s?[$€£]|[mb]n|Mio\.?|Mrd\.?|[¢p]")
+_NO_UNIT_WORD = re.compile(
+    r"(?i)\b(?:hundred|thousand|[mb]illion|trillion|dozen|lakh|crore|about|approx|ca|est|estimated|max|or|to|[ap]\.?m)s?\b"
+    r"|^[:?*]|^[x×h]\d|[?*+]$"
+)
+# With any other digit, the text is the rest of a duration, a range or a fraction: 1h 30m, 1/2.
+_DIGITS_OF_A_UNIT = re.compile(r"(?<=[^\W\d])[23](?!\d)|(?<=/) ?10+ ?(?=[^\W\d])")
+# Only money and percentages are written with their unit first. Any other word there qualifies the number: about 12.
+_LEADING_UNIT = re.compile(rf".*(?:{CURRENCY}|%).*|[A-Z]{{3}}|(?:R[spM]?|[kK]r|S?Fr|[DN]kr|zł|Kč|Ft|lei|Ksh|S/|Bs)\.?")
 
 
 def advise_number(text: str, code: ValueCode, style: Style) -> Advice:
@@ -79,6 +87,10 @@ def unit_in(text: str) -> str | None:
     for found in (_AFTER.fullmatch(text), _BEFORE.match(text)):
         unit = found[found.lastindex or 0] if found else None
         if not unit or _NO_UNIT.fullmatch(unit) or re.fullmatch(CURRENCY, unit):
+            continue
+        if _NO_UNIT_WORD.search(unit) or re.search("[0-9]", _DIGITS_OF_A_UNIT.sub("", unit)):
+            continue
+        if found and found.re is _BEFORE and not _LEADING_UNIT.fullmatch(unit):
             continue
         if _is_number(text, Style(None, unit, whole=False)):
             return unit

@@ -139,6 +139,7 @@ class NumericParser(NumberParser):
                 "This number has more than 29 digits before the decimal mark.",
                 "Correct it.",
                 "Or have the column declared as FLOAT or STRING.",
+                column_edit("type", "STRING"),
             ),
             "are too large",
         ),

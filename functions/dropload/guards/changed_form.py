@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from dropload.config.variants import layout_for
 from dropload.core.problems import Problem
 from dropload.core.scheme import Column, Layout
 from dropload.core.text import counted
 from dropload.guards.observer import Observer, key_hash
 from dropload.guards.past import Objection, Past
+from dropload.reading.rules.renames import if_missing, if_renamed, most_alike
 from dropload.shaping.codes import GuardCode
 from dropload.state.batches import StagedDrop
 from dropload.state.deliveries import Delivery
@@ -44,8 +47,8 @@ def _changed_currency(column: Column, staged: StagedDrop, earlier: Delivery) -> 
         cause=f"These amounts are in {now}, and those of {earlier.name} were in {before}. The table keeps only the "
         "numbers, so nobody would see the change.",
         for_sender=f"Send the amounts in {before}.",
-        for_operator=f"If the currency has changed for good, set the column's 'unit' to '{now}' and run "
-        "`dropload retry`, or load this file with `dropload retry FILE --force`.",
+        for_operator="If the currency has changed for good, and the table may hold both, load this file with "
+        "`dropload retry FILE --force`. Later files are compared with this one.",
     )
 
 
@@ -58,14 +61,15 @@ def _renamed_key(column: Column, layout: Layout, observer: Observer, earlier: De
     if not new_keys:
         return None
     is_private = layout.anonymize_key or layout.pgp_key
-    instead = "a new key" if is_private else f"the new key '{new_keys[0][:100]}'"
+    likely = most_alike(column.source, new_keys) or new_keys[0]
+    instead = "a new key" if is_private else f"the new key '{likely[:100]}'"
+    remedy = if_missing(column, new_keys, is_secret=True) if is_private else if_renamed(column, likely)
     return Problem(
         code=GuardCode.RENAMED_KEY,
         column=column.name,
         cause=f"No row has the key '{column.source}', which all {counted(earlier.rows_read, 'row')} of {earlier.name} "
         f"had, and every row has {instead}. The column would be left empty.",
         for_sender="Send the key under its old name.",
-        for_operator="If the name has changed for good, list both names as the column's 'source' and run "
-        "`dropload retry`. If the key may be left out, set 'may_be_absent'. To load this file as it is, run "
-        "`dropload retry FILE --force`.",
+        for_operator=f"{remedy.for_operator} If the old key has just gone, run `dropload retry FILE --force`.",
+        edits=tuple(replace(edit, column=column.name) for edit in remedy.edits),
     )

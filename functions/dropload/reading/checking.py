@@ -42,6 +42,7 @@ class BadValues:
 @dataclass(frozen=True)
 class Checked:
     block: Block
+    values: pa.RecordBatch  # Every row, with NULL for each value that was refused.
     good: pa.RecordBatch
     good_lines: Indices
     bad: Indices
@@ -106,11 +107,13 @@ class Checker:
         swallowing = self._swallowing(block)
         labelled = self._labelled(block, bad_values) if self.looks_for_totals else NONE
         if not block.faults and not bad_values:
-            return Checked(block, batch, block.lines, NONE, (), flags, swallowing, labelled)
+            return Checked(block, batch, batch, block.lines, NONE, (), flags, swallowing, labelled)
         bad = np.zeros(len(block.lines), np.bool_)
         bad[np.concatenate([fault.rows for fault in block.faults] + [group.rows for group in bad_values])] = True
         good = batch.filter(booleans_of(~bad))
-        return Checked(block, good, block.lines[~bad], np.flatnonzero(bad), bad_values, flags, swallowing, labelled)
+        return Checked(
+            block, batch, good, block.lines[~bad], np.flatnonzero(bad), bad_values, flags, swallowing, labelled
+        )
 
     def without(self, checked: Checked, rows: Indices | Sequence[int]) -> Checked:
         """Return the block checked again without rows that are not data, so that they leave no trace."""

@@ -132,7 +132,7 @@ class FileCode(Code):
         "missing-column",
         "An expected column is not in the file.",
         "Add it.",
-        "Or set the column's `source`.",
+        "If it was renamed, add the new name to the column's `source`, as `dropload fix` does.",
     )
     REPEATED_COLUMN = ("repeated-column", "A column is in the header, or in one JSON object, twice.", "Keep one.")
     EXTRA_COLUMN = (

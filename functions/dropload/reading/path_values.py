@@ -69,12 +69,11 @@ def _is_date(texts: pa.Array, column: Column, layout: Layout, now: datetime) -> 
 
 def _with_own_format(reason: Message) -> Message:
     """Aim the remedy at this column, since the integration's `date_format` must still fit the dates in the file."""
-    return Message(
-        reason.cause,
-        "If the date is mistyped, correct it.",
-        "If paths are written like this, give this column a `date_format` of its own.",
-        tuple(structs.replace(edit, column=THIS_COLUMN) for edit in reason.edits if edit.setting == "date_format"),
-    )
+    edits = tuple(structs.replace(edit, column=THIS_COLUMN) for edit in reason.edits if edit.setting == "date_format")
+    remedy = "If paths are written like this, give this column a `date_format` of its own"
+    if edits:  # It is a real date, so the sender has nothing to correct.
+        return Message(reason.cause, "", f"{remedy}: {edits[0].value}.", edits)
+    return Message(reason.cause, "If the date is mistyped, correct it.", f"{remedy}.")
 
 
 def _refusal(message: Message, column: Column, shown: str) -> Refusal:

@@ -3,13 +3,14 @@
 import pickle
 import tempfile
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from shutil import copyfileobj
 from typing import IO, Any, NamedTuple
 
 from dropload.reading import limits
-from dropload.reading.table import Rejects, Table
+from dropload.reading.rules.footers import Footer
+from dropload.reading.table import Rejects, Restatement, Table
 
 
 class _Part(NamedTuple):
@@ -27,16 +28,21 @@ class SetAside:
     def add(self, originals: Any) -> None:
         pickle.dump(originals, self._kept)
 
-    def end_part(self, table: Table, footer: Sequence[Any]) -> None:
-        """The footer follows the rows, since the settings expect one."""
+    def end_part(self, table: Table, footer: Footer, restate: Callable[[str], str]) -> None:
+        """Add the footer that the settings expect. `restate` makes its count and sums those of the set-aside rows."""
         start = self._parts[-1].end if self._parts else 0
-        if self._kept.tell() > start:
-            for originals in footer:
+        if self._kept.tell() == start:
+            return
+        write = table.rejects
+        if table.restated_rejects:
+            write = table.restated_rejects(Restatement(restate, footer.control_lines, footer.originals))
+        else:
+            for originals in footer.originals:
                 self.add(originals)
-            self._parts.append(_Part(table.rejects, table.extension, start, self._kept.tell()))
+        self._parts.append(_Part(write, table.extension, start, self._kept.tell()))
 
     def file(self) -> tuple[IO[bytes], str]:
-        """The rewound file and its extension. Parts can differ in their headers, so several make a zip."""
+        """Return the rewound file and its extension. Parts can differ in their headers, so several make a zip."""
         if len(self._parts) == 1:
             return self._file_of(self._parts[0]), self._parts[0].extension
         sink = scratch()

@@ -27,6 +27,7 @@ _EXPLAINED_PROBLEMS = 200  # explaining a value is slow, so later ones get their
 _SUMMARY_SAMPLE = 10
 _PACKED_TOGETHER = 10_000
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A|\d)|//|--(?= )|%(?= )")  # but no spreadsheet's error and no #1
+_SIGNS_OF_DATA = ("type", "date_format", "locale", "decimal", "scale")  # A value that these mend is a number or date.
 _LONGEST_EXPLAINED = 10_000
 
 Kind = tuple[int | None, str]  # column and code
@@ -114,6 +115,8 @@ class Report:
             values = group.texts(chosen, _LONGEST_EXPLAINED)
             messages = [self._explain(group.column, group.code, text).message for text in values[:explained]]
             messages += [group.code.general] * (len(rows) - explained)
+            if group.code is ValueCode.WRONG_KIND and explained:
+                messages = [self._converters[group.column].explain_kind(group.cells[:1])] * len(rows)
         column = None if group.column is None else self._columns[group.column].name
         code = group.code.value
         for at, row in enumerate(rows[:explained].tolist()):
@@ -129,11 +132,15 @@ class Report:
         """Add the setting that passes over a bad row, if it may be no data at all."""
         block = checked.block
         if block.row_cells and not self._comment and (mark := _COMMENT.match(block.text_of(row))):
-            advice = Message(for_operator=f'If lines that start like this are comments, set `comment` to "{mark[0]}".')
-            return replace(message.plus(advice), edits=setting_edit("comment", mark[0]))
-        if (line := int(block.lines[row])) in checked.advice:
+            remedy = f'If lines that start like this are comments, set `comment` to "{mark[0]}".'
+            return replace(message, for_operator=remedy, edits=setting_edit("comment", mark[0]))
+        advice = checked.advice.get(int(block.lines[row]))
+        edited = {edit.setting: edit.value for edit in message.edits}
+        if advice and edited.get("type") == '"STRING"':  # That would load a line of units or a footer as a row.
+            return replace(message, for_operator=advice.for_operator, edits=())
+        if advice and edited.keys().isdisjoint(_SIGNS_OF_DATA):
             # One edit would lose the row if it is data, and the other would load it if it is not. A person must choose.
-            return replace(message.plus(checked.advice[line]), edits=())
+            return replace(message.plus(advice), edits=())
         return message
 
     def _explanation(self, column: int, code: ValueCode, text: str | None) -> Explanation:

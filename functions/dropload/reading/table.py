@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import IO, Any, Protocol, TypeVar
+from typing import IO, Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -75,6 +75,8 @@ class Block:
     swallowed: "tuple[Block, Indices] | None" = None
     read_by_format: frozenset[str] = frozenset()  # The columns whose values depend on a percent or other cell format.
     first_column: pa.Array | None = None  # The file's own, as text and declared or not. A row's label is often there.
+    places: Sequence[int | None] = ()  # Where each declared column is among `row_cells`, if separators part them.
+    may_be_cut_off: bool = False  # The file stops here, with no line break.
 
     @property
     def ends(self) -> Indices:
@@ -165,6 +167,17 @@ class Rejects(Protocol):
     def __call__(self, originals: Iterator[Any], sink: IO[bytes]) -> None: ...
 
 
+class Restatement(NamedTuple):
+    """What a file of set-aside rows needs, so that its control lines are true of those rows."""
+
+    restate: Callable[[str], str]  # It puts their count and sums into a line.
+    control_lines: Sequence[str]  # Those among the comments and the skipped rows.
+    footer: Sequence[Any]  # The declared footer, as `Block.originals` gave it.
+
+
+RestatedRejects = Callable[[Restatement], Rejects]
+
+
 @dataclass(frozen=True)
 class Table:
     """A file's rows, or those of one of its parts or sheets."""
@@ -179,3 +192,4 @@ class Table:
     header: Header | None = None  # where it is a line among the rows, which may then repeat it
     titles: Sequence[str] = ()  # the lines above the header
     at_end: Callable[[], None] | None = None  # runs once every block is built, and may refuse the file
+    restated_rejects: RestatedRejects | None = None  # for formats whose own lines can state a count or a sum

@@ -17,12 +17,14 @@ from dropload.reading import limits
 from dropload.reading.checking import Checked, Checker
 from dropload.reading.codes import FileCode, Refusal, about_part, in_part, of_part, refusal
 from dropload.reading.rejects import SetAside
+from dropload.reading.remedies import Remedies
 from dropload.reading.repeats import PartRows, UniqueValues
 from dropload.reading.report import LISTED_PROBLEMS, Report, without_values
 from dropload.reading.rules.control import Companion, ControlTotals
 from dropload.reading.rules.footers import Footer
-from dropload.reading.rules.header import names_of, nearest
+from dropload.reading.rules.header import names_of
 from dropload.reading.rules.later_headers import LaterHeaders
+from dropload.reading.rules.renames import if_renamed, most_alike
 from dropload.reading.table import Table
 from dropload.reading.threads import in_order
 from dropload.reading.verdict import Keys, Verdict, listed, shortened
@@ -81,6 +83,7 @@ class _Tally:
         self._layout = layout = checker.layout
         self._secret = layout.anonymize_key is not None
         self._report = Report(layout, checker.converters)
+        self._remedies = Remedies(checker)
         self._set_aside = SetAside(stack)
         self._rows = self._bad_rows = 0
         self._parts: list[str] = []
@@ -127,7 +130,7 @@ class _Tally:
         if table.at_end and not self.has_seen_enough:
             table.at_end()
         self._note(footer.notes)
-        self._set_aside.end_part(table, footer.originals)
+        self._set_aside.end_part(table, footer, table_totals.restated_for_bad_rows)
         self._judge_absent(absent or frozenset())
         self._judge_values(flags, table)
 
@@ -151,7 +154,7 @@ class _Tally:
             ok=ok,
             rows=self._rows,
             bad_rows=self._bad_rows,
-            problems=(self.fatal + self._report.problems)[:LISTED_PROBLEMS],
+            problems=(self.fatal + self._remedies.judged(self._report.problems))[:LISTED_PROBLEMS],
             packed_problems=self._report.packed if ok else (),
             repeats=self._repeats + self._report.repeats(),
             notes=[*self._notes, *self._closing_notes(ok)],
@@ -181,6 +184,7 @@ class _Tally:
         if self._rereading:
             self._rereading.on_block(table.part, block.lines, checked.bad)
         self._add_extra(block.extra)
+        self._remedies.add(checked)
         self._rows += checked.good.num_rows
         self._bad_rows += len(checked.bad)
         if block.keys:
@@ -211,7 +215,8 @@ class _Tally:
             message = Message(
                 "This column is not one of those expected.",
                 "Remove it.",
-                'To load the rest, set `extra_columns` to "ignore".',
+                "To keep its values, declare it, as `dropload fix` does. "
+                'To load the rest without them, set `extra_columns` to "ignore".',
                 setting_edit("extra_columns", "ignore"),
             )
             raise Refusal(
@@ -233,11 +238,12 @@ class _Tally:
                     f"No row has any of the keys {listed(map(names_of, held.values()))}.{found}",
                     "Write each row as an object with the expected keys.",
                     "If the rows are a list inside an outer object, set `records` to its path; "
-                    "if the keys have other names, give each as its column's `source`.",
+                    "if the keys have other names, add each to its column's `source`, or run `dropload fix`.",
                 ),
             )
         if missing := [column for index, column in held.items() if index in absent and not column.may_be_absent]:
-            hint = nearest(missing[0].source, self._extra, self._layout).for_operator
+            new_name = None if self._secret else most_alike(missing[0].source, self._extra)
+            hint = if_renamed(missing[0], new_name).for_operator if new_name else ""
             self._note(
                 [f"Keys that no row has, and that read as NULL: {listed(map(names_of, missing))}. {hint}".rstrip()]
             )

@@ -16,7 +16,7 @@ from dropload.reading import limits
 from dropload.reading.codes import FileCode, Refusal, refusal, row_too_long
 from dropload.reading.packings.compression import Source, parts_of
 from dropload.reading.scan import Indices, after_last_line, among, count_line_ends, line_end_mask, present, view
-from dropload.reading.table import Rejects
+from dropload.reading.table import Rejects, Restatement
 
 BLOCK_BYTES = 3 * limits.MIB
 HEAD_BYTES = 1 << 16
@@ -164,6 +164,13 @@ class Text:
             sink.writelines(codecs.iterencode((part.decode() for part in parts), self._encoding))
 
         return write
+
+    def restated_rejects(self, top: bytes, stated: Restatement) -> Rejects:
+        """Return `rejects` with control lines, above and below the rows, that are true of those rows."""
+        write = self.rejects(stated.restate(top.decode()).encode())
+        ending = [*(f"{line}\n" for line in stated.control_lines), *(lines.decode() for lines in stated.footer)]
+        restated = [stated.restate(lines).encode() for lines in ending]
+        return lambda originals, sink: write(chain(originals, restated), sink)
 
     def _unpadded(self, data: bytes) -> bytes:
         """Return the data without what is padding if the file ends here. NULs are that only after a line end."""

@@ -47,10 +47,10 @@ class GuardCode(Code):
     RENAMED_KEY = (
         "renamed-key",
         "A JSON key that every row used to have is gone, and a new one has come. List both as the column's `source`, "
-        "set `may_be_absent`, or load the file with `dropload retry FILE --force`.",
+        "as `dropload fix` does. If the old key has just gone, `dropload retry FILE --force` loads the file.",
     )
     CHANGED_CURRENCY = (
         "changed-currency",
-        "A column has another currency sign than in the last file. Send the same currency, set the column's `unit`, "
+        "A column has another currency sign than in the last file. Send the same currency, "
         "or load the file with `dropload retry FILE --force`.",
     )

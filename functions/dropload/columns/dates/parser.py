@@ -1,7 +1,8 @@
 """DATE, DATETIME and TIMESTAMP: each pattern in turn, then ISO 8601."""
 
+import json
 import re
-from datetime import datetime
+from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -24,6 +25,8 @@ from dropload.core.problems import Message, column_edit, setting_edit
 from dropload.core.scheme import ColumnType
 
 _USUAL_TIMES = ("HH:mm:ss", "HH:mm", "HH:mm:ss.SSS", "HH:mm:ss,SSS", "hh:mm a", "hh:mm:ss a", "hh:mma", "hh:mm:ssa")
+# A smaller count of days is more likely to start from 1970 than to be a spreadsheet's date before 1982.
+_FIRST_LIKELY_SERIAL = 30_000
 
 
 class DateParser(Parser):
@@ -74,7 +77,7 @@ class DateParser(Parser):
             edits = column_edit("type", "TIMESTAMP")
             return Advice(replace(code.general, edits=edits), "name a zone")
         if code is ValueCode.OUT_OF_RANGE and (counts := counts_like(text)):
-            return self._advise_patterns(" or ".join(self._patterns), counts, self._locale)
+            return self._advise_patterns(text, " or ".join(self._patterns), counts, self._locale)
         if code is ValueCode.OUT_OF_RANGE:
             return Advice(
                 Message(
@@ -112,12 +115,14 @@ class DateParser(Parser):
         one = pa.array([text], pa.string())
         example = "2016-08-23" if self._kind is ColumnType.DATE else "2016-08-23 14:30:00"
         expected = " or ".join(self._patterns) or example
+        if re.fullmatch("[1-9][0-9]{4}", text) and int(text) < _FIRST_LIKELY_SERIAL:
+            return _advise_days_since_1970(int(text), expected)
         for locale in locales_for(text, self._locale):
             reader = DateParser(self._kind, self._patterns, self._timezone, self._now, locale)
             readings = [pattern for pattern in self._patterns if reader._exists(one, pattern)]
             readings = readings or [pattern for pattern in candidates(text, locale) if reader._exists(one, pattern)]
             if readings := readings or counts_like(text):
-                return self._advise_patterns(expected, readings, locale)
+                return self._advise_patterns(text, expected, readings, locale)
         if any(self._scan(one, pattern).fits[0] for pattern in (*self._patterns, None) if pattern not in COUNTS):
             marker = or_another_type(text) if re.fullmatch(NO_VALUE, text) else Message()
             return Advice(
@@ -135,23 +140,37 @@ class DateParser(Parser):
             "are not dates",
         )
 
-    def _advise_patterns(self, expected: str, readings: list[str], locale: str | None) -> Advice:
-        quoted = " or ".join(f'"{pattern}"' for pattern in readings)
+    def _advise_patterns(self, text: str, expected: str, readings: list[str], locale: str | None) -> Advice:
         changes = [setting("locale", locale or "en")] if locale != self._locale else []
         edits = setting_edit("locale", locale or "en") if changes else ()
+        # A pattern of another form goes beside the present ones, which other rows and earlier files need.
+        replaces = self._has_present_form(text)
+        kept = [] if replaces else list(self._patterns)
         if readings[0] not in self._patterns or not changes:
+            values = [[*kept, pattern] if kept else pattern for pattern in readings]
             # Where the text has several readings, only a person can choose.
-            edits = edits + column_edit("date_format", readings[0]) if len(readings) == 1 else ()
-            changes.append(f"`date_format` set to {quoted}{', whichever is meant' if len(readings) > 1 else ''}")
-        remedy = " and ".join(changes)
+            edits = edits + column_edit("date_format", values[0]) if len(values) == 1 else ()
+            choices = " or ".join(json.dumps(value, ensure_ascii=False) for value in values)
+            changes.append(
+                f"this column's `date_format` set to {choices}{', whichever is meant' if values[1:] else ''}"
+            )
+        remedy = f"Or have {' and '.join(changes)}."
+        if replaces:
+            remedy = (
+                f"If all these files are written so, have {' and '.join(changes)}. "
+                "If earlier ones were not, run `dropload fix`, which keeps the present setting for them."
+            )
         return Advice(
-            Message(
-                f"Dates here are written like {expected}, and this one is not.",
-                "Rewrite it.",
-                f"Or have {remedy}.",
-                edits,
-            ),
+            Message(f"Dates here are written like {expected}, and this one is not.", "Rewrite it.", remedy, edits),
             f"look like {' or '.join(readings)}",
+        )
+
+    def _has_present_form(self, text: str) -> bool:
+        """Return whether a declared pattern takes texts of this form, so that a second one would be a guess."""
+        one = pa.array([text], pa.string())
+        return any(
+            bool(counts_like(text)) if pattern in COUNTS else self._scan(one, pattern).fits[0]
+            for pattern in self._patterns
         )
 
     def _exists(self, one: pa.Array, pattern: str) -> bool:
@@ -243,6 +262,16 @@ class TimeParser(DateParser):
         if "H" in parts.numbers:
             exists &= parts.numbers["H"] < 24  # 24:00 ends a day, and 00:00 would sort before all its other times.
         return self._in_microseconds(texts, parts, seconds.astype(np.int64), exists, {})
+
+
+def _advise_days_since_1970(days: int, expected: str) -> Advice:
+    message = Message(
+        f"This is a number, and not a date written like {expected}.",
+        "Write it as a date.",
+        f"If it counts days since 1970, and so means {date(1970, 1, 1) + timedelta(days)}, have the column declared "
+        "as INTEGER, and `derive` the date from it with DATE_FROM_UNIX_DATE.",
+    )
+    return Advice(message, "are numbers, not dates")
 
 
 def _names_a_zone(parts: Parts) -> Mask:

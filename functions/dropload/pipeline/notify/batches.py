@@ -9,6 +9,7 @@ from dropload.core.results import FileResult, Status
 from dropload.core.text import counted, one_line
 from dropload.pipeline.notify.once import short_key
 from dropload.pipeline.notify.unencrypted import unencrypted_notices
+from dropload.reading.rules.renames import most_alike
 from dropload.state.batches import Batch, StagedDrop
 from dropload.state.journal import Journal, journal_name
 from dropload.state.table_lease import TableLease
@@ -84,13 +85,22 @@ def note_columns(journal: Journal, integration: Integration, drops: Sequence[Sta
             journal.queue_notices(_new_columns(integration, file, new))
 
 
+def _likely_renames(integration: Integration, new_names: Sequence[str]) -> str:
+    """Return a sentence for each new name that is spelt like a declared one, which may now be loading as NULL."""
+    sources = [column.source for column in integration.layout.columns if not column.from_path]
+    pairs = ((name, most_alike(name, sources)) for name in new_names)
+    return "".join(f"'{one_line(new)}' may be a new name for '{one_line(old)}'. " for new, old in pairs if old)
+
+
 def _new_columns(integration: Integration, file: str, new: dict[str, str]) -> list[Notice]:
     headline = counted(len(new), "new column")
     fact = f"{one_line(file)} has {headline} that the scheme does not declare"
     names = ", ".join(f"'{one_line(name)}'" for name in list(new.values())[:_COLUMNS_NAMED])
+    is_secret = integration.layout.anonymize_key is not None
     text = (
-        f"{fact}{'' if integration.layout.anonymize_key else f': {names}'}. Its rows were loaded without those values. "
-        f"To keep them, declare each column in `scheme`, and `dropload reload {integration.name}` fills in the files "
-        "that are already loaded. Otherwise there is nothing to do, and this is not said again."
+        f"{fact}{'' if is_secret else f': {names}'}. Its rows were loaded without those values. "
+        f"{'' if is_secret else _likely_renames(integration, list(new.values())[:_COLUMNS_NAMED])}"
+        f"To keep them, run `dropload fix {integration.name}`, which shows the edit. With `--write` it makes that edit "
+        "and fills in the files that are already loaded. Otherwise there is nothing to do, and this is not said again."
     )
     return notice_to_owners(integration, f"columns-{short_key(*new)}", headline, text, brief=f"{fact}.")

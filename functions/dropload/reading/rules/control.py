@@ -26,6 +26,7 @@ from dropload.reading.verdict import shortened
 LONGEST_LINE = 2_000
 _CHECKSUMS = ("md5", "sha256")
 _SHORTEST_HASH_TOTAL = 10  # Banks keep only the last digits of a hash total. Fewer could agree by chance.
+_FIGURE = re.compile(r"-?\d(?:[\d.,']*\d)?")
 _AROUND_A_VALUE = " \t\r\"',;|"
 
 
@@ -86,6 +87,7 @@ class ControlTotals:
         self._places = {column.name: at for at, column in enumerate(self._layout.columns) if column.name in groups}
         self._rows = self._bad_rows = 0
         self._sums = dict.fromkeys(self._places, Fraction())
+        self._bad_sums = dict.fromkeys(self._places, Fraction())
         self._magnitudes = dict.fromkeys(self._places, 0.0)  # They bound the rounding error of a FLOAT column's sum.
 
     def add(self, checked: Checked) -> None:
@@ -97,10 +99,42 @@ class ControlTotals:
                 [values] = self._checker.values_in(checked.block, np.arange(len(checked)), [index])
             if pa.types.is_floating(values.type):
                 self._magnitudes[name] += pc.sum(pc.abs(values)).as_py() or 0
-            else:
-                values = values.cast(pa.decimal256(60, 9))  # Arrow's sums overflow without a word.
-            total = pc.sum(values).as_py() or 0
-            self._sums[name] += Fraction(total) if math.isfinite(total) else 0
+            self._sums[name] += _sum(values)
+            if len(checked.bad):
+                self._bad_sums[name] += _sum(values.take(checked.bad))
+
+    def restated_for_bad_rows(self, text: str) -> str:
+        """Return these lines with the count and the sums of the rows that are set aside, in place of the file's."""
+        if self._layout.control and self._layout.control.file and not self._layout.row_count:
+            return text
+        return "".join(map(self._restated_line, text.splitlines(keepends=True)))
+
+    def _restated_line(self, line: str) -> str:
+        spans: dict[tuple[int, int], str] = {}
+        searched = line.rstrip("\r\n")[:LONGEST_LINE]
+        if self._layout.row_count and (match := re.search(self._layout.row_count, searched)):
+            spans[match.span(1)] = "rows"
+        for pattern in self._patterns:
+            if match := re.search(pattern, searched):
+                spans |= {match.span(name): name for name in match.groupdict() if name not in _CHECKSUMS}
+        for (start, end), name in sorted(spans.items(), reverse=True):
+            if figure := _FIGURE.search(line, max(start, 0), max(end, 0)):
+                line = line[: figure.start()] + self._restated_figure(name, figure[0]) + line[figure.end() :]
+        return line
+
+    def _restated_figure(self, name: str, written: str) -> str:
+        """Write the new figure with the old one's decimal mark, and as wide as it was if its place is fixed."""
+        figure = str(self._bad_rows)
+        if name != "rows":
+            total, mark = self._bad_sums[name], re.search(r"([.,])(\d{1,2}|\d{4,})$", written)
+            if not mark:
+                total *= 10 ** (self._layout.columns[self._places[name]].scale or 0)
+            with localcontext(prec=15 if self._magnitudes[name] else 60):
+                number = (Decimal(total.numerator) / total.denominator).normalize()
+            places = max(len(mark[2]) if mark else 0, -int(number.as_tuple().exponent))
+            figure = f"{number:.{places}f}".replace(".", mark[1] if mark else self._layout.decimal or ".")
+        is_padded = written.startswith("0") or self._layout.format == "fixed"
+        return figure.zfill(len(written)) if is_padded else figure
 
     def check_lines(self, lines: Sequence[Line]) -> None:
         """Refuse a table that disagrees with its own title, comment or footer lines."""
@@ -205,6 +239,13 @@ class ControlTotals:
         total = self._sums[name]
         with localcontext(prec=15 if self._magnitudes[name] else 60):
             return f"{(Decimal(total.numerator) / total.denominator).normalize():f}"
+
+
+def _sum(values: pa.Array) -> Fraction:
+    if not pa.types.is_floating(values.type):
+        values = values.cast(pa.decimal256(60, 9))  # Arrow's sums overflow without a word.
+    total = pc.sum(values).as_py() or 0
+    return Fraction(total if math.isfinite(total) else 0)
 
 
 def _groups(layout: Layout) -> set[str]:

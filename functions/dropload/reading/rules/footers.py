@@ -13,10 +13,11 @@ from dropload.core.text import counted
 from dropload.reading import limits
 from dropload.reading.checking import Checked, Checker
 from dropload.reading.codes import FileCode, Refusal, refusal
-from dropload.reading.rules.control import Line
+from dropload.reading.rules.control import Line, is_control_line
 from dropload.reading.rules.end_row import EndRow
 from dropload.reading.rules.header import is_rule
 from dropload.reading.rules.labels import TOTAL_WORD, is_total_label
+from dropload.reading.rules.short_lines import refuse_title, refuse_trailer, short_lines
 from dropload.reading.rules.skipping import Skipper, skipping_remedy
 from dropload.reading.rules.sums import Sums
 from dropload.reading.rules.totals import TOO_MANY_FOR_CHANCE, Findings, TotalsSearch
@@ -35,6 +36,9 @@ class Footer:
         self.notes: list[str] = []
         self.lines: list[Line] = []  # Those around the rows, where `control` looks.
         self.originals: list[Any] = []  # of the declared footer, which a file of set-aside rows needs too
+        self.control_lines: list[str] = []  # That file also needs these comments and skipped rows.
+        self._title: list[EndRow] = []
+        self._has_whole_row = False
         self._checker, self._layout = checker, checker.layout
         self._declared = self._layout.footer_rows or 0
         self._titles = titles
@@ -65,6 +69,11 @@ class Footer:
         return spare > FOOTER_ROWS or (spare > 0 and sum(held.good.nbytes for held in later) > _HELD_BYTES)
 
     def _counted(self, checked: Checked) -> Checked:
+        if not self._has_whole_row:
+            rows = (EndRow(checked, at, self._checker) for at in range(len(checked)))
+            short = short_lines(rows, self._checker)
+            self._title = [*self._title[:1], *short] if short else self._title
+            self._has_whole_row = len(short) < len(checked)
         above, self._sums = self._sums, self._sums.plus(checked, len(checked))
         if self._checker.looks_for_totals and not self._is_edited and len(checked):
             self._search.add(checked, above, self._sums)
@@ -81,6 +90,8 @@ class Footer:
         self.notes += [f"Passed over a totals row (line {row.line:,})." for row in total[:1] if not wrong_total]
         self.lines = [Line(None, text) for text in (*self._titles, *self._comments)]
         self.lines += [*self._skipper.outer_lines, *(Line(row.line, row.text) for row in footer + total)]
+        passed_over = [*self._comments, *(line.text for line in self._skipper.outer_lines)]
+        self.control_lines = [text for text in passed_over if is_control_line(text, self._layout)]
         # Totals among the rows come first, since any advice on `footer_rows` would leave them in.
         advice = {} if found.count else self._advice(last)
         for checked in blocks:
@@ -89,8 +100,18 @@ class Footer:
             raise self._totals_among_rows(found, last)
         if not self._is_edited:
             self._check_footer(footer)
+            self._refuse_short_lines(last)
         if wrong_total:
             raise wrong_total
+
+    def _refuse_short_lines(self, last: Sequence[EndRow]) -> None:
+        if not self._has_whole_row:
+            return
+        if self._title:
+            refuse_title(self._title, self._layout)
+        trailer = short_lines(last, self._checker)
+        if 0 < len(trailer) < FOOTER_ROWS and self._layout.footer_rows != 0:
+            refuse_trailer(trailer, self._passing_over(trailer, "If no line from here on is data,"))
 
     def _upwards(self) -> Iterator[EndRow]:
         return (EndRow(held, at, self._checker) for held in reversed(self._held) for at in reversed(range(len(held))))

@@ -1,12 +1,11 @@
 """Matching the names in a file to the declared columns."""
 
-import json
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
+from functools import cached_property
 from itertools import count
 
 from dropload.core.problems import Message, Problem, column_edit, setting_edit
@@ -14,6 +13,7 @@ from dropload.core.scheme import Column, Layout
 from dropload.core.text import counted
 from dropload.reading import limits
 from dropload.reading.codes import FileCode, Refusal, refusal, too_many_columns
+from dropload.reading.rules.renames import if_missing, if_renamed, most_alike
 from dropload.reading.verdict import listed, shortened
 
 _RULE = re.compile(r"[+|:]?[-=_─═][-=_─═┼+|: \t]*")
@@ -21,10 +21,6 @@ _INVISIBLE = re.compile("[\u034f\u115f\u1160\ufe00-\ufe0f]")  # those that Unico
 _FULL_TITLES = 5
 _FULL_NARROW_TITLES = 50  # a list of "label, value" lines fills a narrow table's width
 _MOST_SUGGESTIONS = 20  # each compares a missing name with every name in the file
-_IF_OPTIONAL = Message(
-    for_operator="If files may lack it, set `may_be_absent` to true for this column.",
-    edits=column_edit("may_be_absent", True),
-)
 _IF_HEADERLESS = Message(
     for_operator="If these files never have one, set `header` to false.", edits=setting_edit("header", False)
 )
@@ -51,7 +47,7 @@ class Names:
         return list(dict.fromkeys(index for index, _ in named))
 
     def header(self, cells: Sequence[str], line: int | None) -> "Header":
-        placed = self._placed if self.layout.header else {}
+        placed = self._places_among(cells) if self.layout.header and self._placed else {}
         taken = set(placed.values())
         places: dict[int, list[int]] = defaultdict(list)
         for place, cell in enumerate(cells):
@@ -59,6 +55,26 @@ class Names:
                 if index not in placed and place not in taken:
                     places[index].append(place)
         return Header(self.layout, cells, line, dict(places), placed)
+
+    def _places_among(self, cells: Sequence[str]) -> dict[int, int]:
+        """Return the places of the columns with a `position`.
+
+        One is followed to the header's only free cell with no name, if another declared column has taken its place.
+        """
+        placed = dict(self._placed)
+        last_named = max((at for at, cell in enumerate(cells) if visible(cell)), default=0)
+        free = [at for at, cell in enumerate(cells) if not visible(cell) and at not in placed.values()]
+        free = [at for at in free if at < last_named] or free
+        displaced = [index for index, at in placed.items() if self._is_anothers(cells, at)]
+        if len(free) == len(displaced) == 1:
+            placed[displaced[0]] = free[0]
+        return placed
+
+    def _is_anothers(self, cells: Sequence[str], place: int) -> bool:
+        """Return whether this is the only cell with the name of a column that is found by its name."""
+        if place >= len(cells) or not any(index not in self._placed for index in self.columns_named(cells[place])):
+            return False
+        return sum(fold(cell) == fold(cells[place]) for cell in cells) == 1
 
 
 @dataclass(frozen=True)
@@ -105,6 +121,38 @@ class Header:
         nameless = (at for at, cell in enumerate(self.cells[: self.width]) if not visible(cell))
         return next((at + 1 for at in nameless if at not in self.placed.values()), None)
 
+    def remedy_for_missing(self, index: int) -> Message:
+        column, is_secret = self.layout.columns[index], self.layout.anonymize_key is not None
+        if not is_secret and index in self._likely_renames:
+            return if_renamed(column, self._likely_renames[index])
+        blanks = [unnamed(at) for at in range(self.width) if not visible("".join(self.cells[at : at + 1]))]
+        free_blanks = blanks if len(blanks) > len(self.placed) else []
+        return if_missing(column, [*self.extra, *free_blanks], is_secret=is_secret)
+
+    @cached_property
+    def _likely_renames(self) -> dict[int, str]:
+        """Return for each missing column the undeclared name that is spelt like it, or else stands in its place."""
+        held = [index for index, column in enumerate(self.layout.columns) if not column.from_path]
+        missing = [index for index in held if index not in self.found and index not in self.placed]
+        missing.sort(key=lambda index: self.layout.columns[index].may_be_absent)
+        free, renames = list(self.extra), {}
+        for index in missing[:_MOST_SUGGESTIONS]:
+            if name := most_alike(self.layout.columns[index].source, free):
+                renames[index] = name
+                free.remove(name)
+        places = {index: at[0] for index, at in self.found.items()} | self.placed
+        place = -1
+        for index in held:
+            following = self.cells[place + 1].strip() if place + 1 < len(self.cells) else ""
+            if index in places:
+                place = places[index]
+            elif renames.get(index) == following:
+                place += 1
+            elif index not in renames and following in free and not self.layout.columns[index].may_be_absent:
+                renames[index], place = following, place + 1
+                free.remove(following)
+        return renames
+
     def locate(self) -> list[int | None]:
         """Return where each declared column is, if it is in the file.
 
@@ -128,17 +176,14 @@ class Header:
             elif not (places or column.from_path or column.position or (column.may_be_absent and excused)):
                 code = FileCode.MISSING_COLUMN
                 message = Message(f"The header has no column {names_of(column)}.", "Add it or correct its name.")
-                if len(problems) < _MOST_SUGGESTIONS:
-                    message = message.plus(nearest(column.source, self.extra, self.layout))
-                if not column.needs_value and not column.may_be_absent:
-                    message = message.plus(_IF_OPTIONAL)
+                message = message.plus(self.remedy_for_missing(index))
             elif index in self.placed and (moved_to := self._moved_to(self.placed[index])):
                 code = FileCode.MISSING_COLUMN
                 message = Message(
                     f"The column with no name is expected as column {column.position}, but is column {moved_to}.",
                     "Move it back.",
-                    f"If it is to stay there, set `position` to {moved_to} for this column.",
-                    column_edit("position", moved_to),
+                    "If a new column has taken its place, declare that one by its name, with `may_be_absent`. "
+                    "The column with no name is then found wherever it is, in earlier files too.",
                 )
             else:
                 continue
@@ -181,22 +226,6 @@ def is_rule(cells: Sequence[str]) -> bool:
     """Return whether a row is the line of dashes that database clients draw under the names. Lone dashes are values."""
     filled = [cell.strip() for cell in cells if cell.strip()]
     return all(map(_RULE.fullmatch, filled)) and any(len(cell) > (1 if len(filled) > 1 else 2) for cell in filled)
-
-
-def nearest(source: str, names: Iterable[str], layout: Layout) -> Message:
-    """Return the remedy for a missing name if a name in the file may stand for it."""
-    if layout.anonymize_key:
-        return Message()
-    by_folded = {fold(shortened(name)): shortened(name) for name in names}
-    close = get_close_matches(fold(source), by_folded, n=1, cutoff=0.7)
-    if not close:
-        return Message()
-    name = by_folded[close[0]]
-    return Message(
-        for_operator=f"If '{name}' is that column, set `source` to {json.dumps(name, ensure_ascii=False)} "
-        "for this column.",
-        edits=column_edit("source", name),
-    )
 
 
 def no_header(layout: Layout, first_row: str, line: int, hint: Message | None = None) -> Refusal:

@@ -19,10 +19,6 @@ SPLIT_QUOTES = Message(
     "is probably missing.",
     "Add it, or put quotes around each of these values and write the quotes inside twice.",
 ).plus(NEVER_QUOTED)
-_IF_SHORT = Message(
-    for_operator='If rows may leave out their last values, set `short_rows` to "null".',
-    edits=setting_edit("short_rows", "null"),
-)
 _IF_ESCAPED = Message(
     for_operator='If this file puts a backslash before it instead, set `escape` to "\\\\".',
     edits=setting_edit("escape", "\\"),
@@ -58,7 +54,7 @@ def faults_of(rows: Rows, shape: Shape) -> list[Fault]:
     with_remedy = cache(Message.plus)
     fill_in = Message(
         for_sender=f"Give it one for each column, with {dialect.delimiter!r} between them even where they are empty."
-    ).plus(_IF_SHORT)
+    )
     cut_down = _remedy_for_surplus(shape)
     stray_quote = Message(
         "Text follows the closing quote of a value.",

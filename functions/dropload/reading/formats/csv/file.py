@@ -48,6 +48,7 @@ def csv_table(text: Text, layout: Layout, extension: str) -> Table:
         header=shape.header,
         titles=shape.titles,
         at_end=blocks.refuse_split_quotes,
+        restated_rejects=partial(text.restated_rejects, shape.top),
     )
 
 
@@ -146,7 +147,8 @@ class _Blocks:
         if not self._shape.quotes_values:
             split = np.setdiff1d(rows.split, np.concatenate([rows.stray, *(fault.rows for fault in faults)]))
             self._split_lines += rows.lines[split[:1]].tolist()
-        block = replace(self._block(rows.chunk, rows.lines, rows.last_lines, rows.column), faults=faults)
+        block = self._block(rows.chunk, rows.lines, rows.last_lines, rows.column)
+        block = replace(block, faults=faults, may_be_cut_off=chunk.is_last and not chunk.data.endswith((b"\r", b"\n")))
         if faults and block.extra:
             whole = ~block.broken
             return replace(block, extra=self._extra(lambda place: rows.column(place).filter(whole), rows.lines[whole]))
@@ -176,6 +178,7 @@ class _Blocks:
             extra=self._extra(column, lines),
             last_lines=last_lines,
             first_column=column(0),
+            places=self._shape.places,
         )
 
     def _extra(self, column: Callable[[int], pa.Array], lines: Indices) -> dict[str, int]:

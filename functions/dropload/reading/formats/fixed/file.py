@@ -46,6 +46,7 @@ def fixed_table(text: Text, layout: Layout, extension: str) -> Table:
         point_is_usual=False,
         titles=top.titles,
         at_end=blocks.refuse_doubtful_signs,
+        restated_rejects=partial(text.restated_rejects, top.written),
     )
 
 

@@ -1,5 +1,6 @@
 """The sheets of a workbook as tables. Their lines are the sheets' row numbers."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,18 +9,20 @@ from typing import IO
 
 import numpy as np
 import pyarrow.compute as pc
+from msgspec.structs import replace
 
 from dropload.columns.arrays import mask_of, only
 from dropload.core.errors import did_you_mean
 from dropload.core.problems import Message, setting_edit
 from dropload.core.scheme import Column, Layout
 from dropload.reading import limits
-from dropload.reading.codes import FileCode, in_part, refusal
+from dropload.reading.codes import FileCode, Refusal, in_part, refusal
 from dropload.reading.formats.xlsx import rejects
 from dropload.reading.formats.xlsx.cells import Run, row_texts
 from dropload.reading.formats.xlsx.grid import Grid, Kind
 from dropload.reading.formats.xlsx.merges import with_merged_cells, with_merged_names
 from dropload.reading.formats.xlsx.workbook import Book, Sheet, Workbook
+from dropload.reading.rules.control import is_control_line
 from dropload.reading.rules.header import (
     Header,
     Names,
@@ -33,7 +36,7 @@ from dropload.reading.rules.header import (
     unnamed,
 )
 from dropload.reading.scan import Mask
-from dropload.reading.table import KEPT_COMMENTS, Block, Fault, Table
+from dropload.reading.table import KEPT_COMMENTS, Block, Fault, Rejects, Table
 from dropload.reading.verdict import listed
 
 EVERY_SHEET = "*"
@@ -141,17 +144,20 @@ def _top_among(rows: Iterator[tuple[int, list[str]]], sheet: Sheet, layout: Layo
 
 def _refuse_unread_content(book: Book, layout: Layout, is_blank: bool) -> None:
     """Refuse a workbook with no header on the sheets that may be read, if it holds anything that was not read."""
+    hidden = (_top(book, sheet, layout) for sheet in book.sheets if not sheet.visible and not layout.sheets)
+    if names := [top.sheet.name for top in hidden if top and (top.fits or is_blank)]:
+        wanted = names if names[1:] else names[0]
+        which = f"sheets that could hold the rows, {_quoted(names)}, are"
+        raise refusal(
+            FileCode.WHICH_SHEET,
+            Message(
+                f"The only {which if names[1:] else f'sheet that could hold the rows, {_quoted(names)}, is'} hidden.",
+                "Show them." if names[1:] else "Show it.",
+                f"Or set `sheet` to {json.dumps(wanted, ensure_ascii=False)}.",
+                setting_edit("sheet", wanted),
+            ),
+        )
     for sheet in book.sheets:
-        if not sheet.visible and not layout.sheets and (top := _top(book, sheet, layout)) and (top.fits or is_blank):
-            raise refusal(
-                FileCode.WHICH_SHEET,
-                Message(
-                    f"The only sheet that could hold the rows, '{sheet.name}', is hidden.",
-                    "Show it.",
-                    f'Or set `sheet` to "{sheet.name}".',
-                    setting_edit("sheet", sheet.name),
-                ),
-            )
         if is_blank and layout.header and (row := next(rows_of(book, sheet), None)):
             raise no_header(
                 layout,
@@ -172,7 +178,7 @@ def _choose(tops: Sequence[_Top], layout: Layout) -> list[_Top]:
             Message(
                 f"The sheets {_listed(fitting)} could each be the one to load.",
                 "Put all rows on one sheet.",
-                f'To load them all, set `sheet` to "*". To load one, set `sheet` to "{fitting[0].sheet.name}".',
+                'To load them all, set `sheet` to "*". Name one of them there only if the others repeat its rows.',
             ),
         )
     whole = fitting[0].header
@@ -181,18 +187,22 @@ def _choose(tops: Sequence[_Top], layout: Layout) -> list[_Top]:
         is_like = bool(layout.sheets) and top.header.width == whole.width
         if not top.fits and 2 * len(top.header.found) + is_like > len(whole.found):
             lacking = listed(names_of(layout.columns[index]) for index in whole.found.keys() - top.header.found.keys())
-            named = ", ".join(f'"{candidate.sheet.name}"' for candidate in fitting)
-            raise refusal(
-                FileCode.WHICH_SHEET,
-                Message(
-                    f"The sheet '{top.sheet.name}' has most of the header but lacks {lacking}, so its rows would be "
-                    "lost.",
-                    "Correct its header.",
-                    f"If it holds no rows to load, set `sheet` to [{named}].",
-                    setting_edit("sheet", [candidate.sheet.name for candidate in fitting]),
-                ),
-                top.header.line,
+            message = Message(
+                f"The sheet '{top.sheet.name}' has most of the header but lacks {lacking}, so its rows would be lost.",
+                "Correct its header.",
             )
+            # A list of the sheets that fit would lose this one's rows, and those of every sheet that is added later.
+            index = min(whole.found.keys() - top.header.found.keys(), default=0)
+            message = message.plus(top.header.remedy_for_missing(index))
+            if not layout.sheets:
+                every_sheet = setting_edit("sheet", EVERY_SHEET)
+                message = message.plus(Message(for_operator='To load both sheets, also set `sheet` to "*".'))
+                message = replace(message, edits=message.edits and message.edits + every_sheet)
+            if len(fitting) == 1 and top.header.width != whole.width:
+                remedy = f"If it only sums up '{fitting[0].sheet.name}', name that sheet alone in `sheet`."
+                message = message.plus(Message(for_operator=remedy))
+            column = layout.columns[index].name
+            raise Refusal(message.problem(FileCode.WHICH_SHEET, line=top.header.line, column=column))
     return fitting
 
 
@@ -227,9 +237,14 @@ def _table(book: Book, top: _Top, part: str, notes: Sequence[str]) -> Table:
             for number in range(parts[-1] + 1):
                 yield partial(_block, written, filled, parts == number, layout, places, named)
 
+    def write_under(titles: Sequence[rejects.Row]) -> Rejects:
+        above = [*titles, *start[min(len(titles), layout.skip_rows) :]]
+        return partial(rejects.write, sheets, book.styles.epoch, above)
+
+    control_titles = [title for title in top.titles if is_control_line(title, layout)]
     return Table(
         blocks(),
-        partial(rejects.write, sheets, book.styles.epoch, start),
+        write_under([]),
         ".xlsx",
         [*notes, *passed_over(top.above, header)],
         header.extra if layout.header else {},
@@ -237,6 +252,7 @@ def _table(book: Book, top: _Top, part: str, notes: Sequence[str]) -> Table:
         part=part,
         header=header if layout.header else None,
         titles=top.titles,
+        restated_rejects=partial(rejects.restated, write_under, control_titles),
     )
 
 

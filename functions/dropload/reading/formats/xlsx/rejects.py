@@ -1,13 +1,14 @@
 """Set-aside rows as a workbook."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from itertools import chain
 from typing import IO, NamedTuple
 
 from dropload.core.errors import needs_extra
 from dropload.reading.formats.xlsx.grid import NO_RESULT, Grid, Kind
+from dropload.reading.table import Rejects, Restatement
 
 _NEEDS_ESCAPE = re.compile("_(?=x[0-9A-Fa-f]{4}_)|[\0-\x08\x0b-\x1f\ufffe\uffff]")
 _NOT_IN_XML = re.compile("[\0-\x1f\ufffe\uffff]")  # An xls may have these in a format or a sheet's name.
@@ -33,6 +34,21 @@ def original(grid: Grid, row: int) -> Row:
             text = "#VALUE!"
         cells[int(grid.places[cell])] = Cell(text, kind, grid.styles.formats[grid.style_numbers[cell]])
     return cells
+
+
+def restated(write_under: Callable[[Sequence[Row]], Rejects], titles: Sequence[str], stated: Restatement) -> Rejects:
+    """Return a writer whose control rows, among the titles and below the rows, are true of the rows it is given."""
+
+    def row_of(line: str) -> Row:
+        return dict(enumerate(map(Cell, stated.restate(line).split(","))))
+
+    def restated_row(row: Row) -> Row:
+        line = ",".join(row[place].text if place in row else "" for place in range(max(row, default=-1) + 1))
+        return row if stated.restate(line) == line else row_of(line)
+
+    write_rows = write_under([row_of(title) for title in titles])
+    ending = [list(map(row_of, stated.control_lines)), *([restated_row(row) for row in rows] for rows in stated.footer)]
+    return lambda originals, sink: write_rows(chain(originals, ending), sink)
 
 
 def write(

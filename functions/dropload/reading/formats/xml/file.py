@@ -1,7 +1,7 @@
 """An XML file as a table."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import IO, Any
 
@@ -33,14 +33,25 @@ _NESTED = Message(
     "Write one value.",
     "To keep it whole, set the column's `type` to JSON; to read one element in it, give its dotted path as `source`.",
 )
+_ROW_IN_A_ROW = Message(
+    "This row holds another row inside it, which would be lost.",
+    "Write each row beside the others, and not inside one.",
+    "To keep the inner ones with their row, declare a JSON column whose `source` is the element that holds them. "
+    "If they are no rows, give `records` as a dotted path that names the rows' parent too.",
+)
 
 
 def xml_table(source: Source, layout: Layout) -> Table:
     records = Records(Document(source, layout.encoding), layout)
     paths = _Paths(layout)
     # The tree is read here, in order, since lxml's elements belong to the thread that parses them.
-    blocks = (partial(_block, batch, paths.values_in(batch), layout) for batch in records.batches())
-    return Table(blocks, partial(_write, records), ".xml")
+    blocks = (partial(_block, batch, *paths.values_in(batch), layout) for batch in records.batches())
+    return Table(
+        blocks,
+        partial(_write, records, str),
+        ".xml",
+        restated_rejects=lambda stated: partial(_write, records, stated.restate),
+    )
 
 
 def as_json(element: Element) -> Any:
@@ -92,10 +103,17 @@ class _Paths:
         self._parents = {source[:at] for source in sources for at, mark in enumerate(source) if mark == "."}
         self._steps: list[_Step] = []
         self._row = _Step("", [], leads_on=True, is_whole=False)
+        self._first_steps = {source.split(".")[0] for source in sources}
+        self._names_outer_rows = "." in (layout.records or "")
+        self._row_tag = ""
+        self._holding_rows: set[int] = set()
         self._own_text = self._new_step(self._row, OWN_TEXT)
 
-    def values_in(self, batch: Batch) -> list[_Found]:
+    def values_in(self, batch: Batch) -> tuple[list[_Found], list[int]]:
+        """Return what the rows hold at each path, and the rows that hold other rows where no column keeps them."""
+        self._holding_rows = set()
         for row, element in enumerate(batch.elements):
+            self._row_tag = element.tag
             self._collect(element, self._row, row)
             if not len(element) and (element.text or "").strip():
                 self._own_text.rows.append(row)
@@ -105,7 +123,7 @@ class _Paths:
             if step.rows and (step.columns or not step.leads_on):
                 found.append(_Found(step.path, step.columns, step.rows, step.values, step.nested))
             step.rows, step.values, step.nested = [], [], {}
-        return found
+        return found, sorted(self._holding_rows)
 
     def _collect(self, element: Element, step: _Step, row: int) -> None:
         for name, value in element.items():
@@ -126,6 +144,18 @@ class _Paths:
             inner.values.append(child.text)
             if inner.leads_on:
                 self._collect(child, inner, row)
+            elif not (inner.columns or step.is_whole) and self._holds_a_row(child):
+                self._holding_rows.add(row)
+
+    def _holds_a_row(self, element: Element) -> bool:
+        """Return whether this element, or one in it, has the name of a row and holds one of the columns."""
+        if self._names_outer_rows or not (len(element) or element.tag == self._row_tag):
+            return False
+        for inner in element.iter(self._row_tag):
+            names = [local_name(child.tag) for child in inner] + [f"@{local_name(name)}" for name in inner.attrib]
+            if not self._first_steps.isdisjoint(map(fold, names)):
+                return True
+        return False
 
     def _new_step(self, parent: _Step, name: str) -> _Step:
         if len(self._steps) > limits.COLUMNS:
@@ -140,7 +170,7 @@ class _Paths:
         return step
 
 
-def _block(batch: Batch, found: Sequence[_Found], layout: Layout) -> Block:
+def _block(batch: Batch, found: Sequence[_Found], holding_rows: Sequence[int], layout: Layout) -> Block:
     lines = np.array(batch.lines, np.int64)
     sources = defaultdict(list)
     for values in found:
@@ -151,6 +181,9 @@ def _block(batch: Batch, found: Sequence[_Found], layout: Layout) -> Block:
         return excerpt(written(batch.elements[row]))
 
     columns, faults = [], []
+    if holding_rows:
+        rows = np.array(holding_rows)
+        faults.append(Fault(FileCode.NESTED_VALUE, rows, "hold other rows", lambda _: _ROW_IN_A_ROW, shown))
     for index, column in enumerate(layout.columns):
         texts, repeated, nested = _texts(sources[index], column.type, len(lines))
         columns.append([Cells(pa.array(texts, pa.string()))] if sources[index] else [])
@@ -202,12 +235,13 @@ def _encoded(value: Any) -> str:
     return msgspec.json.encode(value).decode()
 
 
-def _write(records: Records, originals: Iterator[bytes], sink: IO[bytes]) -> None:
+def _write(records: Records, restate: Callable[[str], str], originals: Iterator[bytes], sink: IO[bytes]) -> None:
     """Write the rows inside the elements that were around them, with what `control` looks for."""
     around = [records.path[:depth] for depth in range(1, len(records.path))]
     sink.write(b'<?xml version="1.0" encoding="UTF-8"?>\n')
-    sink.writelines(f"{records.statements.get(path, f'<{path[-1]}>')}\n".encode() for path in around)
-    for path, statement in records.statements.items():
+    statements = {path: restate(statement) for path, statement in records.statements.items()}
+    sink.writelines(f"{statements.get(path, f'<{path[-1]}>')}\n".encode() for path in around)
+    for path, statement in statements.items():
         if path not in around:
             end = f"</{path[-1]}>"
             sink.write(f"{statement.removesuffix(end)}{end}\n".encode())
