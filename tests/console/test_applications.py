@@ -48,7 +48,8 @@ def test_a_move_is_decided_by_the_whole_path_and_is_not_work_in_several_places(w
 
     configure(world, source=SOURCE)
     moved = [on(10, "moved", "north", "red"), on(12, "moved", "south", "red")]
-    shared = [on(day, "shared", "north", team) for day, team in zip(range(10, 14), ["red", "blue"] * 2, strict=True)]
+    shared = [on(day, "shared", "north", team) for day in (11, 12) for team in ("red", "blue")]
+    shared.append(on(13, "shared", "north", "blue"))
     load(world, *moved, *shared)
     for days in ("", "&from=2026-08-12"):
         assert follow(console(), f"{CC}?in=north&in=red{days}").rows[-2].startswith("shared " + ("1" if days else "2"))

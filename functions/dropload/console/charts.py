@@ -1,7 +1,7 @@
 """The geometry of a chart. Places are percentages, so the SVG fits any width while its text keeps its size."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import groupby
@@ -20,6 +20,7 @@ class Point(NamedTuple):
     label: str  # under the axis
     title: str
     value: Number | None
+    link: str | None = None  # where a click on it leads
 
 
 class Mark(NamedTuple):
@@ -68,7 +69,9 @@ def chart_of(points: Sequence[Point]) -> Chart:
         Mark(point, round(slot * (place + 0.5), 3), None if value is None else height(value))
         for place, (point, value) in enumerate(zip(points, values, strict=True))
     ]
-    every = math.ceil(len(marks) / (_LABELS if len(points[0].label) <= len("30 Aug") else _LONG_LABELS))
+    every = math.ceil(
+        len(marks) / (_LABELS if max(len(point.label) for point in points) <= len("30 Aug") else _LONG_LABELS)
+    )
     return Chart(
         marks=marks,
         slot=round(slot, 3),
@@ -78,11 +81,14 @@ def chart_of(points: Sequence[Point]) -> Chart:
     )
 
 
-def chart_by_day(days: Sequence[date], today: date, values: Sequence[Number | None]) -> Chart:
+def chart_by_day(
+    days: Sequence[date], today: date, values: Sequence[Number | None], link: Callable[[date], str] | None = None
+) -> Chart:
     """Chart one value for each day. The labels have the year, unless all the days are of this one."""
     this_year = all(day.year == today.year for day in days)
     labels = [f"{day.day} {day:%b}" if this_year else formats.day(day) for day in days]
-    return chart_of(list(map(Point, labels, map(formats.day, days), values)))
+    links = [link(day) if link else None for day in days]
+    return chart_of(list(map(Point, labels, map(formats.day, days), values, links)))
 
 
 def _drawable(value: Number | None) -> float | None:

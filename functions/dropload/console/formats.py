@@ -22,20 +22,20 @@ _SPANS = (("day", timedelta(days=1)), ("hour", timedelta(hours=1)), ("minute", t
 
 
 def shown(value: object) -> object:
-    """Applied to all that a template writes, so that no text can hide or reorder its neighbours."""
+    """Spell out control characters in all that a template writes, so that no text can hide or reorder other text."""
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
-def figure(value: Number | None) -> str:
-    """Exact, except for a float: that has two decimals, or three digits if it is small."""
+def figure(value: Number | None, least_places: int = 0) -> str:
+    """Write a figure exactly, except for a float: that has two decimals, or three digits if it is small."""
     if value is None:
         return NOTHING
     if not isinstance(value, float):
-        return f"{Decimal(value):,f}"
+        return _padded(f"{Decimal(value):,f}", least_places)
     return f"{value:,.2f}" if 1 <= abs(value) < 1e15 else f"{value:.3g}"
 
 
-def column_of(values: list[Number | None]) -> list[str]:
+def column_of(values: list[Number | None], least_places: int = 0) -> list[str]:
     """Write a column with one number of decimals, so that it lines up. A figure too small for them gets two digits."""
     known = [value for value in values if value is not None and math.isfinite(value)]
     if any(isinstance(value, float) for value in known):
@@ -43,6 +43,7 @@ def column_of(values: list[Number | None]) -> list[str]:
         places = 2 if largest >= 1 else min(2 - math.floor(math.log10(largest or 1)), 12)
     else:
         places = max((len(f"{Decimal(value):f}".partition(".")[2]) for value in known), default=0)
+    places = max(places, least_places)
 
     def written(value: Number) -> str:
         is_too_small = 0 < math.fabs(value) < 10**-places
@@ -56,8 +57,22 @@ def day(when: date) -> str:
 
 
 def moment(when: datetime, zone: ZoneInfo) -> str:
+    return f"{day(when.astimezone(zone))}, {clock(when, zone)}"
+
+
+def clock(when: datetime, zone: ZoneInfo, precision: str = "minutes") -> str:
+    """Write the time of day. One that the clocks show twice has its UTC offset, as in 02:30 +01:00."""
     local = when.astimezone(zone)
-    return f"{day(local)}, {local:%H:%M}"
+    written = local.time().isoformat(precision)
+    if not is_repeated(local):
+        return written
+    offset = f"{local:%z}"
+    return f"{written} {offset[:3]}:{offset[3:5]}"
+
+
+def is_repeated(local: datetime) -> bool:
+    """Say whether this wall time happens twice, because the clocks go back."""
+    return (local.replace(fold=0).utcoffset() or timedelta()) > (local.replace(fold=1).utcoffset() or timedelta())
 
 
 def since(when: datetime, now: datetime) -> str:
@@ -66,16 +81,18 @@ def since(when: datetime, now: datetime) -> str:
     return "just now" if length is None else f"{length} ago" if when < now else f"in {length}"
 
 
-def cell(value: object, zone: ZoneInfo) -> str:
+def cell(value: object, zone: ZoneInfo, least_places: int = 0) -> str:
     """Write a value of a loaded row, or of a savepoint."""
     match value:
         case None:
             return NOTHING
         case datetime() if value.tzinfo and MINYEAR < value.year < MAXYEAR:
-            return value.astimezone(zone).replace(tzinfo=None).isoformat(" ", "seconds")
+            return f"{value.astimezone(zone).date()} {clock(value, zone, 'seconds')}"
         case Decimal():
             digits = f"{value:f}"
-            return digits.rstrip("0").rstrip(".") if "." in digits else digits
+            return _padded(digits.rstrip("0").rstrip(".") if "." in digits else digits, least_places)
+        case float() if math.isfinite(value) and "e" not in str(value):
+            return _padded(str(value), least_places)
         case bool() | list() | dict():
             return one_line(json.dumps(value, ensure_ascii=False))
     return one_line(str(value))
@@ -86,7 +103,7 @@ def member(found: Member, group: str) -> str:
 
 
 def tone(status: str, troubled: object = False) -> str:
-    """Nothing that is `troubled` is green or grey, whatever its status."""
+    """Choose a status's colour. Nothing that is `troubled` is green or grey."""
     usual = next((name for name, words in _TONES.items() if status in words), "quiet")
     return "warn" if troubled and usual != "bad" else usual
 
@@ -99,7 +116,12 @@ def with_code(text: str) -> Markup:
     return Markup().join(Markup("<code>%s</code>") % part if place % 2 else part for place, part in enumerate(parts))
 
 
+def _padded(digits: str, least_places: int) -> str:
+    whole, _, fraction = digits.partition(".")
+    return f"{whole}.{fraction.ljust(least_places, '0')}" if least_places else digits
+
+
 FILTERS = {
     function.__name__: function
-    for function in (cell, counted, day, figure, iso, member, moment, one_line, since, tone, with_code)
+    for function in (cell, clock, counted, day, figure, iso, member, moment, one_line, since, tone, with_code)
 }

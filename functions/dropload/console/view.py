@@ -8,9 +8,9 @@ from itertools import dropwhile
 from flask import abort, request, url_for
 
 from dropload.console import formats
-from dropload.console.arguments import requested_days
-from dropload.metrics.days import FIRST_DAY
-from dropload.metrics.figures import Path, Scope
+from dropload.console.arguments import readable_days
+from dropload.metrics.days import FIRST_DAY, LAST_DAY
+from dropload.metrics.figures import Path, Scope, Share
 from dropload.metrics.model import Application
 
 
@@ -30,7 +30,7 @@ class View:
         hierarchy = request.args.get("hierarchy", 0, type=int)
         if not 0 <= hierarchy < max(len(application.hierarchies), 1):
             abort(404, "The application has no such hierarchy.")
-        first, last = requested_days()
+        first, last = readable_days()
         view = cls(
             application=application,
             hierarchy=hierarchy,
@@ -38,8 +38,8 @@ class View:
             first=first,
             last=last,
             all_days=request.args.get("days") == "all" and not (first or last),
-            metric=request.args.get("metric"),
-            sort=request.args.get("sort"),
+            metric=request.args.get("metric") or None,
+            sort=request.args.get("sort") or None,
         )
         if len(view.path) > len(view.levels):
             abort(404, "The hierarchy has no level that deep.")
@@ -60,8 +60,33 @@ class View:
     def ending(self, last: date, days: int) -> "View":
         return replace(self, first=last - min(timedelta(days=days - 1), last - FIRST_DAY), last=last, all_days=False)
 
+    @property
+    def day_count(self) -> int | None:
+        return (self.last - self.first).days + 1 if self.first and self.last else None
+
+    def on(self, day: date) -> "View":
+        return self.ending(day, 1)
+
+    def shifted(self, direction: int) -> "View | None":
+        """Return the view of as many days just before (-1) or after (1) these, or None where the calendar ends."""
+        if not (self.first and self.last and self.day_count):
+            return None
+        room = self.first - FIRST_DAY if direction < 0 else LAST_DAY - self.last
+        if room.days < self.day_count:
+            return None
+        return self.ending(self.last + timedelta(days=direction * self.day_count), self.day_count)
+
+    def of_share(self, share: Share) -> "View":
+        """Return the view of a share of a member. It keeps these days, unless the share lies outside them."""
+        view = replace(self, path=tuple(member.id for member in share.path))
+        if not (share.first_day and share.last_day):
+            return replace(view, first=None, last=None, all_days=True)
+        if share.last_day < (self.first or FIRST_DAY) or share.first_day > (self.last or LAST_DAY):
+            return replace(view, first=share.first_day, last=share.last_day)
+        return view
+
     def way_to(self, parents: Path) -> str:
-        """Other members than those drilled through, from the first level at which they differ."""
+        """Name other parents than those drilled through, from the first level at which they differ."""
         steps = dropwhile(lambda step: step[0].id == step[1], zip(parents, self.path, self.levels, strict=False))
         return " › ".join(formats.member(member, level) for member, _, level in steps)
 
@@ -69,12 +94,12 @@ class View:
         return replace(self, **changes)  # type: ignore[arg-type]
 
     def fields(self, *without: str) -> list[tuple[str, str]]:
-        """The view as a form's hidden fields."""
+        """Return the view as a form's hidden fields."""
         return [
-            (name, each)
+            (name, item)
             for name, value in self._arguments().items()
             if name not in without
-            for each in (value if isinstance(value, list) else [value])
+            for item in (value if isinstance(value, list) else [value])
         ]
 
     def url(self, endpoint: str = "figures", **more: object) -> str:

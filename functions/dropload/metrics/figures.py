@@ -42,11 +42,21 @@ class Row(NamedTuple):
     values: dict[str, Number | None]
 
 
+class Share(NamedTuple):
+    """The rows that a member has under one set of parents, over all days."""
+
+    path: Path  # the parents, and then the member
+    first_day: date | None
+    last_day: date | None
+
+
 class Overview(NamedTuple):
     rows: list[Row]
     total: Row | None
     series: list[Row]
     moves: dict[str | None, Path]  # where the members of some rows are now
+    trail: Path  # the scope's members, with their names even if the scope has no rows
+    shares: list[Share]  # of the scope's lowest member, wherever it has been
 
 
 def in_order(path: Path) -> list[tuple[bool, str, str]]:

@@ -53,6 +53,7 @@ _ALLOWED = (
 @dataclass(frozen=True)
 class Formula:
     names: tuple[str, ...]  # the metrics that it reads
+    rounded_to: int | None  # the decimals of a ROUND that is around the whole formula
     _work: _Work
 
     def value(self, values: Values) -> Decimal | None:
@@ -69,7 +70,7 @@ def parse_formula(text: str) -> Formula:
     if len(trees) != 1 or trees[0] is None:
         raise ConfigError(f"This is not one formula. {_ALLOWED}")
     work = _number(trees[0])
-    return Formula(tuple(dict.fromkeys(map(_name, trees[0].find_all(exp.Column)))), work)
+    return Formula(tuple(dict.fromkeys(map(_name, trees[0].find_all(exp.Column)))), _rounded_to(trees[0]), work)
 
 
 def working_order(formulas: Mapping[str, Formula]) -> list[str]:
@@ -79,6 +80,14 @@ def working_order(formulas: Mapping[str, Formula]) -> list[str]:
         return [name for name in order if name in formulas]
     except CycleError as error:
         raise ConfigError(f"These formulas form a cycle: {' -> '.join(reversed(error.args[1]))}.") from None
+
+
+def _rounded_to(formula: exp.Expr) -> int | None:
+    outermost = formula.unnest()
+    if not isinstance(outermost, exp.Round):
+        return None
+    places = outermost.args.get("decimals")
+    return int(places.name) if isinstance(places, exp.Literal) and places.is_int else 0
 
 
 def _name(column: exp.Column) -> str:

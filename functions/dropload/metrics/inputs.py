@@ -143,6 +143,7 @@ def _measure(path: str, rules: Mapping[str, Any], columns: _Columns, name: str, 
         aggregate=aggregate,
         value=value,
         inexact=kind is ColumnType.FLOAT and not counts,
+        is_amount=kind in (ColumnType.FLOAT, ColumnType.NUMERIC) and not counts,
         when=columns.condition(f"{path}.when", rules.get("when")),
     )
 

@@ -2,11 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC, date, datetime
-from itertools import pairwise
-from typing import Any, NamedTuple
+from datetime import UTC, datetime
+from typing import Any
 
-from dropload.metrics.figures import Member, Path
+from dropload.metrics.figures import Member, Path, Share, in_order
 from dropload.metrics.model import name_column
 
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
@@ -14,20 +13,9 @@ _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 Cell = Mapping[str, Any]
 
 
-class _Span(NamedTuple):
-    first: date
-    last: date
-
-
 def paths_of(cells: Sequence[Cell], groups: Sequence[str]) -> list[Path]:
     """Return each cell's members, under their latest names."""
-    named = (
-        (_latest(cell), cell[name_column(group)], group, cell[group])
-        for cell in cells
-        for group in groups
-        if cell[group] is not None and cell[name_column(group)] is not None
-    )
-    names = {(group, member): name for _, name, group, member in sorted(named)}
+    names = _latest_names(cells, groups)
     return [tuple(Member(cell[group], names.get((group, cell[group]))) for group in groups) for cell in cells]
 
 
@@ -41,24 +29,57 @@ def places(sightings: Iterable[Cell], levels: Sequence[str]) -> dict[str | None,
 
 
 def moves(sightings: Sequence[Cell], levels: Sequence[str], parents: Sequence[str | None]) -> dict[str | None, Path]:
-    """The places of the members that have left these parents for others.
+    """Return where the members are now that have been seen elsewhere since their last day under these parents.
 
-    One whose times in any two places overlap works in several at once, and has not moved.
+    A member that also had rows elsewhere on most of its days here works in several places, and has not moved.
     """
-    spans: dict[str | None, dict[tuple[str | None, ...], _Span]] = defaultdict(dict)
-    for cell in (sighting for sighting in sightings if sighting["_first_day"]):
-        *above, member = (cell[level] for level in levels)
-        first, last = spans[member].get(tuple(above), (date.max, date.min))
-        spans[member][tuple(above)] = _Span(min(first, cell["_first_day"]), max(last, cell["_last_day"]))
+    seen = _by_place((cell for cell in sightings if cell["_last_day"]), levels)
 
-    def has_moved(member: str | None, path: Path) -> bool:
-        seen, now = spans[member], tuple(parent.id for parent in path[:-1])
-        here, there = seen.get(tuple(parents)), seen.get(now)
-        named = sorted(span for above, span in seen.items() if above.count(None) <= now.count(None))
-        in_turn = all(earlier.last <= later.first for earlier, later in pairwise(named))
-        return bool(in_turn and here and there and here.last < there.last)
+    def has_moved(path: Path) -> bool:
+        here, there = seen.get((*parents, path[-1].id)), seen.get(tuple(member.id for member in path))
+        if not (here and there):
+            return False
+        days, shared_days = (sum(cell[count] for cell in here) for count in ("_days", "_shared_days"))
+        # The day of a move may be shared, even if it is the member's only day here.
+        works_in_several = shared_days > max(1, days / 2)
+        has_left = max(cell["_last_day"] for cell in here) < max(cell["_last_day"] for cell in there)
+        return has_left and not works_in_several
 
-    return {member: path for member, path in places(sightings, levels).items() if has_moved(member, path)}
+    return {member: path for member, path in places(sightings, levels).items() if has_moved(path)}
+
+
+def shares(sightings: Sequence[Cell], levels: Sequence[str]) -> list[Share]:
+    """Return each place in the sightings with its first and last day, the most recent first."""
+    paths = {tuple(member.id for member in path): path for path in paths_of(sightings, levels)}
+    found = []
+    for place, cells in _by_place(sightings, levels).items():
+        days = [cell[end] for cell in cells for end in ("_first_day", "_last_day") if cell[end]]
+        found.append(Share(paths[place], min(days, default=None), max(days, default=None)))
+    return sorted(found, key=lambda share: (-share.last_day.toordinal() if share.last_day else 0, in_order(share.path)))
+
+
+def named(within: Mapping[str, str | None], cells: Sequence[Cell]) -> Path:
+    """Return the members with the latest names that the cells give them."""
+    names = _latest_names(cells, list(within))
+    return tuple(Member(member, names.get((group, member))) for group, member in within.items())
+
+
+def _latest_names(cells: Sequence[Cell], groups: Sequence[str]) -> dict[tuple[str, str | None], str]:
+    namings = (
+        (_latest(cell), cell[name_column(group)], group, cell[group])
+        for cell in cells
+        for group in groups
+        if cell[group] is not None and cell[name_column(group)] is not None
+    )
+    return {(group, member): name for _, name, group, member in sorted(namings)}
+
+
+def _by_place(sightings: Iterable[Cell], levels: Sequence[str]) -> dict[tuple[str | None, ...], list[Cell]]:
+    """Group the sightings by their members' ids. A place has several if a member was renamed."""
+    grouped = defaultdict(list)
+    for cell in sightings:
+        grouped[tuple(cell[level] for level in levels)].append(cell)
+    return dict(grouped)
 
 
 def _latest(cell: Cell) -> datetime:

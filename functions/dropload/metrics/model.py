@@ -35,6 +35,7 @@ class Measure:
     aggregate: Aggregate
     value: str | None
     inexact: bool  # the value is a FLOAT
+    is_amount: bool  # the value is a FLOAT or NUMERIC, as money is
     when: str | None
 
     @property

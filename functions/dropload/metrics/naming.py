@@ -12,6 +12,7 @@ from dropload.metrics.formulas import working_order
 from dropload.metrics.model import Aggregate, Application
 
 _EXACT_PLACES = 9
+AMOUNT_PLACES = 2
 
 
 class Key(NamedTuple):
@@ -30,6 +31,7 @@ class Metrics:
         self._names = {Key(name, None, aggregate): name for name, aggregate in application.static.items()} | discovered
         self.declared = [*application.static, *application.calculated]
         self.names = [*self.declared, *discovered.values()]
+        self.least_places = self._least_places(application)
 
     def values(self, figures: Mapping[Key, Decimal]) -> dict[str, Number | None]:
         """Work out every metric from one row's rolled-up figures. A count or sum of nothing is 0."""
@@ -50,6 +52,23 @@ class Metrics:
             for read in formula.names
             if read not in self.names
         ]
+
+    def _least_places(self, application: Application) -> dict[str, int]:
+        """Return the decimals that each metric is always shown with, so that 12.50 does not become 12.5."""
+        amounts = {
+            (measure.family or measure.name, bool(measure.column), measure.aggregate.value)
+            for measure in application.measures
+            if measure.is_amount
+        }
+        places = {}
+        for key, name in self._names.items():
+            is_amount = (key.discovered_from or key.metric, bool(key.discovered_from), key.aggregate) in amounts
+            places[name] = AMOUNT_PLACES if is_amount else 0
+        for name in self._order:
+            formula = self._calculated[name]
+            inherited = max((places.get(read, 0) for read in formula.names), default=0)
+            places[name] = inherited if formula.rounded_to is None else min(formula.rounded_to, _EXACT_PLACES)
+        return places
 
 
 def _discovered_names(application: Application, stored: Iterable[Key]) -> dict[Key, str]:

@@ -17,6 +17,8 @@ _SPAN = f"MIN(NULLIF(day, DATE '{NO_DAY}')) AS _first_day, MAX(NULLIF(day, DATE 
 _TYPES = {
     **dict.fromkeys(("day", "_first_day", "_last_day"), "DATE"),
     "interval_start": "TIMESTAMP",
+    **dict.fromkeys(("_days", "_shared_days"), "INT64"),
+    "latest": "TIMESTAMP",
     "value": "NUMERIC",
     "float_value": "FLOAT64",
 }
@@ -44,14 +46,32 @@ class Queries:
         return Query(rolled_up(self._figures(question), keys), [*keys, *_FIGURE])
 
     def sightings(self, levels: tuple[str, ...], scope: Scope) -> Query:
-        """When the lowest level's members in the scope were in each place, over all days."""
-        columns, member = _member_columns(levels), name_sql(levels[-1])
-        wanted = f"SELECT {member} FROM {self._figures(Question(by=levels[-1:], scope=scope))}"
-        sql = (
-            f"SELECT {names_sql(columns)}, MAX(latest) AS latest, {_SPAN} FROM {self._figures(Question(by=levels))} "
-            f"WHERE {member} IN ({wanted}) GROUP BY {names_sql(columns)}"
+        """Ask where and when each of the lowest level's members in the scope was seen, over all days."""
+        member = name_sql(levels[-1])
+        return self._sightings(
+            levels, f"{member} IN (SELECT {member} FROM {self._figures(Question(by=levels[-1:], scope=scope))})"
         )
-        return Query(sql, [*columns, "latest", "_first_day", "_last_day"])
+
+    def sightings_of_member(self, scope: Scope) -> Query:
+        """Ask where and when the scope's last member was seen, over all days and under any parents."""
+        conditions = member_conditions(scope, {group: name_sql(group) for group in scope.within})
+        return self._sightings(tuple(scope.within), conditions[-1])
+
+    def _sightings(self, levels: tuple[str, ...], condition: str) -> Query:
+        """Count the days in each place, and those of them on which the member also had rows in another."""
+        *parents, member = map(name_sql, levels)
+        columns, same_day = _member_columns(levels), f"OVER (PARTITION BY {member}, day)"
+        daily = (
+            f"SELECT {names_sql(columns)}, day, MAX(latest) AS latest FROM {self._figures(Question(by=levels))} "
+            f"WHERE {condition} GROUP BY {names_sql(columns)}, day"
+        )
+        is_shared = " OR ".join(f"MIN({parent}) {same_day} != MAX({parent}) {same_day}" for parent in parents)
+        sql = (
+            f"SELECT {names_sql(columns)}, MAX(latest) AS latest, {_SPAN}, COUNTIF(day != DATE '{NO_DAY}') AS _days, "
+            f"COUNTIF(day != DATE '{NO_DAY}' AND _is_shared) AS _shared_days "
+            f"FROM (SELECT *, {is_shared or 'FALSE'} AS _is_shared FROM ({daily})) GROUP BY {names_sql(columns)}"
+        )
+        return Query(sql, [*columns, "latest", "_first_day", "_last_day", "_days", "_shared_days"])
 
     def _figures(self, question: Question) -> str:
         """Return a subquery for the figures that the question is about, from all inputs."""

@@ -14,7 +14,7 @@ from dropload.core.errors import ConfigError
 from dropload.metrics.figures import Overview, Path, Question, Row, Scope, in_order
 from dropload.metrics.formulas import DIGITS
 from dropload.metrics.ledger import ledger_of
-from dropload.metrics.members import Cell, moves, paths_of, places
+from dropload.metrics.members import Cell, moves, named, paths_of, places, shares
 from dropload.metrics.model import Aggregate, Application, Per
 from dropload.metrics.naming import Key, Metrics
 from dropload.metrics.queries import TIME_COLUMNS, Queries, Query, member_parameters, together
@@ -62,15 +62,26 @@ class Reader:
         """Return the scope's figures by the levels and over time, in one query."""
         by_member, over_time = Question(by=levels, scope=scope), Question(per=per, scope=scope)
         has_parent = len(levels) > 1 and levels[-1] not in scope.within and scope.within.keys() >= set(levels[:-1])
-        queries = [self._queries.cells(by_member), self._queries.cells(over_time)]
-        queries += [self._queries.sightings(levels, scope)] if has_parent else []
-        cells, series, *seen = self._ask(scope, *queries)
+        queries = {"cells": self._queries.cells(by_member), "series": self._queries.cells(over_time)}
+        if has_parent:
+            queries["children"] = self._queries.sightings(levels, scope)
+        if scope.within:
+            queries["member"] = self._queries.sightings_of_member(scope)
+        answers = dict(zip(queries, self._ask(scope, *queries.values()), strict=True))
+        parents = [scope.within.get(level) for level in levels[:-1]]
         return Overview(
-            rows=self._rows(cells, by_member),
-            total=next(iter(self._rows(cells, replace(by_member, by=()))), None),
-            series=self._rows(series, over_time),
-            moves=moves(seen[0], levels, [scope.within[level] for level in levels[:-1]]) if seen else {},
+            rows=self._rows(answers["cells"], by_member),
+            total=next(iter(self._rows(answers["cells"], replace(by_member, by=()))), None),
+            series=self._rows(answers["series"], over_time),
+            moves=moves(answers.get("children", []), levels, parents),
+            trail=named(scope.within, answers.get("member", [])),
+            shares=shares(answers.get("member", []), list(scope.within)),
         )
+
+    def trail(self, scope: Scope) -> Path:
+        """Return the scope's members with their latest names."""
+        (sightings,) = self._ask(scope, self._queries.sightings_of_member(scope))
+        return named(scope.within, sightings)
 
     def _ask(self, scope: Scope, *queries: Query) -> list[list[Cell]]:
         cells = self._warehouse.query(together(queries), member_parameters(scope)) if self._queries.stores else []
