@@ -25,7 +25,6 @@ from dropload.metrics.figures import Member, Path, Question, Row
 from dropload.metrics.model import Aggregate, Input, Per, name_column
 from dropload.metrics.naming import AMOUNT_PLACES
 from dropload.metrics.reader import Reader
-from dropload.sql.names import name_sql
 
 _USUAL_DAYS = 30
 _MEMBERS_ON_A_PAGE = 100
@@ -245,7 +244,10 @@ def _trail(view: View) -> Path:
 
 def _least_places(source: Input, column: str, rows: Sequence[dict[str, Any]]) -> int:
     """Give a column the decimals of money if a metric adds it up, or if it is NUMERIC and has a fraction here."""
-    is_measured = any(measure.is_amount and measure.value in (column, name_sql(column)) for measure in source.measures)
+    is_measured = any(
+        measure.is_amount and (measure.value or "").strip("(`)").lower() == column.lower()
+        for measure in source.measures
+    )
     values = (row[column] for row in rows)
     has_fraction = any(isinstance(value, Decimal) and value != value.to_integral_value() for value in values)
     return AMOUNT_PLACES if is_measured or has_fraction else 0
