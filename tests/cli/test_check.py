@@ -94,3 +94,14 @@ def test_an_archived_file_has_its_first_name_and_day(world):
         ("shop/20240502_b.csv", "valid", "2024-05-02"),
         ("shop/20240501_120000_a.csv", "valid", "2024-05-01"),
     ]
+
+
+def test_a_folder_of_failed_files_is_checked_without_its_reports(world):
+    world.one()
+    world.load("id\nx\n")
+    assert len(world.files("Failed/")) > 1
+    report = world.json("check", "Failed")
+    assert ([(result["file"], result["status"]) for result in report["files"]], "notes" in report) == (
+        [("t.csv", "failed")],
+        False,
+    )

@@ -25,7 +25,8 @@ _USUAL_NAMES = re.compile(
 )
 # A cell that ends in one of these words names a column, and is hardly a title or a value.
 _COLUMN_NAME = re.compile(
-    r"(?i)(?:(?!by |per |of )\w+[ _]){0,2}(?:id|name|date|datum|time|year|month|day|code|amount|value|price|count|qty|quantity|units"
+    r"(?i)(?:(?!by |per |of )\w+[ _]){0,2}"
+    r"(?:id|name|date|datum|time|year|month|day|code|amount|value|price|count|qty|quantity|units"
     r"|total|number|no|type|status|city|country|region|state|address|e-?mail|phone|description|category|title|team"
     r"|department|product|item|customer|order|key|field|label|betrag|menge|preis|ort)"
 )
@@ -54,7 +55,7 @@ class Outline:
     def with_optional(self, scheme: Sequence[Settings]) -> list[Settings]:
         """Return a scheme's entries, with `may_be_absent` on those that only some sheets have."""
         return [
-            entry | {"may_be_absent": True} if fold(entry.get("source", entry["name"])) in self.optional else entry
+            entry | {"may_be_absent": True} if fold(entry.get("source") or entry["name"]) in self.optional else entry
             for entry in scheme
         ]
 

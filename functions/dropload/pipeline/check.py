@@ -30,6 +30,7 @@ from dropload.pipeline.routing import table_for
 from dropload.pipeline.stage.drops import would_empty
 from dropload.pipeline.table_work import TableWork
 from dropload.reading.file import read_file
+from dropload.reading.formats import OpenSeekable
 from dropload.shaping.days import DayCounts, days_of, guards_for_counts
 from dropload.shaping.fields import input_fields
 from dropload.state.batches import StagedDrop, StagedPart
@@ -60,7 +61,7 @@ def try_file(
     name: str,
     now: datetime,
     keep: int,
-    open_seekable: Callable[[], BinaryIO] | None,
+    open_seekable: OpenSeekable | None,
     *,
     companion: str | None = None,
     also_to: Callable[[pa.RecordBatch, np.ndarray], None] | None = None,
