@@ -15,6 +15,12 @@ invalid_requests = []
 
 _JSON_TYPES = {"string": str, "boolean": bool, "integer": int, "number": int | float, "array": list, "object": dict}
 _PARAMETER_FORMS = {"boolean": "(?i)true|false", "integer": r"-?\d+", "int64": r"-?\d+", "uint64": r"\d+"}
+# Google's own clients always send these, though the documents leave them out.
+_SENT_BY_GOOGLE = {
+    ("bigquery.jobs.get", "projection", "full"),
+    ("bigquery.jobs.cancel", "projection", "full"),
+    ("storage.objects.get", "alt", "media"),
+}
 
 
 def check_request(api, method, target, body):
@@ -31,6 +37,7 @@ def faults_of(api, method, target, body):
     described = next((found for verb, pattern, found in routes if verb == method and pattern.fullmatch(path)), None)
     if not described:
         return ["the API has no such method and path"]
+    parameters = [parameter for parameter in parameters if (described["id"], *parameter) not in _SENT_BY_GOOGLE]
     faults = list(_parameter_faults(document["parameters"] | described.get("parameters", {}), parameters))
     upload_type = dict(parameters).get("uploadType")
     if upload_type == "multipart":
@@ -75,8 +82,7 @@ def _parameter_faults(known, parameters):
         form = _PARAMETER_FORMS.get(described["type"]) or _PARAMETER_FORMS.get(described.get("format"))
         if form and not re.fullmatch(form, value):
             yield f"the query parameter {name} cannot be {value!r}"
-        # Google's own client asks for "media", which Cloud Storage's document leaves out of the values of `alt`.
-        elif value not in described.get("enum", [value]) and (name, value) != ("alt", "media"):
+        elif value not in described.get("enum", [value]):
             yield f"the query parameter {name} must be one of {described['enum']}"
     for name, described in known.items():
         if described.get("required") and described["location"] == "query" and name not in dict(parameters):
