@@ -105,16 +105,16 @@ HEADER = "id,name,qty,day\n"
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        ("id,name,qty,day,price\n1,a,2,31/01/2024,$5\n", "'price' is new, and holds NUMERIC"),
-        ("id,qty,day\n1,2,31/01/2024\n", "'name' is gone"),
-        ("id,Full name,qty,day\n1,a,2,31/01/2024\n", "'name' seems to be named 'Full name' now"),
-        (HEADER + "1,a,2.5,31/01/2024\n", "`qty` has fractions"),
+        ("id,name,qty,day,price\n1,a,2,31/01/2024,$5\n", "`price` is new in orders.csv, and holds NUMERIC"),
+        ("id,qty,day\n1,2,31/01/2024\n", "`name` is missing"),
+        ("id,Full name,qty,day\n1,a,2,31/01/2024\n", "`name` is named 'Full name'"),
+        (HEADER + "1,a,2.5,31/01/2024\n", "`qty` becomes NUMERIC"),
         (HEADER + "1,a,2 pcs,31/01/2024\n", "`qty` is written in pcs"),
-        (HEADER + "A-1,a,2,31/01/2024\n", "`id` holds STRING, not INTEGER"),
-        (HEADER + "1,a,2,31 Jan 2024\n", "`day` has dates like dd MMM yyyy."),
-        (HEADER + "1,a,2,01/31/2024\n", "earlier files would be read otherwise"),
-        (HEADER + "1,a,2,31/01/2024\n2,b,-,31/01/2024\n\nPage 1 of 1\n", "It needs `footer_rows` set to 1"),
-        ("id~name~qty~day\n1~a~2~31/01/2024\n", "It needs `delimiter`"),
+        (HEADER + "A-1,a,2,31/01/2024\nA-2,a,2,31/01/2024\n", "`id` becomes STRING"),
+        (HEADER + "1,a,2,31 Jan 2024\n", "`day` has dates like dd MMM yyyy"),
+        (HEADER + "1,a,2,01/31/2024\n", "writes its dates month first"),
+        (HEADER + "1,a,2,31/01/2024\n2,b,-,31/01/2024\n\nPage 1 of 1\n", "has notes under its table"),
+        ("id~name~qty~day\n1~a~2~31/01/2024\n", "needs `delimiter`"),
     ],
 )
 def test_a_file_of_an_existing_integration_gets_an_edit_that_loads_it(content, words):
@@ -125,7 +125,7 @@ def test_a_file_of_an_existing_integration_gets_an_edit_that_loads_it(content, w
     edit = json.loads(init("orders.csv", content, "--json").stdout)["edit"]
     CONFIG.write_text(json.dumps({"integrations": {"orders": ORDERS | edit}}))
     assert CliRunner().invoke(main, ["check", "orders.csv"]).exit_code == 0
-    assert "Its columns have not changed" in init("orders.csv", content).output
+    assert "needs no edit" in init("orders.csv", content).output
 
 
 def test_with_no_terminal_it_says_what_it_cannot_tell():
@@ -142,12 +142,12 @@ def test_an_option_answers_and_a_dry_run_writes_nothing():
 def test_on_a_terminal_it_asks():
     Path("t.csv").write_text(UNSURE)
     keyboard, terminal = pty.openpty()
-    os.write(keyboard, b"dmy\n")
+    os.write(keyboard, b"dmy\nreplace\n")
     command = [sys.executable, "-c", "from dropload.cli import main; main()", "init", "t.csv"]
     subprocess.run(command, stdin=terminal, capture_output=True, check=True)
     os.close(keyboard)
     os.close(terminal)
-    assert integrations()["t"]["date_format"] == "dd/MM/yyyy"
+    assert (integrations()["t"]["date_format"], integrations()["t"]["insert_strategy"]) == ("dd/MM/yyyy", "replace")
 
 
 def test_a_sample_with_a_broken_row_gets_a_config_and_the_remedy():

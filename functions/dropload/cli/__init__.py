@@ -11,7 +11,8 @@ from dropload.core.text import printable
 # Each command, the module that has it, and its line in the help, which therefore needs to import none of them.
 COMMANDS = {
     "demo": ("demo", "Run a worked example in a fresh folder."),
-    "init": ("init", "Write or extend the config from a sample file."),
+    "init": ("init", "Write or extend the config from sample files."),
+    "fix": ("fix", "Follow a feed that has changed."),
     "check": ("check", "Validate the config, and a file against it."),
     "run": ("run", "Make one pass, as the hourly function does."),
     "watch": ("run", "Keep running until Ctrl-C."),

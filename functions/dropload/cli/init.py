@@ -1,34 +1,40 @@
-import sys
-from collections.abc import Iterator
+"""The `init` command."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from dropload.cli.fix import asking, fix_for_programs, show_fix, show_problem
 from dropload.cli.options import common_options, json_option
-from dropload.cli.output import print_json, say
-from dropload.config.model import Config, Integration
+from dropload.cli.output import print_json, progress_bars, say
+from dropload.config.matching import takers
 from dropload.core.clock import Clock
 from dropload.core.errors import ConfigError
-from dropload.core.problems import Problem
-from dropload.core.scheme import FORMATS, ColumnType
-from dropload.core.text import counted, one_line, place_of
-from dropload.inference.config_file import ConfigFile, as_member
-from dropload.inference.names import integration_name
+from dropload.core.scheme import FORMATS
+from dropload.core.text import counted, one_line
+from dropload.inference.config_file import ConfigFile
+from dropload.inference.json_text import spelled
 
 if TYPE_CHECKING:
-    from dropload.inference.decide import Question
-    from dropload.inference.propose import Proposal, Proposer
+    from dropload.inference.draft import FeedFile
+    from dropload.inference.fix import Fix
+    from dropload.inference.init import Feed, Options
 
-_ERRORS_SHOWN = 5
+_PROBLEMS_SHOWN = 5
 _FORMATS = [*dict.fromkeys(FORMATS.values()), "fixed"]
+_STRATEGIES = ["append", "replace", "replace_file", "replace_partitions"]
 
 
 @click.command()
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("--name", metavar="NAME", help="The integration's name. Default: the file's, less any date in it.")
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option("--name", metavar="NAME", help="Take all the files as one feed of this name. Default: the files' own.")
+@click.option("--strategy", type=click.Choice(_STRATEGIES), help="Default: the one that the files show, else append.")
+@click.option("--notify", metavar="ADDRESS", multiple=True, help="Who hears of a file that fails.")
+@click.option("--sender", metavar="ADDRESS", multiple=True, help="Who sends the files, and hears what to mend.")
 @click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="For dates that could be read either way.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if the sample does not show it.")
 @click.option("--encoding", metavar="NAME", help="The text encoding, if not UTF-8.")
@@ -44,8 +50,11 @@ _FORMATS = [*dict.fromkeys(FORMATS.values()), "fixed"]
 @common_options
 @json_option
 def init(
-    file: Path,
+    paths: tuple[Path, ...],
     name: str | None,
+    strategy: str | None,
+    notify: tuple[str, ...],
+    sender: tuple[str, ...],
     date_order: str | None,
     sheet: tuple[str, ...],
     header: bool | None,
@@ -54,122 +63,144 @@ def init(
     config_path: str,
     clock: Clock,
     as_json: bool,
-    **stated: str | None,
+    **given: str | None,
 ) -> None:
-    """Write or extend the config from a sample FILE.
+    """Write or extend the config from sample files, or folders of them.
 
-    The whole file is read, and the proposal is checked against it. Where day and month or the decimal mark cannot be
-    told apart, init asks; with no terminal it says so and leaves the column a STRING. If an integration already takes
-    the file, init shows what has changed and the edit that would follow it, writes nothing, and exits with 2.
+    Files whose paths differ only in dates and numbers are one feed, and get one integration that reads them all.
+    Where day and month or the decimal mark cannot be told apart, init asks; with no terminal it says so and leaves the
+    column a STRING. It exits with 1 if a file needs mending. If an integration already takes the files, init shows
+    what `fix` would, writes nothing, and exits with 2.
     """
-    from dropload.inference.propose import Proposer
+    from dropload.inference.init import Options, with_feeds
+    from dropload.inference.samples import samples_in
 
+    if "://" in config_path:
+        raise ConfigError("`init` writes a config on this machine. Name one with -c, and upload it afterwards.")
     target = ConfigFile(config_path)
-    name = name or integration_name(file.name)
-    taker = target.taker_of(file.name) or target.taker_of(file.as_posix())
-
-    @cache
-    def ask(question: "Question") -> str | None:
-        given = date_order if question.option == "--date-order" else None
-        return given or (_prompt(question) if sys.stdin.isatty() and not as_json and not taker else None)
-
-    given: dict[str, Any] = {setting: value for setting, value in stated.items() if value}
+    if not (samples := samples_in(paths, target.config.bucket)):
+        raise ConfigError("There are no files there.")
+    stated: dict[str, Any] = {setting: value for setting, value in given.items() if value}
     if sheet:
-        given["sheet"] = sheet[0] if len(sheet) == 1 else list(sheet)
-    proposer = Proposer(
-        open_file=lambda: _open(file),
-        name=file.name,
-        given=given,
-        header=header,
-        positions=at.replace(",", " ").split() if at else (),
-        timezone=target.config.timezone.key,
-        ask=ask,
-        now=clock(),
-    )
-    if taker and not dry_run:
-        _show_changes(target, taker, replace(proposer, name=_path_for(taker, file)), as_json)
-        click.get_current_context().exit(2)
-    if not dry_run:
-        target.check_free(name)
-    proposal = proposer.propose()
-    settings = {"file_name": target.pattern_for(file.name), **proposal.settings, "lineage": True}
-    if not dry_run:
-        target.add(name, settings)
-    decision, verdict = proposal.decision, proposal.verdict
-    notes = [*decision.notes, *_reminders(target.config, proposal)]
+        stated["sheet"] = sheet[0] if len(sheet) == 1 else list(sheet)
+    with progress_bars() as advance:
+        options = Options(
+            stated=stated,
+            header=header,
+            positions=at.replace(",", " ").split() if at else (),
+            strategy=strategy,
+            recipients={"notify": notify, "sender": sender},
+            ask=asking(date_order, may_prompt=not as_json),
+            now=clock(),
+            on_progress=advance,
+        )
+        fixes, new = ([], samples) if dry_run else _fixes_for_taken(samples, target, options, clock)
+        feeds, refused = _propose(new, name, target, options, check_names=not dry_run)
+    document = with_feeds(target.document, feeds)
+    if feeds and not dry_run:
+        target.write(document)
+    if not (notify or target.config.notify or target.config.alerts) and feeds:
+        feeds[-1].notes.append("Nobody will hear of a file that fails until `notify` lists an address. See --notify.")
     if as_json:
-        report = {"integration": name, "settings": settings, "rows": verdict.rows, "errors": verdict.problems}
-        print_json(report | {"notes": notes, "undecided": decision.undecided})
+        print_json(_for_programs(feeds, fixes, refused))
     else:
-        say(as_member(name, settings) + "\n")
-        for note in notes:
+        _show_fixes(fixes)
+        _show_feeds(feeds, refused, document, target, dry_run)
+    needs_mending = refused or any(feed.to_mend for feed in feeds)
+    click.get_current_context().exit(2 if not feeds else 1 if needs_mending else 0)
+
+
+def _fixes_for_taken(
+    samples: Sequence["FeedFile"], target: ConfigFile, options: "Options", clock: Clock
+) -> tuple[list["Fix"], list["FeedFile"]]:
+    """Return what `fix` would do about the files that an integration takes already, and the other files."""
+    taken, new = defaultdict(list), []
+    for sample in samples:
+        steps = Path(sample.label).absolute().parts[1:]
+        names = [sample.name, *("/".join(steps[start:]) for start in reversed(range(len(steps))))]
+        matching = ((taker, name) for name in names for taker in takers(target.config.integrations.values(), name))
+        if found := next(matching, None):
+            taken[found[0].name].append(replace(sample, name=found[1]))
+        else:
+            new.append(sample)
+    if not taken:
+        return [], new
+    from dropload.inference.fix import Fixer
+
+    fixer = Fixer(target, clock, options.ask, options.stated, options.on_progress)
+    return [fixer.propose(name, files) for name, files in taken.items()], new
+
+
+def _propose(
+    samples: Sequence["FeedFile"], name: str | None, target: ConfigFile, options: "Options", *, check_names: bool
+) -> tuple[list["Feed"], dict[str, str]]:
+    """Return the feeds, and why each file that is in none was refused."""
+    from dropload.inference.init import propose_feed
+    from dropload.inference.samples import feeds_among
+
+    groups = {name: list(samples)} if name and samples else feeds_among(samples)
+    feeds: list[Feed] = []
+    refused: dict[str, str] = {}
+    for feed_name, files in groups.items():
+        try:
+            if check_names:
+                target.check_free(feed_name)
+            feeds.append(propose_feed(feed_name, files, target, options))
+            refused |= feeds[-1].refused
+        except ConfigError as error:
+            if len(groups) == 1:
+                raise
+            refused |= {file.label: str(error) for file in files}
+    return feeds, refused
+
+
+def _for_programs(feeds: Sequence["Feed"], fixes: Sequence["Fix"], refused: Mapping[str, str]) -> dict[str, Any]:
+    """Describe every integration, and the first one at the top as well."""
+    described: list[dict[str, Any]] = [
+        {
+            "integration": feed.name,
+            "settings": feed.settings,
+            "files": feed.files,
+            "rows": feed.rows,
+            "errors": [problem for problems in feed.to_mend.values() for problem in problems],
+            "to_mend": list(feed.to_mend),
+            "notes": feed.notes,
+            "undecided": feed.undecided,
+        }
+        for feed in feeds
+    ]
+    described += map(fix_for_programs, fixes)
+    return {**(described[0] if described else {}), "integrations": described, "refused": dict(refused)}
+
+
+def _show_fixes(fixes: Sequence["Fix"]) -> None:
+    for fix in fixes:
+        say(f"The integration '{fix.integration}' already takes files of that name.")
+        show_fix(fix)
+        say(
+            "Nothing was written for it. To follow a change, drop the file and run `dropload fix --write`. If the file "
+            "is of another feed, narrow that integration's `file_name` first, or see a proposal with --dry-run."
+        )
+
+
+def _show_feeds(
+    feeds: Sequence["Feed"], refused: Mapping[str, str], document: Mapping[str, Any], target: ConfigFile, dry_run: bool
+) -> None:
+    for name, layout in document.get("layouts", {}).items():
+        if name not in target.document.get("layouts", {}):
+            say(f'The shared layout "{name}": {spelled(layout)}\n')
+    for feed in feeds:
+        say(f'"{feed.name}": {spelled(document["integrations"][feed.name])}\n')
+        for note in feed.notes:
             say(note)
-        for doubt in decision.undecided:
+        for doubt in feed.undecided:
             say(doubt, colour="yellow")
-        _show_problems("The sample itself needs mending before it will load:", verdict.problems)
-        written = "Nothing was written." if dry_run else f"Added '{name}' to {target.path}."
-        loads = f" It reads the sample's {counted(verdict.rows, 'row')}." if verdict.ok else ""
-        say(written + loads, colour="green" if verdict.ok else None)
-    click.get_current_context().exit(0 if verdict.ok else 1)
-
-
-def _reminders(config: Config, proposal: "Proposal") -> Iterator[str]:
-    if swallowed := proposal.verdict.swallowed_rows:
-        yield f"A run would hold this file back. {place_of(swallowed)}: {swallowed.message}"
-    if any(column.type is ColumnType.TIMESTAMP for column in proposal.decision.columns):
-        yield f"A time that names no zone is read as {config.timezone.key}. For another, set `timezone`."
-    if not config.notify and not config.alerts:
-        yield "Nobody will hear of a file that fails until `notify` lists an address, here or at the top of the config."
-
-
-def _path_for(taker: Integration, file: Path) -> str:
-    """Return the file's path as the integration would see it, which a `from_path` column reads."""
-    return file.as_posix() if "/" in (taker.file_name or "") else file.name
-
-
-def _show_changes(target: ConfigFile, taker: Integration, proposer: "Proposer", as_json: bool) -> None:
-    from dropload.inference.changes import changes_for
-
-    changes = changes_for(proposer, target.settings_of(taker.name), partial(target.layout_with, taker.name))
-    if as_json:
-        report = {"integration": taker.name, "changes": changes.sentences, "edit": changes.edit}
-        print_json(report | {"rows": changes.after.rows, "errors": changes.after.problems})
-        return
-    loads = "loads" if changes.before.ok else "does not load"
-    say(f"The integration '{taker.name}' already takes {proposer.name}, which {loads} under the config as it is.")
-    for sentence in changes.sentences:
-        say(f"  {sentence}")
-    if changes.edit:
-        say(f"\nTo follow that, give it these settings in {target.path}:\n")
-        say(as_member(taker.name, changes.edit) + "\n")
-        if changes.after.ok:
-            say(f"They read the file's {counted(changes.after.rows, 'row')}.", colour="green")
-    elif changes.before.ok:
-        say("Its columns have not changed.")
-    if not changes.after.ok:
-        _show_problems("The file itself needs mending before it will load:", changes.after.problems)
-    say(
-        f"Nothing was written. If the file is of another feed, narrow the `file_name` '{taker.file_name}' first, or "
-        "see a proposal with --dry-run."
-    )
-
-
-def _open(file: Path) -> BinaryIO:
-    if not file.is_file():
-        raise ConfigError(f"{file} is not a regular file. The sample is read more than once, so save it first.")
-    return file.open("rb")
-
-
-def _prompt(question: "Question") -> str:
-    say(question.doubt)
-    for answer, meaning in question.answers:
-        say(f"  {answer}  {meaning}")
-    choices = click.Choice([answer for answer, _ in question.answers])
-    return str(click.prompt("Which is meant?", type=choices))
-
-
-def _show_problems(heading: str, problems: list[Problem]) -> None:
-    if problems:
-        say(heading, colour="red")
-    for problem in problems[:_ERRORS_SHOWN]:
-        say(f"  {': '.join(filter(None, (place_of(problem), one_line(problem.message))))}", colour="red")
+        for label, problems in feed.to_mend.items():
+            say(f"{one_line(label)} needs mending before it will load:", colour="red")
+            for problem in problems[: _PROBLEMS_SHOWN if len(feed.to_mend) == 1 else 1]:
+                show_problem(problem)
+        written = "Nothing was written." if dry_run else f"Added '{feed.name}' to {target.location}."
+        reads = f" It reads {counted(feed.rows, 'row')} from {counted(feed.files, 'file')}."
+        say(written + ("" if feed.to_mend else reads) + "\n", colour=None if feed.to_mend else "green")
+    for label, reason in refused.items():
+        say(f"Refused {one_line(label)}. {reason}", colour="red")

@@ -37,6 +37,7 @@ _LONGEST_MARKER = 12
 _LONGEST_CODE = 5
 _MOST_MARKERS = 20
 _TRIAL_ROWS = 100
+_EXAMPLES = 300
 
 
 class Evidence:
@@ -49,6 +50,7 @@ class Evidence:
         self.numbers = NumberEvidence()
         self.dates = DateEvidence(locale)
         self.has_values = False
+        self.examples: set[str] = set()  # Its first values, by which it is recognised under another name.
         self.markers: set[str] = set()  # the texts that may stand for no value
         self.errors: set[str] = set()  # a spreadsheet's, such as #N/A
         self.holds_codes = True  # whether every text is short, so that NA may be a country
@@ -75,6 +77,8 @@ class Evidence:
         self._nested |= column.nested
         if not kept.any():
             return
+        if not self.has_values:
+            self.examples = set(rows_of(texts, kept)[:_EXAMPLES].to_pylist())
         self.has_values = True
         self.holds_codes = self.holds_codes and int((lengths * kept).max()) <= _LONGEST_CODE
         if is_open:

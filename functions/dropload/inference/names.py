@@ -58,6 +58,12 @@ def integration_name(file_name: str) -> str:
     return name if len(name) > 1 else _cleaned(stem, "table") or "data"
 
 
+def steady_part(path: str) -> str:
+    """Return what all the files of a feed have in common in their paths."""
+    stem, extension = _split(path)
+    return re.sub(r"\0[-_.: \0]*", "\0", _CHANGING.sub("\0", stem)).lower() + extension.lower()
+
+
 def file_patterns(file_name: str) -> list[str]:
     """Globs for this file and its successors, the widest first. None takes a name that has a further word."""
     stem, extension = _split(file_name)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -16,10 +16,11 @@ from dropload.core.errors import ConfigError
 from dropload.core.problems import Problem
 from dropload.core.scheme import ColumnType, Layout
 from dropload.core.text import counted, one_line
+from dropload.inference.better_settings import in_its_language, with_whole_rows
 from dropload.inference.decide import Ask, Decision, decide
+from dropload.inference.ending import LastRow
 from dropload.inference.fixed_width import positions_needed, refuse_fixed_width, without_title
 from dropload.inference.outline import Settings, outline_of
-from dropload.inference.remedies import in_its_language, with_whole_rows
 from dropload.inference.scheme import named, scheme_settings, texts_scheme
 from dropload.inference.survey import Survey, survey_keys, survey_rows
 from dropload.reading.codes import FileCode, Refusal
@@ -48,11 +49,12 @@ class Proposal:
     settings: Settings
     decision: Decision
     verdict: Verdict  # of the sample, read under the settings
+    footer: Sequence[LastRow] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Proposer:
-    open_file: Callable[[], BinaryIO]
+    open_file: Callable[[], AbstractContextManager[BinaryIO]]
     name: str
     given: Mapping[str, Any]  # settings that the user has stated, such as the encoding
     header: bool | None = None  # None: the sample has to show
@@ -203,7 +205,7 @@ class Proposer:
             if not (
                 _loosen(decision, verdict, has_nulls) or _mend_ending(decision, verdict, reading, setting_notes, tried)
             ):
-                return Proposal(settings, decision, verdict)
+                return Proposal(settings, decision, verdict, survey.footer)
 
     def _placed(self, entries: Sequence[Settings], places: Sequence[int] = ()) -> list[Settings]:
         """Give a scheme's entries their `at`. `places` count from 1, and are needed only if columns were left out."""

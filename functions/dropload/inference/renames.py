@@ -1,0 +1,143 @@
+"""Telling a renamed column from a new one, by its name, its place and its values."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from difflib import SequenceMatcher
+from statistics import median
+
+from dropload.core.scheme import Column, ColumnType
+from dropload.inference.decide import Choice
+from dropload.reading.rules.header import fold, sources_of
+
+# No one kind of evidence is enough by itself, except a like name or the very same values.
+_ENOUGH = 0.7
+_LEAD = 0.15  # The best match must be this much better than any other for either column.
+_SAME_VALUES, _LIKE_VALUES, _NO_VALUES, _UNLIKE_VALUES = 1.0, 0.3, 0.1, -0.3
+_BY_NEIGHBOURS = (0.0, 0.35, 0.45)  # For none, one and both of its neighbours in common.
+_FAMILIES = (
+    (ColumnType.INTEGER, ColumnType.NUMERIC, ColumnType.FLOAT),
+    (ColumnType.DATE, ColumnType.TIMESTAMP, ColumnType.DATETIME),
+)
+_FEWEST_TELLING_VALUES = 3
+
+
+def find_renames(
+    gone: Sequence[Column],
+    new: Sequence[Choice],
+    *,
+    order_before: Sequence[str],
+    order_now: Sequence[Choice],
+    known: Mapping[str, Choice],
+    values_before: Mapping[str, Choice],
+) -> dict[str, Choice]:
+    """Return the new column that each gone one has become, where the evidence is clear.
+
+    `known` holds the file's columns that are declared, and `values_before` those of an earlier file, both by name.
+    """
+    renames: dict[str, Choice] = {}
+    evidence = {
+        (column.name, place): _name_score(column, choice) + _value_score(column, values_before.get(column.name), choice)
+        for column in gone
+        for place, choice in enumerate(new)
+    }
+    while evidence:
+        name_of = {id(choice): name for name, choice in {**known, **renames}.items()}
+        now = [name_of.get(id(choice), f"\0{id(choice)}") for choice in order_now]
+        scores = {
+            (name, place): score + _place_score(name, order_before, f"\0{id(new[place])}", now)
+            for (name, place), score in evidence.items()
+        }
+        clear = (pair for pair in sorted(scores, key=scores.__getitem__, reverse=True) if _is_clear(pair, scores))
+        if not (best := next(clear, None)):
+            break
+        renames[best[0]] = new[best[1]]
+        evidence = {pair: score for pair, score in evidence.items() if pair[0] != best[0] and pair[1] != best[1]}
+    return renames
+
+
+def _is_clear(pair: tuple[str, int], scores: Mapping[tuple[str, int], float]) -> bool:
+    rivals = (
+        score for other, score in scores.items() if other != pair and (other[0] == pair[0] or other[1] == pair[1])
+    )
+    return scores[pair] >= _ENOUGH and scores[pair] - max(rivals, default=0) >= _LEAD
+
+
+def _place_score(old: str, before: Sequence[str], new: str, now: Sequence[str]) -> float:
+    if old not in before:
+        return 0
+
+    def neighbours(name: str, order: Sequence[str]) -> tuple[str, str]:
+        padded = ["", *order, ""]
+        return padded[padded.index(name) - 1], padded[padded.index(name) + 1]
+
+    shared = sum(ours == theirs for ours, theirs in zip(neighbours(old, before), neighbours(new, now), strict=True))
+    return _BY_NEIGHBOURS[shared]
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+|\d+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
+
+
+def _name_score(column: Column, choice: Choice) -> float:
+    return max(_likeness(_words(source), _words(choice.evidence.source)) for source in sources_of(column))
+
+
+def _likeness(old: Sequence[str], new: Sequence[str]) -> float:
+    if not old or not new:
+        return 0
+    if "".join(old) == "".join(new):
+        return 1.5
+    old_numbers, new_numbers = ([word for word in words if word.isdigit()] for words in (old, new))
+    if old_numbers and new_numbers and old_numbers != new_numbers:
+        return -math.inf  # The sales of 2024 are not those of 2023 under a new name.
+    if sorted(old) == sorted(new):
+        return 1.2
+    shorter, longer = sorted((old, new), key=len)
+    shared = sum(any(_is_same_word(word, other) for other in longer) for word in shorter)
+    if shared == len(shorter):
+        return 0.6 + 0.3 * shared / len(longer)
+    is_misspelt = SequenceMatcher(None, "".join(old), "".join(new)).ratio() >= 0.85
+    return 0.8 if is_misspelt else 0.3 * shared / len(longer)
+
+
+def _is_same_word(one: str, other: str) -> bool:
+    """Say whether the words are equal, or one is short for the other, as lat is for latitude and qty for quantity."""
+    short, long = sorted((one, other), key=len)
+    if len(short) < 3 or long.startswith(short):
+        return short == long or len(short) >= 3
+    return not re.search("[aeiou]", short[1:]) and bool(re.match(".*".join(map(re.escape, short)), long))
+
+
+def _value_score(column: Column, before: Choice | None, choice: Choice) -> float:
+    old, new = before.evidence.examples if before else set(), choice.evidence.examples
+    fewest = min(len(old), len(new))
+    if fewest >= _FEWEST_TELLING_VALUES and 2 * len(old & new) > fewest and any(len(text) > 2 for text in old & new):
+        return _SAME_VALUES
+    if not choice.evidence.has_values or (before and not before.evidence.has_values):
+        return _NO_VALUES
+    kind = before.type if before else column.type
+    if kind is not choice.type and not any(kind in family and choice.type in family for family in _FAMILIES):
+        # Text can hold anything, so it says less against a rename.
+        return 0 if column.type is ColumnType.STRING else 2 * _UNLIKE_VALUES
+    if not old or not new or kind in _FAMILIES[1]:
+        return _LIKE_VALUES if kind in _FAMILIES[1] else _NO_VALUES
+    if kind in _FAMILIES[0]:
+        return _LIKE_VALUES if abs(_digits(old) - _digits(new)) <= 1 else 0
+    return _LIKE_VALUES if _usual_form(old) == _usual_form(new) else _UNLIKE_VALUES
+
+
+def _digits(numbers: Collection[str]) -> float:
+    """Return the usual number of digits before the decimal mark."""
+    return median(len(re.sub(r"\D", "", re.sub(r"\.\d*$|,\d\d?$", "", number))) for number in numbers)
+
+
+def _usual_form(texts: Collection[str]) -> str:
+    """Return the commonest outline of the texts, such as A-1 for a code or a@a.a for an address."""
+
+    def form(text: str) -> str:
+        words = re.sub(r"[^\W\d_]+(?:[ '-][^\W\d_]+)*", lambda found: "A" if found[0].isupper() else "a", text)
+        return re.sub(r"\d+", "1", words).rstrip(".")
+
+    return Counter(map(form, sorted(texts))).most_common(1)[0][0]
