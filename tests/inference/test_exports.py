@@ -97,7 +97,7 @@ EXPORTS = {
     "count of something else.csv": ("id,name\n1,a\n2,b\nRecords: 4,\n", TWO, {"footer_rows": 1}),
     "epochs.csv": (
         "id,created,updatedAt,order_date,phone,updated_by\n1,1705312800,1705312800000,45322,1705312800,1705312800\n",
-        [(1, TEN, TEN, JAN, 1705312800, 1705312800)],
+        [(1, TEN, TEN, JAN, "1705312800", 1705312800)],
         {},
     ),
     "statistics.csv": (

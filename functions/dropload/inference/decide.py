@@ -11,6 +11,7 @@ from dropload.core.scheme import ColumnType
 from dropload.core.text import one_line
 from dropload.inference.dates import Patterns, order_of, with_every_ordinal
 from dropload.inference.evidence import Evidence
+from dropload.inference.identifiers import why_no_number
 from dropload.inference.names import words_of
 
 _SOUNDS_LIKE_A_DATE = re.compile(
@@ -84,6 +85,8 @@ def decide(
         elif numbers.marks and len(numbers.currencies) > 1:
             signs = " and ".join(sorted(numbers.currencies))
             decision.notes.append(f"`{column.name}` is STRING because it has amounts in both {signs}.")
+        elif numbers.marks and (reason := why_no_number(column.name, numbers, is_money=_is_money(column))):
+            decision.notes.append(f"`{column.name}` is STRING because {reason}.")
         elif numbers.marks and (not numbers.may_be_labels or _is_money(column)):
             numeric.append(column)
         elif odd := numbers.odd_one_out or evidence.dates.odd_one_out:

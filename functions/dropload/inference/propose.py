@@ -20,7 +20,13 @@ from dropload.inference.better_settings import in_its_language, with_whole_rows
 from dropload.inference.decide import Ask, Decision, decide
 from dropload.inference.ending import LastRow
 from dropload.inference.fixed_width import positions_needed, refuse_fixed_width, without_title
+<<<<<<< ours
 from dropload.inference.outline import Settings, outline_of
+=======
+from dropload.inference.json_shapes import likeliest_list, refuse_other_shapes
+from dropload.inference.outline import Outline, Settings, outline_of
+from dropload.inference.remedies import in_its_language, with_whole_rows
+>>>>>>> theirs
 from dropload.inference.scheme import named, scheme_settings, texts_scheme
 from dropload.inference.survey import Survey, survey_keys, survey_rows
 from dropload.reading.codes import FileCode, Refusal
@@ -103,8 +109,11 @@ class Proposer:
                 return survey_keys(blocks, layout, self.now, keys_by_case=keys_by_case, thorough=self.thorough)
 
         reading, notes = dict(self.given), []
+        if sample.format == "json" and "records" not in reading:
+            with self.open_file() as stream:
+                refuse_other_shapes(stream, self.name, self._layout({**_ANY_SCHEME, **reading}), sample.lists)
         if sample.lists and "records" not in reading:
-            reading["records"] = path = max(sample.lists, key=sample.lists.__getitem__)
+            reading["records"] = path = likeliest_list(sample.lists)
             others = listed(f"'{one_line(other)}'" for other in sample.lists if other != path)
             if sample.format == "xml":
                 notes.append(f"Each element '{one_line(path)}' is a row. What lies around them is not read.")
@@ -136,7 +145,7 @@ class Proposer:
             )
 
         def survey(reading: Settings) -> Survey:
-            scheme = texts_scheme(outline.names, outline.header)
+            scheme = outline.with_optional(texts_scheme(outline.names, outline.header))
             layout = self._layout({"scheme": self._placed(scheme) if self.positions else scheme, **reading})
             with self.open_file() as stream, closing(rows_under(stream, self.name, layout, self.now)) as tables:
                 return survey_rows(tables, outline, layout, self.now, thorough=self.thorough)
@@ -157,7 +166,9 @@ class Proposer:
         if found.row_count:
             reading["row_count"] = found.row_count
             setting_notes["row_count"] = "The file states how many rows it has, and `row_count` has that checked."
-        proposal = self._finish(found, reading, notes, setting_notes, sample, commas=outline.delimiter == ",")
+        proposal = self._finish(
+            found, reading, notes, setting_notes, sample, commas=outline.delimiter == ",", outline=outline
+        )
         if found.unnamed_last_line and proposal.verdict.rows == found.rows:
             proposal.decision.undecided.append(
                 f"Line {found.unnamed_last_line:,} has no name, unlike the rows above it, and is read as data. If it "
@@ -173,6 +184,7 @@ class Proposer:
         setting_notes: Mapping[str, str],
         sample: Sample,
         commas: bool,
+        outline: Outline | None = None,
     ) -> Proposal:
         header = reading.get("header", True)
         columns, naming = named(survey.columns, header)
@@ -189,6 +201,8 @@ class Proposer:
             if self.positions:
                 places = [column.evidence.position or 1 for column in decision.columns]
                 settings["scheme"] = self._placed(entries_in(settings["scheme"]), places)
+            if outline and outline.optional:
+                settings["scheme"] = outline.with_optional(entries_in(settings["scheme"]))
             verdict = self.read(self._layout(settings))
             refused = {problem.column for problem in verdict.problems}
             if any(column.evidence.skimmed for column in decision.columns if column.name in refused):
