@@ -20,13 +20,8 @@ from dropload.inference.better_settings import in_its_language, with_whole_rows
 from dropload.inference.decide import Ask, Decision, decide
 from dropload.inference.ending import LastRow
 from dropload.inference.fixed_width import positions_needed, refuse_fixed_width, without_title
-<<<<<<< ours
-from dropload.inference.outline import Settings, outline_of
-=======
 from dropload.inference.json_shapes import likeliest_list, refuse_other_shapes
 from dropload.inference.outline import Outline, Settings, outline_of
-from dropload.inference.remedies import in_its_language, with_whole_rows
->>>>>>> theirs
 from dropload.inference.scheme import named, scheme_settings, texts_scheme
 from dropload.inference.survey import Survey, survey_keys, survey_rows
 from dropload.reading.codes import FileCode, Refusal
