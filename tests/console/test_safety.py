@@ -25,7 +25,7 @@ def crawl(client):
     while queue:
         address = queue.pop().partition("#")[0]
         kind = address.partition("?")[0], address.count("in=")
-        if address.startswith("/") and kind not in seen:
+        if address.startswith("/") and kind not in seen and not kind[0].endswith(".csv"):
             seen[kind] = Page(client.get(address))
             queue += seen[kind].addresses
     return seen

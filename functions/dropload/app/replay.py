@@ -14,6 +14,7 @@ from dropload.replay.codes import ReplayCode
 from dropload.replay.commands import TableChange
 from dropload.replay.refusals import refusal
 from dropload.replay.table import Options
+from dropload.state.actions import forget_actions
 from dropload.state.journal import journal_name
 from dropload.state.migrations import without_migrating
 
@@ -40,6 +41,10 @@ def reload_and_erase(deployment: Deployment, name: str, options: Options) -> lis
     """Reload from files out of which people have been erased, and then remove the other traces of their values."""
     changes = reload(deployment, name, replace(options, accept=options.accept | {ReplayCode.FILE_ALTERED}))
     if not options.dry_run:
+        journal = journal_name(deployment.config.integration(name))
+        for writer in deployment.config.integrations.values():
+            if journal_name(writer) == journal:
+                forget_actions(deployment.bucket, writer.name)
         commands.erase_traces(deployment, name)
     return changes
 

@@ -1,1 +1,1 @@
-"""The web console: read-only pages about loads, jobs and figures."""
+"""The web console: pages about loads, jobs and figures, and the actions that settle a failure."""

@@ -4,11 +4,14 @@ from collections.abc import Collection
 from typing import Any
 
 from flask import Flask, Response, render_template, request
+from flask_wtf.csrf import CSRFError
 from jinja2 import StrictUndefined
-from werkzeug.exceptions import HTTPException, SecurityError
+from werkzeug.exceptions import HTTPException, RequestEntityTooLarge, SecurityError
 
-from dropload.console import applications, files, formats, jobs, loads
+from dropload.console import actions, applications, file_page, files, formats, jobs, loads
+from dropload.console.access import Gate, LookOnly, guard
 from dropload.console.site import Site
+from dropload.console.worker import Worker
 from dropload.core.errors import ConfigError, Outage, QueryError
 
 _HEADERS = {
@@ -20,9 +23,14 @@ _HEADERS = {
 }
 
 
-def create_app(site: Site, other_hosts: Collection[str] = ()) -> Flask:
+def create_app(
+    site: Site, other_hosts: Collection[str] = (), *, gate: Gate | None = None, worker: Worker | None = None
+) -> Flask:
+    """Build the console. Without a `gate` it only looks, and a gate that lets anyone act needs a `worker`."""
     app = Flask(__name__)
     app.extensions["dropload"] = site
+    app.extensions["dropload.worker"] = worker
+    app.config["MAX_CONTENT_LENGTH"] = actions.LARGEST_REQUEST
     # A page elsewhere can point its own name at 127.0.0.1, but cannot change the Host that the browser sends.
     app.config["TRUSTED_HOSTS"] = ["127.0.0.1", "localhost", *other_hosts]
     app.jinja_options = {
@@ -32,7 +40,8 @@ def create_app(site: Site, other_hosts: Collection[str] = ()) -> Flask:
         "finalize": formats.shown,
     }
     app.jinja_env.filters.update(formats.FILTERS)
-    for section in (loads, files, jobs, applications):
+    guard(app, gate or LookOnly())
+    for section in (actions, file_page, loads, files, jobs, applications):
         app.register_blueprint(section.pages)
 
     @app.context_processor
@@ -64,7 +73,16 @@ def _refuse_host(error: Exception) -> Response:
 
 
 def _explain(error: Exception) -> tuple[str, int]:
-    if isinstance(error, HTTPException):
+    message: str | None
+    if isinstance(error, CSRFError):
+        title, message, status = (
+            "This form has expired",
+            "Nothing was done. Open its page again, and send it from there.",
+            400,
+        )
+    elif isinstance(error, RequestEntityTooLarge):
+        title, message, status = "The file is too large", actions.TOO_LARGE, 413
+    elif isinstance(error, HTTPException):
         title, message, status = error.name.capitalize(), error.description, error.code or 500
     elif isinstance(error, ConfigError):
         title, message, status = "The config needs attention", str(error), 500

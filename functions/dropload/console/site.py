@@ -23,6 +23,7 @@ from dropload.warehouses.port import Warehouse
 _RECORDS_REMEMBERED = 50_000
 _LONGEST_STRETCH_SECONDS = 0.5
 _GAP_SECONDS = 0.1  # several of the polls of a load that waits for the file
+_CONFIG_LIFETIME_SECONDS = 60
 _HISTORY = f"{STATE}history/"
 
 
@@ -35,13 +36,14 @@ class _Stored(NamedTuple):
 
 
 class Site:
-    """`deploy` is called again when the file at `config_path` changes."""
+    """Calls `deploy` again when the file at `config_path` changes, or every minute if that is in a bucket."""
 
-    def __init__(self, deploy: Callable[[], Deployment], config_path: Path) -> None:
+    def __init__(self, deploy: Callable[[], Deployment], config_path: str | Path) -> None:
         self._deploy = deploy
-        self._config_path = config_path
+        self.config_path = str(config_path)
         self._turns = _Turns()
         self._reloading = Lock()
+        self._bucket_address: str | None = None
         self._load()
 
     @property
@@ -77,13 +79,17 @@ class Site:
         def record(stored: _Stored) -> Record | None:
             return read_record(deployment.bucket, stored.name, stored.id)
 
-        self._stamp, self._deployment, self._record = stamp, deployment, record
+        if deployment.config.bucket != self._bucket_address:  # Otherwise the records that were fetched still hold.
+            self._bucket_address, self._record = deployment.config.bucket, record
+        self._stamp, self._deployment = stamp, deployment
 
-    def _config_stamp(self) -> tuple[int, int] | None:
+    def _config_stamp(self) -> object:
+        if "://" in self.config_path:
+            return time.monotonic() // _CONFIG_LIFETIME_SECONDS
         try:
-            found = self._config_path.stat()
+            found = Path(self.config_path).stat()
         except OSError:
-            return None  # it is in a bucket
+            return None
         return found.st_mtime_ns, found.st_size
 
 

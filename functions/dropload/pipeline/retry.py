@@ -5,17 +5,19 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from dropload.buckets.port import Bucket
+from dropload.buckets.port import Bucket, ObjectVersion, PreconditionFailed, VersionNotFound
 from dropload.config.matching import day_time_of, delta_logs_above, takers
 from dropload.config.model import Config
 from dropload.core.errors import ConfigError, did_you_mean
 from dropload.core.results import Decision, Report
+from dropload.pipeline.archive import names_beside
 from dropload.pipeline.context import Deployment
 from dropload.pipeline.failed import FailedDrop, FailedFolder, read_failed
 from dropload.pipeline.run import run_pass
 from dropload.pipeline.selection import Request
 from dropload.state.drops import Drop, Part, Retry
 from dropload.state.failures import forget_failure
+from dropload.state.journal import read_journals
 
 FORCED = "force"  # The history shows this as accepted, since a forced file is not held against the guards at all.
 
@@ -48,6 +50,29 @@ def retry_failed(
         drops = _drops_named(name, candidates, deployment.config, only_one=force)
     drops = sorted(_with_delta_logs(deployment.bucket, drops), key=lambda drop: drop.place)
     return run_pass(deployment, request=Request(only=(), retried=drops, pulls=False))
+
+
+def retry_mended(deployment: Deployment, failed: ObjectVersion, content: bytes, decision: Decision) -> Report:
+    """Put new bytes in the place of this version of a file in `Failed/`, and try it again.
+
+    It keeps its name, its day and its place in the order. The original stays beside it. A kill leaves the failure
+    with one content or the other, and a plain `retry` takes it from there.
+    """
+    bucket = deployment.bucket
+    batches = (batch for journal in read_journals(bucket).values() for batch in journal.batches)
+    if any(failed in staged.drop.files for batch in batches for staged in batch.drops):
+        raise ConfigError(
+            f"An earlier try of {failed.name} has not ended, so it was left as it is. The next run ends it."
+        )
+    original = next(name for name in names_beside(failed.name, ".original") if not bucket.find(name))
+    try:
+        bucket.copy(failed, original)
+        bucket.put(failed.name, content, replacing=failed.version)
+    except (VersionNotFound, PreconditionFailed):
+        raise ConfigError(f"{failed.name} has changed meanwhile, so it was left as it is.") from None
+    mending = f"A mended file was uploaded, and the original is kept as {original}."
+    reason = f"{decision.reason} ({mending})" if decision.reason else mending
+    return retry_failed(deployment, failed.name, decision=replace(decision, reason=reason))
 
 
 def _with_delta_logs(bucket: Bucket, drops: Sequence[Drop]) -> Iterator[Drop]:
