@@ -21,6 +21,7 @@ from tests.cloud.world import BUCKET, PREFIX, cloud_world, free_port
 
 pytestmark = pytest.mark.cloud
 
+OPERATOR = "ann@example.com"
 INTEGRATIONS = {
     "stats": {
         "file_name": "stats*.csv",
@@ -65,8 +66,15 @@ class Deployed:
         world.configure(INTEGRATIONS, anonymize_key="env:ANONYMIZE_KEY")
         module = Module(world.root / "checkout")
         self.resources = module.apply(
-            config_file=str(world.config_path), load_on_upload=True, job={"takes_files_over_mb": 0.01}
+            config_file=str(world.config_path),
+            load_on_upload=True,
+            job={"takes_files_over_mb": 0.01},
+            console={"operators": [f"user:{OPERATOR}"]},
         )
+        self.secrets = {
+            "ANONYMIZE_KEY": os.environ["ANONYMIZE_KEY"],
+            "DROPLOAD_CONSOLE_SECRET": self.resources["google_secret_manager_secret_version.console[0]"]["secret_data"],
+        }
         (rule,) = self.resources["google_storage_bucket.drops[0]"]["lifecycle_rule"]
         (condition,) = rule["condition"]
         expiring = {"isLive": condition["with_state"] != "ARCHIVED", "matchesPrefix": condition["matches_prefix"]}
@@ -87,23 +95,43 @@ class Deployed:
 
     def environment(self, variables, secrets):
         ours = {"PATH": os.defpath, "NO_GCE_CHECK": "true", "TMPDIR": str(self.world.root), **self.world.environment}
-        return ours | variables | {name: os.environ[name] for name in secrets}
+        return ours | variables | {name: self.secrets[name] for name in secrets}
 
     @contextmanager
     def serving(self, entry):
         """Yields the function's address. Its log is in `self.log` afterwards."""
         function = self.resources[f'google_cloudfunctions2_function.function["{entry}"]']
         (service,), (build,) = function["service_config"], function["build_config"]
-        secrets = [each["key"] for each in service["secret_environment_variables"]]
-        port, log = free_port(), self.world.root / "log"
-        command = [self.programs / "functions-framework", "--target", build["entry_point"]]
+        secrets = [variable["key"] for variable in service["secret_environment_variables"]]
+        port = free_port()
+        command = ["functions-framework", "--target", build["entry_point"], "--host", "127.0.0.1", "--port", str(port)]
+        with self._running(command, self.environment(service["environment_variables"], secrets), port) as url:
+            yield url
+        self.log = [json.loads(line) for line in (self.world.root / "log").read_text().splitlines()]
+
+    def serving_console(self):
+        """Start the console. Only the address differs: gunicorn would listen on every interface at Cloud Run's PORT."""
+        (container,) = self.resources["google_cloud_run_v2_service.console[0]"]["template"][0]["containers"]
+        port = free_port()
+        environment = self._environment_of(container) | {"GUNICORN_CMD_ARGS": f"--bind 127.0.0.1:{port}"}
+        return self._running(container["args"], environment, port)
+
+    def run_job(self):
+        container = self.resources["google_cloud_run_v2_job.job[0]"]["template"][0]["template"][0]["containers"][0]
+        program, *arguments = container["args"]
+        environment = self._environment_of(container)
+        return subprocess.run([self.programs / program, *arguments], cwd=self.source, env=environment).returncode
+
+    def _environment_of(self, container):
+        plain = {variable["name"]: variable["value"] for variable in container["env"] if not variable["value_source"]}
+        return self.environment(plain, [variable["name"] for variable in container["env"] if variable["value_source"]])
+
+    @contextmanager
+    def _running(self, command, environment, port):
+        (program, *arguments), log = command, self.world.root / "log"
         with log.open("w") as output:
             process = subprocess.Popen(
-                [*command, "--host", "127.0.0.1", "--port", str(port)],
-                cwd=self.source,
-                env=self.environment(service["environment_variables"], secrets),
-                stdout=output,
-                stderr=output,
+                [self.programs / program, *arguments], cwd=self.source, env=environment, stdout=output, stderr=output
             )
         try:
             while not answers(f"http://127.0.0.1:{port}"):
@@ -114,20 +142,12 @@ class Deployed:
             process.terminate()
             process.wait()
             print(log.read_text())
-        self.log = [json.loads(line) for line in log.read_text().splitlines()]
-
-    def run_job(self):
-        container = self.resources["google_cloud_run_v2_job.job[0]"]["template"][0]["template"][0]["containers"][0]
-        plain = {each["name"]: each["value"] for each in container["env"] if not each["value_source"]}
-        secrets = [each["name"] for each in container["env"] if each["value_source"]]
-        program, *arguments = container["args"]
-        environment = self.environment(plain, secrets)
-        return subprocess.run([self.programs / program, *arguments], cwd=self.source, env=environment).returncode
 
 
 def answers(url):
     with suppress(requests.ConnectionError):
-        return requests.get(url, timeout=60).status_code == 405
+        requests.get(url, timeout=60)
+        return True
     return False
 
 
@@ -150,6 +170,7 @@ def test_a_post_loads_both_uploads_of_a_name_and_mails_the_failure(deployed):
     world.drop("stats.csv", gzip.compress(b"name,id,birthdate\nAlan,2,23/06/1912\n"), contentEncoding="gzip")
     world.drop("stats-bad.csv", "name,id,birthdate\nGrace,private,09/12/1906\n")
     with deployed.serving("ingest") as url:
+        assert requests.get(url).status_code == 405
         first, second = requests.post(url), requests.post(url)
     assert (first.status_code, first.json()["files"]) == (200, {"loaded": 2, "failed": 1})
     assert (second.status_code, second.json()["files"]) == (200, {})
@@ -206,6 +227,12 @@ def test_a_large_file_is_left_to_the_job_which_a_bad_file_does_not_fail(deployed
     assert len(deployed.world.cloud_run.jobs[deployed.job]) == 1
     assert len(deployed.world.rows("large")) == 2000
     assert [name for name in deployed.world.files("Failed/") if name.endswith("large-bad.csv")]
+
+
+def test_the_console_starts_and_refuses_a_request_without_a_signed_header(deployed):
+    with deployed.serving_console() as url:
+        answer = requests.get(url, headers={"X-Goog-Authenticated-User-Email": f"accounts.google.com:{OPERATOR}"})
+    assert (answer.status_code, answer.text) == (401, "This console answers only through Identity-Aware Proxy.\n")
 
 
 def test_the_doctor_finds_the_deployment_healthy(deployed):
