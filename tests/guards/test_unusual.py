@@ -97,6 +97,8 @@ def test_yesterdays_file_under_todays_name_is_unchanged(world):
     for day in range(1, 12):
         world.drop(name_of(day), sales(min(day, 9)))
     assert warned(world.run().files) == {name_of(10): ["unchanged"]}
+    assert world.cli("undo", name_of(10)).exit_code == 0
+    assert {row[1] for row in world.rows()} == {20260800 + day for day in (*range(1, 10), 11)}
 
 
 def test_a_second_file_for_a_day_names_the_first(world):
@@ -106,6 +108,8 @@ def test_a_second_file_for_a_day_names_the_first(world):
     (warning,) = world.load(sales(9, note="mended"), name_of(9)).warnings
     assert (warning.code, f"dropload undo {first.delivery}" in warning.message) == ("same-day-again", True)
     assert world.load(sales(10, note="mended"), name_of(10)).warnings == ()
+    assert world.cli("undo", first.delivery).exit_code == 0
+    assert [row[3] for row in world.rows() if row[1].day == 9] == ["mended"] * 60
 
 
 def test_fail_holds_the_file_back_until_it_is_forced(world):

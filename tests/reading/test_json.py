@@ -100,7 +100,7 @@ def test_values_keep_their_spelling(kind, written, value):
 def test_missing_and_extra_keys():
     outcome = read('{"id": 1}\n{"id": 2, "naem": "a"}\n{}\n', name="t.json", block=5)
     assert outcome.loaded == [(1, None), (2, None), (None, None)]
-    assert "read as NULL: 'name'. If 'naem'" in outcome.notes
+    assert "read as NULL: 'name'. It may have been renamed 'naem'" in outcome.notes
     assert read(f'{ONE}\n{{"x": 1}}', name="t.json", extra_columns="fail").faults == [(2, "extra-column")]
 
 

@@ -34,6 +34,8 @@ WITHHELD = {
     "the file is cut off": ("id,name\n1,a\n2", PAIR, {}, "short_rows"),
     "one text among numbers": (with_values(1, "oops", 3), NUMBERS, {}, "declared"),
     "two texts among many numbers": (with_values(*range(50), "x", "y", 1), NUMBERS, {}, "declared"),
+    "one other currency": (with_values("$1", "€2", "$3"), "id:INTEGER, n:NUMERIC", {}, "declared"),
+    "one list": ('{"id": 1}\n{"id": [2]}\n{"id": 3}\n', "id:INTEGER", {"format": "json"}, "JSON"),
     "one fraction": (with_values(1, 1.5, 3), NUMBERS, {}, "declared"),
     "one time among dates": (dates("2024-01-01", "2024-01-02 10:00"), DAYS, {}, "declared"),
     "a line of units": ("id,n\nno.,kg\n1,2\n", NUMBERS, {}, "STRING"),

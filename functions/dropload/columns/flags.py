@@ -97,9 +97,13 @@ def _faults(flags: Flags, comma_separated: bool) -> Iterator[tuple[ValueCode, Si
         message = Message(
             f"This column has two currencies: line {currencies[0].place} has {_shown(currencies[0])}.",
             "Give the currency a column of its own.",
-            "Or have this one declared as STRING.",
-            column_edit("type", "STRING"),
         )
+        *rarer, usual = sorted(currency.times for currency in currencies)
+        is_one_slip = sum(rarer) == 1 < usual
+        if not is_one_slip:
+            message = message.plus(
+                Message("", "", "Or have this one declared as STRING.", column_edit("type", "STRING"))
+            )
         yield ValueCode.MIXED_CURRENCIES, currencies[1], message
     elif comma and (other := point or unsure):
         earlier, culprit = sorted((comma, other))

@@ -249,7 +249,8 @@ def wrong_format(actual: str, expected: str, declared: bool) -> Refusal:
         f"Save it as {_NAMES[expected]}.",
     )
     if actual in _NAMES:
-        message = message.plus(Message("", "", f'Or set `format` to "{actual}".', setting_edit("format", actual)))
+        remedy = f'If all these files are so, set `format` to "{actual}". If earlier ones were not, use `variants`.'
+        message = message.plus(Message("", "", remedy, setting_edit("format", actual)))
     return refusal(FileCode.WRONG_FORMAT, message)
 
 

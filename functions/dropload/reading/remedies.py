@@ -60,6 +60,9 @@ class Remedies:
                 self._samples[index].append(values)
         for group in checked.bad_values:
             self._refused[group.column] += len(group.rows)
+        for fault in checked.block.faults:
+            if fault.code is FileCode.NESTED_VALUE and fault.column is not None:
+                self._refused[fault.column] += len(fault.rows)
         self._rows += len(checked)
         self._note_short_rows(checked)
 

@@ -182,7 +182,7 @@ class _Blocks:
         )
 
     def _extra(self, column: Callable[[int], pa.Array], lines: Indices) -> dict[str, int]:
-        """A column with no name is an extra one only if it holds something."""
+        """Return the columns with no name that hold something, since only those are extra."""
         columns = ((place, column(place)) for place in self._nameless)
         return {
             unnamed(place): int(lines[present(values).argmax()])

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from dropload.columns.anonymize import anonymized
 from dropload.columns.arrays import mask_of
-from dropload.core.problems import Message, setting_edit
+from dropload.core.problems import Message, column_edit, setting_edit
 from dropload.core.scheme import Column, ColumnType, Layout
 from dropload.reading.codes import FileCode, refusal
 from dropload.reading.formats.json.document import (
@@ -203,6 +203,7 @@ def _nested(index: int, key: Key, rows: Indices) -> Fault:
         "Write one value.",
         "To keep it whole, set the column's `type` to JSON or ARRAY<STRING>; to read one key of an "
         "object, give its dotted path as `source`.",
+        column_edit("type", "JSON"),
     )
     return Fault(FileCode.NESTED_VALUE, rows, "are lists or objects", lambda _: message, partial(_shown, key), index)
 

@@ -32,6 +32,7 @@ _NESTED = Message(
     "This element holds other elements, but the column holds text.",
     "Write one value.",
     "To keep it whole, set the column's `type` to JSON; to read one element in it, give its dotted path as `source`.",
+    column_edit("type", "JSON"),
 )
 _ROW_IN_A_ROW = Message(
     "This row holds another row inside it, which would be lost.",
