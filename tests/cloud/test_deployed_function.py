@@ -15,13 +15,15 @@ import openpyxl
 import pytest
 import requests
 from filelock import FileLock
+from werkzeug import Client, Request, Response
 
 from tests.cloud.terraform import ROOT, Module
 from tests.cloud.world import BUCKET, PREFIX, cloud_world, free_port
+from tests.console.acting import Tab, file_address
+from tests.console.proxy import OPERATOR, running_proxy
 
 pytestmark = pytest.mark.cloud
 
-OPERATOR = "ann@example.com"
 INTEGRATIONS = {
     "stats": {
         "file_name": "stats*.csv",
@@ -37,6 +39,7 @@ INTEGRATIONS = {
         "derive": {"twice": "id * 2", "more": "twice + 1"},
     },
     "events": {"file_name": "events*.csv", "scheme": "id:INTEGER"},
+    "mended": {"file_name": "mended*.csv", "scheme": "id:INTEGER"},
     "large": {"file_name": "large*.csv", "scheme": "id:INTEGER"},
 }
 
@@ -109,12 +112,15 @@ class Deployed:
             yield url
         self.log = [json.loads(line) for line in (self.world.root / "log").read_text().splitlines()]
 
-    def serving_console(self):
+    def serving_console(self, keys_url=None):
         """Start the console. Only the address differs: gunicorn would listen on every interface at Cloud Run's PORT."""
         (container,) = self.resources["google_cloud_run_v2_service.console[0]"]["template"][0]["containers"]
         port = free_port()
         environment = self._environment_of(container) | {"GUNICORN_CMD_ARGS": f"--bind 127.0.0.1:{port}"}
-        return self._running(container["args"], environment, port)
+        command = container["args"]
+        if keys_url:
+            command = [*command[:-1], command[-1].replace("()", f"({keys_url!r})")]
+        return self._running(command, environment, port)
 
     def run_job(self):
         container = self.resources["google_cloud_run_v2_job.job[0]"]["template"][0]["template"][0]["containers"][0]
@@ -149,6 +155,20 @@ def answers(url):
         requests.get(url, timeout=60)
         return True
     return False
+
+
+def signed_in(url, token):
+    """Return a client whose requests reach the server with the signed header, as the proxy's do."""
+
+    @Request.application
+    def forward(request):
+        headers = dict(request.headers) | {"X-Goog-IAP-JWT-Assertion": token}
+        answer = requests.request(
+            request.method, url + request.full_path, headers=headers, data=request.get_data(), allow_redirects=False
+        )
+        return Response(answer.content, answer.status_code, dict(answer.headers))
+
+    return Client(forward)
 
 
 @pytest.fixture(scope="module")
@@ -233,6 +253,22 @@ def test_the_console_starts_and_refuses_a_request_without_a_signed_header(deploy
     with deployed.serving_console() as url:
         answer = requests.get(url, headers={"X-Goog-Authenticated-User-Email": f"accounts.google.com:{OPERATOR}"})
     assert (answer.status_code, answer.text) == (401, "This console answers only through Identity-Aware Proxy.\n")
+
+
+def test_an_operator_mends_a_file_in_the_deployed_console(deployed):
+    deployed.world.drop("mended.csv", "id\n1\nx\n")
+    with deployed.serving("ingest") as url:
+        assert requests.post(url).json()["files"] == {"failed": 1}
+    with running_proxy() as proxy, deployed.serving_console(proxy.keys_url) as url:
+        token = proxy.token(OPERATOR, aud="/projects/1/locations/europe-west1/services/dropload-console")
+        client = signed_in(url, token)
+        assert "mended" in Tab(client, "/").text
+        failed = Tab(client, file_address("mended.csv", "mended"))
+        assert "This is not a whole number" in failed.text
+        assert "1 good row" in Tab(client, "/integrations/mended/actions").send("check", "id\n1\n").text
+        assert "2 rows loaded" in failed.send("upload", "id\n1\n2\n").send("confirm", reason="A typing error").text
+    assert deployed.world.rows("mended") == [(1,), (2,)]
+    assert "Traceback" not in (deployed.world.root / "log").read_text()
 
 
 def test_the_doctor_finds_the_deployment_healthy(deployed):
