@@ -113,7 +113,7 @@ HEADER = "id,name,qty,day\n"
         (HEADER + "A-1,a,2,31/01/2024\nA-2,a,2,31/01/2024\n", "`id` becomes STRING"),
         (HEADER + "1,a,2,31 Jan 2024\n", "`day` has dates like dd MMM yyyy"),
         (HEADER + "1,a,2,01/31/2024\n", "writes its dates month first"),
-        (HEADER + "1,a,2,31/01/2024\n2,b,-,31/01/2024\n\nPage 1 of 1\n", "has notes under its table"),
+        (HEADER + "1,a,2,31/01/2024\n2,b,-,31/01/2024\n\nPage 1 of 1\n", "needs `footer_rows` set to 1"),
         ("id~name~qty~day\n1~a~2~31/01/2024\n", "needs `delimiter`"),
     ],
 )

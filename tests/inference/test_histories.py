@@ -52,6 +52,16 @@ HISTORIES = {
         "id, cases, new_cases",
         [(1, 10, None), (2, None, 11), (3, 12, 13)],
     ),
+    "a nameless column for one day": (
+        daily("id,n\n1,2\n", "id,n,\n3,4,5\n", "id,n,m\n6,7,8\n"),
+        "id, n, column_3, m",
+        [(1, 2, None, None), (3, 4, 5, None), (6, 7, None, 8)],
+    ),
+    "a nameless column that goes": (
+        daily(",name,n\n0,a,2\n", "name,n\nb,4\n"),
+        "column_1, name, n",
+        [(0, "a", 2), (None, "b", 4)],
+    ),
     "types that widen": (
         daily("id,n\n1,1\n2,2\n", "id,n\n3,2.5\n4,3.5\n", "id,n\nA5,1\nA6,-\n"),
         "id, n::DOUBLE",

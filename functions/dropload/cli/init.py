@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from dropload.inference.fix import Fix
     from dropload.inference.init import Feed, Options
 
-_PROBLEMS_SHOWN = 5
+_PROBLEMS_SHOWN, _FILES_SHOWN = 5, 10
 _FORMATS = [*dict.fromkeys(FORMATS.values()), "fixed"]
 _STRATEGIES = ["append", "replace", "replace_file", "replace_partitions"]
 
@@ -195,10 +195,12 @@ def _show_feeds(
             say(note)
         for doubt in feed.undecided:
             say(doubt, colour="yellow")
-        for label, problems in feed.to_mend.items():
+        for label, problems in list(feed.to_mend.items())[:_FILES_SHOWN]:
             say(f"{one_line(label)} needs mending before it will load:", colour="red")
             for problem in problems[: _PROBLEMS_SHOWN if len(feed.to_mend) == 1 else 1]:
                 show_problem(problem)
+        if len(feed.to_mend) > _FILES_SHOWN:
+            say(f"So do {len(feed.to_mend) - _FILES_SHOWN:,} more, which `dropload check` lists.", colour="red")
         written = "Nothing was written." if dry_run else f"Added '{feed.name}' to {target.location}."
         reads = f" It reads {counted(feed.rows, 'row')} from {counted(feed.files, 'file')}."
         say(written + ("" if feed.to_mend else reads) + "\n", colour=None if feed.to_mend else "green")

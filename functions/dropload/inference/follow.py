@@ -155,7 +155,7 @@ class Follower:
         earlier = self._look_at(self._last_fitting) if has_other_header and self._last_fitting else None
         found: dict[str, Choice] | None = declared_columns(draft.layout_of(file), fresh)
         if has_other_header or not draft.layout_of(file).header:
-            found = follow_columns(draft, file, fresh, earlier, may_add=self._may_add)
+            found = follow_columns(draft, self._files, file, fresh, earlier, may_add=self._may_add)
         if found is None:
             self.strangers.add(file)
             return
@@ -169,13 +169,8 @@ class Follower:
             self._keep_codes_as_text(file, found)
         after = draft.read(file)
         gained_nothing = after.badness > before.badness or (after.badness[1] and not after.refused)
-        if gained_nothing or self._breaks_last_fitting(known):
+        if gained_nothing:
             take_back()
-
-    def _breaks_last_fitting(self, known: set[str]) -> bool:
-        """A new column that has no name goes by its position, where earlier files may have another column."""
-        is_placed = any("position" in entry for name, entry in self._draft.entries().items() if name not in known)
-        return bool(is_placed and self._last_fitting and not self._draft.read(self._last_fitting).is_readable)
 
     def _column(self, file: FeedFile, name: str) -> Column:
         return next(column for column in self._draft.layout_of(file).columns if column.name == name)

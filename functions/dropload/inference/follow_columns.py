@@ -1,6 +1,8 @@
 """Following a file's header: columns that are renamed, gone or new."""
 
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Sequence, Set
 
 from dropload.core.scheme import Column, Layout
 from dropload.core.text import one_line
@@ -10,6 +12,7 @@ from dropload.inference.outline import Settings
 from dropload.inference.propose import Proposal
 from dropload.inference.renames import find_renames
 from dropload.inference.scheme import entries_of, one_or_list
+from dropload.inference.timeline import vary
 from dropload.reading.rules.header import fold, sources_of
 
 
@@ -23,7 +26,7 @@ def declared_columns(layout: Layout, fresh: Proposal) -> dict[str, Choice]:
 
 
 def follow_columns(
-    draft: Draft, file: FeedFile, fresh: Proposal, earlier: Proposal | None, *, may_add: bool
+    draft: Draft, files: Sequence[FeedFile], file: FeedFile, fresh: Proposal, earlier: Proposal | None, *, may_add: bool
 ) -> dict[str, Choice] | None:
     """Edit the scheme for the file's header, and return its columns by their declared names.
 
@@ -32,6 +35,7 @@ def follow_columns(
     """
     take_back = draft.checkpoint()
     _part_false_renames(draft, file, fresh)
+    _release_taken_positions(draft, files, file, fresh)
     layout, choices = draft.layout_of(file), fresh.decision.columns
     found = declared_columns(layout, fresh)
     taken = {id(choice) for choice in found.values()}
@@ -65,9 +69,16 @@ def follow_columns(
             entries[column.name]["may_be_absent"] = True
             draft.changes.append(f"`{column.name}` is missing from {where}, and is NULL in files that lack it.")
     renamed = {id(choice) for choice in renames.values()}
+    positions = {}
     for choice, entry in zip(choices, entries_of(choices, True), strict=True):
         if may_add and id(choice) not in taken | renamed:
-            entry = _fitted(entry, choice, entries, layout)
+            # Other files may have a named column in the place of a nameless one, so its position is for this file only.
+            position = entry.pop("position", None) if layout.header else None
+            if position and (again := _nameless_among(gone, choice, entries.keys() - found.keys())):
+                found[again], positions[again] = choice, {"position": position}
+                continue
+            entry = _fitted(entry, choice, entries, layout, is_placed=bool(position))
+            positions |= {entry["name"]: {"position": position}} if position else {}
             entries[entry["name"]], found[entry["name"]] = entry, choice
             if choice.evidence.has_values or choice.evidence.stored:
                 draft.changes.append(f"`{entry['name']}` is new in {where}, and holds {choice.type}.")
@@ -77,7 +88,34 @@ def follow_columns(
     if not draft.change({"scheme": list(entries.values())}):
         take_back()
         return declared_columns(draft.layout_of(file), fresh)
+    if positions:
+        vary(draft, files, [file], {"columns": positions}, lasts=False)
     return found
+
+
+def _nameless_among(gone: Sequence[Column], choice: Choice, free: Set[str]) -> str | None:
+    """Return the column that an earlier file had without a name, and that is not found in this one yet."""
+    nameless = (
+        column.name for column in gone if column.name in free and re.fullmatch(r"column_\d{1,3}", column.source)
+    )
+    is_repeat = bool(choice.evidence.source.strip())
+    return (choice.name if choice.name in free else None) if is_repeat else next(nameless, None)
+
+
+def _release_taken_positions(draft: Draft, files: Sequence[FeedFile], file: FeedFile, fresh: Proposal) -> None:
+    """Stop reading a column by its position, where this file has another declared column in that place."""
+    layout = draft.layout_of(file)
+    by_name = {fold(source) for column in layout.columns if not column.position for source in sources_of(column)}
+    in_file = Counter(fold(choice.evidence.source) for choice in fresh.decision.columns)
+    taken = {
+        choice.evidence.position
+        for choice in fresh.decision.columns
+        if (name := fold(choice.evidence.source)) in by_name and in_file[name] == 1
+    }
+    for column in layout.columns if layout.header else ():
+        if column.position and column.position in taken:
+            edit = {"columns": {column.name: {"position": None}}}
+            vary(draft, files, [file], edit, lasts=not file.is_loaded)
 
 
 def _in_file(layout: Layout) -> list[Column]:
@@ -109,14 +147,16 @@ def _part_false_renames(draft: Draft, file: FeedFile, fresh: Proposal) -> None:
             )
 
 
-def _fitted(entry: Settings, choice: Choice, entries: dict[str, Settings], layout: Layout) -> Settings:
+def _fitted(
+    entry: Settings, choice: Choice, entries: dict[str, Settings], layout: Layout, *, is_placed: bool
+) -> Settings:
     """Return a new column's entry as it can join the scheme."""
     taken = {name.lower() for name in entries}
     name, number = entry["name"], 1
     while name.lower() in taken:
         number += 1
         name = f"{entry['name']}_{number}"
-    if name != entry["name"] and "position" not in entry:
+    if name != entry["name"] and not is_placed and "position" not in entry:
         entry = {**entry, "source": choice.evidence.source.strip()}
     if not layout.header and not any("position" in other for other in entries.values()):
         entry = {key: value for key, value in entry.items() if key not in ("position", "source")}

@@ -12,7 +12,7 @@ from dropload.inference.decide import Choice
 from dropload.reading.rules.header import fold, sources_of
 
 # No one kind of evidence is enough by itself, except a like name or the very same values.
-_ENOUGH = 0.7
+_ENOUGH, _BEYOND_DISPUTE = 0.7, 1.5
 _LEAD = 0.15  # The best match must be this much better than any other for either column.
 _SAME_VALUES, _LIKE_VALUES, _NO_VALUES, _UNLIKE_VALUES = 1.0, 0.3, 0.1, -0.3
 _BY_NEIGHBOURS = (0.0, 0.35, 0.45)  # For none, one and both of its neighbours in common.
@@ -21,6 +21,8 @@ _FAMILIES = (
     (ColumnType.DATE, ColumnType.TIMESTAMP, ColumnType.DATETIME),
 )
 _FEWEST_TELLING_VALUES = 3
+
+Pair = tuple[str, int]  # A gone column by its name, and a new one by its index.
 
 
 def find_renames(
@@ -37,11 +39,11 @@ def find_renames(
     `known` holds the file's columns that are declared, and `values_before` those of an earlier file, both by name.
     """
     renames: dict[str, Choice] = {}
-    evidence = {
-        (column.name, place): _name_score(column, choice) + _value_score(column, values_before.get(column.name), choice)
-        for column in gone
-        for place, choice in enumerate(new)
+    pairs = {(column.name, place): (column, choice) for column in gone for place, choice in enumerate(new)}
+    by_values = {
+        pair: _value_score(column, values_before.get(column.name), choice) for pair, (column, choice) in pairs.items()
     }
+    evidence = {pair: _name_score(*pairs[pair]) + by_values[pair] for pair in pairs}
     while evidence:
         name_of = {id(choice): name for name, choice in {**known, **renames}.items()}
         now = [name_of.get(id(choice), f"\0{id(choice)}") for choice in order_now]
@@ -49,7 +51,9 @@ def find_renames(
             (name, place): score + _place_score(name, order_before, f"\0{id(new[place])}", now)
             for (name, place), score in evidence.items()
         }
-        clear = (pair for pair in sorted(scores, key=scores.__getitem__, reverse=True) if _is_clear(pair, scores))
+        clear = (
+            pair for pair in sorted(scores, key=scores.__getitem__, reverse=True) if _is_clear(pair, scores, by_values)
+        )
         if not (best := next(clear, None)):
             break
         renames[best[0]] = new[best[1]]
@@ -57,11 +61,14 @@ def find_renames(
     return renames
 
 
-def _is_clear(pair: tuple[str, int], scores: Mapping[tuple[str, int], float]) -> bool:
-    rivals = (
-        score for other, score in scores.items() if other != pair and (other[0] == pair[0] or other[1] == pair[1])
-    )
-    return scores[pair] >= _ENOUGH and scores[pair] - max(rivals, default=0) >= _LEAD
+def _is_clear(pair: Pair, scores: Mapping[Pair, float], by_values: Mapping[Pair, float]) -> bool:
+    if scores[pair] < _ENOUGH:
+        return False
+    rivals = [other for other in scores if other != pair and (other[0] == pair[0] or other[1] == pair[1])]
+    # If the name points to one column and the values to another, a wrong guess would mix two things in one column.
+    is_disputed = any(scores[rival] >= _ENOUGH and by_values[rival] > by_values[pair] for rival in rivals)
+    has_lead = all(scores[pair] - scores[rival] >= _LEAD for rival in rivals)
+    return has_lead and (scores[pair] >= _BEYOND_DISPUTE or not is_disputed)
 
 
 def _place_score(old: str, before: Sequence[str], new: str, now: Sequence[str]) -> float:
@@ -124,13 +131,15 @@ def _value_score(column: Column, before: Choice | None, choice: Choice) -> float
     if not old or not new or kind in _FAMILIES[1]:
         return _LIKE_VALUES if kind in _FAMILIES[1] else _NO_VALUES
     if kind in _FAMILIES[0]:
-        return _LIKE_VALUES if abs(_digits(old) - _digits(new)) <= 1 else 0
+        distance = abs(_magnitude(old) - _magnitude(new))
+        return _LIKE_VALUES if distance <= math.log10(2) else _LIKE_VALUES - 0.05 if distance <= 1 else 0
     return _LIKE_VALUES if _usual_form(old) == _usual_form(new) else _UNLIKE_VALUES
 
 
-def _digits(numbers: Collection[str]) -> float:
-    """Return the usual number of digits before the decimal mark."""
-    return median(len(re.sub(r"\D", "", re.sub(r"\.\d*$|,\d\d?$", "", number))) for number in numbers)
+def _magnitude(numbers: Collection[str]) -> float:
+    """Return the usual power of ten of the numbers' whole parts."""
+    wholes = (re.sub(r"\D", "", re.sub(r"\.\d*$|,\d\d?$", "", number)) for number in numbers)
+    return median(math.log10(int(whole[:100] or 0) + 1) for whole in wholes)
 
 
 def _usual_form(texts: Collection[str]) -> str:

@@ -61,7 +61,9 @@ def fitting_strategy(draft: Draft, files: Sequence[FeedFile]) -> Fit | None:
         if sum(name in step.windows for step in steps) >= _MOST_FILES * len(steps):
             evidence = f"The files are a moving window of days in `{name}`, and the rows that overlap come again."
             return Fit(Strategy.REPLACE_PARTITIONS, name, evidence)
-    candidates = sorted({key for step in steps for key in step.keys}, key=lambda key: (not key, len(key), key))
+    names = [column.name for column in draft.integration.layout.columns]
+    found = {key for step in steps for key in step.keys}
+    candidates = sorted(found, key=lambda key: (not key, len(key), [*map(names.index, key)]))
     keys = [key for key in candidates if sum(key in step.keys for step in steps) >= _MOST_FILES * len(steps)]
     if not keys:
         return Fit(Strategy.APPEND, None, "The files neither overlap as a window nor repeat each other as snapshots.")
