@@ -45,7 +45,7 @@ INTEGRATIONS = {
 
 
 def python_with_only(requirements):
-    """An environment of the function's Python version, which the BigQuery stand-in shares. Kept between runs."""
+    """Return the programs of an environment with the function's Python version. It is kept between runs."""
     home = (ROOT / ".tools" / "function").resolve()
     with FileLock(home.with_suffix(".lock")):  # Parallel workers share it.
         _install(home, requirements)
@@ -198,7 +198,7 @@ def test_a_post_loads_both_uploads_of_a_name_and_mails_the_failure(deployed):
         ("Ada", 1, datetime(1815, 12, 10, tzinfo=UTC)),
         ("Alan", 2, datetime(1912, 6, 23, tzinfo=UTC)),
     ]
-    (mail,) = (each for each in world.mail() if each["To"] == "data@example.com")
+    (mail,) = (message for message in world.mail() if message["To"] == "data@example.com")
     assert "_stats-bad.csv" in mail.get_body(("plain",)).get_content()
     lines = sorted((line["file"], line["severity"]) for line in deployed.log if line.get("event") == "file")
     assert lines == [("stats-bad.csv", "ERROR"), ("stats.csv", "INFO"), ("stats.csv", "INFO")]
