@@ -26,6 +26,7 @@ from google.cloud import bigquery
 from tests.stand_ins.bigquery_process import local_bigquery
 from tests.stand_ins.bigquery_rules import Rules
 from tests.stand_ins.bigquery_storage import Storage
+from tests.stand_ins.discovery import check_request
 from tests.stand_ins.serving import Listener, Served
 from tests.stand_ins.zetasql import ZetaSQLError
 
@@ -110,6 +111,7 @@ class BigQueryServer(Served):
 
     def serve(self, method, target, headers, body):
         """The status, headers and body of the reply; None where it is lost."""
+        check_request("bigquery.v2", method, target, body)
         call = _call(method, target, body)
         self.calls.append(call)
         fault = self.fault(call)
