@@ -82,6 +82,16 @@ HISTORIES = {
         "name, a, b",
         [("x", 1, 2), ("y", 3, 4), ("z", 5, 6)],
     ),
+    "a JSON key that was null": (
+        {"t_20240301.json": '[{"id": 1, "tags": null}]', "t_20240302.json": '[{"id": 2, "tags": {"a": 1}}]'},
+        "id, tags",
+        [(1, None), (2, '{"a":1}')],
+    ),
+    "a day that loses its leading zero": (
+        daily("id,sold\n1,3/25/2024\n", "id,sold\n2,10/5/2024\n"),
+        "sold::TEXT",
+        [("2024-03-25",), ("2024-10-05",)],
+    ),
     "a JSON key that is renamed": (
         {
             "t_20240301.json": '{"Rows": [{"Id": 1, "Acres": 10}], "n": 1}',

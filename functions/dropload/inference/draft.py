@@ -22,8 +22,9 @@ from dropload.config.model import Integration
 from dropload.config.variants import for_file, settings_under
 from dropload.core.errors import ConfigError
 from dropload.core.problems import Problem
-from dropload.core.scheme import ColumnType, Layout
+from dropload.core.scheme import Column, ColumnType, Layout
 from dropload.inference.outline import Settings
+from dropload.reading.codes import FileCode
 from dropload.reading.file import read_file
 from dropload.reading.verdict import Verdict
 
@@ -34,7 +35,7 @@ _RULE_CODES = (
     ValueCode.NOT_ALLOWED, ValueCode.BELOW_MINIMUM, ValueCode.ABOVE_MAXIMUM, ValueCode.WRONG_PATTERN,
     ValueCode.MISSING_VALUE,
 )  # fmt: skip
-_TYPE_CODES = {code.value for code in ValueCode if code not in _RULE_CODES}
+_TYPE_CODES = {code.value for code in ValueCode if code not in _RULE_CODES} | {FileCode.NESTED_VALUE.value}
 _BAD_ROWS_COUNTED = 1000
 _PROBLEMS_KEPT = 5
 _TEXTS_KEPT = 10
@@ -140,9 +141,11 @@ class Draft:
 
     def read(self, file: FeedFile) -> Reading:
         layout = self.layout_of(file)
-        if file not in self._readings or self._readings[file][0] != layout:
-            self._readings[file] = layout, self.read_under(layout, file)
-        return self._readings[file][1]
+        earlier, reading = self._readings.get(file, (None, None))
+        if not (earlier and reading and (earlier == layout or _only_widens(earlier, layout, reading))):
+            reading = self.read_under(layout, file)
+        self._readings[file] = layout, reading
+        return reading
 
     def read_under(
         self, layout: Layout, file: FeedFile, on_rows: Callable[[pa.RecordBatch], None] = lambda _: None
@@ -190,6 +193,25 @@ class Draft:
     def _parsed(self, settings: Settings) -> Integration:
         document = {**self._top, "integrations": {self.name: settings}}
         return parse_config(document, LocalFolder(Path())).integrations[self.name]
+
+
+def _only_widens(old: Layout, new: Layout, reading: Reading) -> bool:
+    """Say whether the new layout only adds names that the file does not have, so that it need not be read again."""
+    if not (reading.is_readable and new.header) or reading.undeclared or len(new.columns) < len(old.columns):
+        return False
+    kept, added = new.columns[: len(old.columns)], new.columns[len(old.columns) :]
+    return (
+        replace(new, columns=old.columns) == old
+        and all(column.may_be_absent and not column.position and "." not in column.source for column in added)
+        and all(
+            before == after or _only_gains_names(before, after) for before, after in zip(old.columns, kept, strict=True)
+        )
+    )
+
+
+def _only_gains_names(old: Column, new: Column) -> bool:
+    is_no_stricter = set(old.other_sources) <= set(new.other_sources) and old.may_be_absent <= new.may_be_absent
+    return is_no_stricter and replace(new, other_sources=old.other_sources, may_be_absent=old.may_be_absent) == old
 
 
 def _take_in(reading: Reading, verdict: Verdict) -> None:

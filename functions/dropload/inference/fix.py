@@ -58,8 +58,8 @@ class Fix:
 
 
 def propose_fix(config_path: str, name: str, clock: Clock) -> Fix:
-    """Return what `dropload fix NAME` would print. No config, file or table is changed."""
-    return Fixer(ConfigFile(config_path), clock).propose(name)
+    """Return what `dropload fix NAME` proposes. This only reads, so the reload is not tried."""
+    return Fixer(ConfigFile(config_path), clock, previews_reload=False).propose(name)
 
 
 @dataclass
@@ -69,6 +69,7 @@ class Fixer:
     ask: Ask = lambda _: None
     stated: Mapping[str, Any] = field(default_factory=dict)  # Reading settings for files that do not load without.
     on_progress: OnProgress = lambda label, done, total: None
+    previews_reload: bool = True  # A preview takes the table's lease, and makes working tables.
 
     def propose(self, name: str, samples: Sequence[FeedFile] = ()) -> Fix:
         """Work out the edit from the archive and the failed files, and from `samples` as if they had just failed."""
@@ -166,6 +167,9 @@ class Fixer:
             return
         if not fix.needs_reload:
             fix.effects.append("The rows that are in the table stay as they are.")
+            return
+        if not self.previews_reload:
+            fix.effects.append("The table is reloaded from the archive. `dropload fix` first shows what that changes.")
             return
         try:
             changes = reload(deployment, fix.integration, Options(dry_run=True, readmit=fix.readmitted))

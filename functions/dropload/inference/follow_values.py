@@ -99,7 +99,7 @@ def runs_through(reading: Reading, column: Column, choice: Choice | None) -> boo
     """Say whether so many of a file's values are refused that the column has changed. One is a slip."""
     refused, others = reading.refused[column.name], reading.filled[column.name]
     is_finer = choice and any(column.type in kinds and choice.type in kinds for kinds in (_NUMBERS, _DATED))
-    if is_finer:
+    if is_finer or (choice and choice.type in (ColumnType.JSON, ColumnType.STRING_ARRAY)):
         return refused > 1 or not others
     if not reading.is_readable and choice and choice.type is not column.type and not reading.bad_rows:
         return True  # The column is refused as a whole, as for two currencies.

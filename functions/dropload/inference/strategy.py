@@ -1,7 +1,9 @@
-"""The strategy that fits a feed, from how each of its last files relates to the one before."""
+"""The strategy that fits a feed, from how its files relate to those before them."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -14,7 +16,7 @@ from dropload.config.model import Strategy
 from dropload.core.scheme import ColumnType
 from dropload.inference.draft import Draft, FeedFile
 
-_FILES_COMPARED = 12
+_PAIRS_COMPARED = 12  # Of files that follow each other, spread over the whole history.
 _BYTES_COMPARED = 16 * 2**20  # Of each file's typed rows, from its start.
 _COLUMNS_PAIRED = 6
 _NEARLY_ALL_FILES, _MOST_FILES = 0.85, 0.6
@@ -45,14 +47,12 @@ class _Step:
 
 def fitting_strategy(draft: Draft, files: Sequence[FeedFile]) -> Fit | None:
     """Return None if fewer than two files have rows to compare."""
-    compared = [file for file in files if draft.read(file).is_readable and draft.read(file).rows][-_FILES_COMPARED:]
-    if len(compared) < 2:
+    usable = [file for file in files if draft.read(file).is_readable and draft.read(file).rows]
+    if len(usable) < 2:
         return None
-    steps, before = [], _first_rows(draft, compared[0])
-    for file in compared[1:]:
-        after = _first_rows(draft, file)
-        steps.append(_compare(draft, before, after))
-        before = after
+    ends = sorted({round(end) for end in np.linspace(1, len(usable) - 1, _PAIRS_COMPARED).tolist()})
+    first_rows = lru_cache(2)(partial(_first_rows, draft))
+    steps = [_compare(draft, first_rows(usable[end - 1]), first_rows(usable[end])) for end in ends]
     dated = [column.name for column in draft.integration.layout.columns if column.stored_type in DATED_TYPES]
     for name in dated:
         if sum(name in step.own_days for step in steps) >= _NEARLY_ALL_FILES * len(steps):
@@ -61,17 +61,17 @@ def fitting_strategy(draft: Draft, files: Sequence[FeedFile]) -> Fit | None:
         if sum(name in step.windows for step in steps) >= _MOST_FILES * len(steps):
             evidence = f"The files are a moving window of days in `{name}`, and the rows that overlap come again."
             return Fit(Strategy.REPLACE_PARTITIONS, name, evidence)
-    names = [column.name for column in draft.integration.layout.columns]
-    found = {key for step in steps for key in step.keys}
-    candidates = sorted(found, key=lambda key: (not key, len(key), [*map(names.index, key)]))
-    keys = [key for key in candidates if sum(key in step.keys for step in steps) >= _MOST_FILES * len(steps)]
-    if not keys:
+    # The key may change over the years, as when a feed of countries becomes one of counties.
+    if sum(bool(step.keys) for step in steps) < _MOST_FILES * len(steps):
         return Fit(Strategy.APPEND, None, "The files neither overlap as a window nor repeat each other as snapshots.")
-    return _for_snapshots(files, keys)
+    names = [column.name for column in draft.integration.layout.columns]
+    fits = Counter(key for step in steps for key in step.keys)
+    key = min(fits, key=lambda key: (not key, -fits[key], len(key), [*map(names.index, key)]))
+    return _for_snapshots(files, key, repeats_rows=fits[_WHOLE_ROW] >= _MOST_FILES * len(steps))
 
 
-def _for_snapshots(files: Sequence[FeedFile], keys: Sequence[Key]) -> Fit:
-    named = " with ".join(f"`{name}`" for name in keys[0])
+def _for_snapshots(files: Sequence[FeedFile], key: Key, *, repeats_rows: bool) -> Fit:
+    named = " with ".join(f"`{name}`" for name in key)
     seen = f"{named} is unique in each file, and most of its values" if named else "Most rows of each file"
     seen += " come again in the next"
     names = {file.name for file in files}
@@ -79,7 +79,7 @@ def _for_snapshots(files: Sequence[FeedFile], keys: Sequence[Key]) -> Fit:
         if len({file.day for file in files}) == len(names):
             return Fit(Strategy.REPLACE_PARTITIONS, DAY, f"{seen}, so each file is the snapshot of its day.")
         return Fit(Strategy.APPEND, None, f"{seen}, but one day has several files, so none is its whole snapshot.")
-    if len(names) > 1 and _WHOLE_ROW not in keys:
+    if len(names) > 1 and not repeats_rows:
         # One file from each shop lists the same products, and replacing would keep only the last shop.
         return Fit(Strategy.APPEND, None, f"{seen}, but the files have other names and other rows, so all are kept.")
     return Fit(Strategy.REPLACE, None, f"{seen}, so each file is a snapshot that takes the place of the last.")
@@ -114,10 +114,14 @@ def _compare(draft: Draft, before: pa.Table, after: pa.Table) -> _Step:
         old, new = (table[name].cast(pa.date32(), safe=False).cast(pa.int32()) for table in (before, after))
         old_days, new_days = old.fill_null(-(2**31)).to_numpy(), new.drop_null().to_numpy()
         replaced = np.isin(old_days, new_days)
-        moves_on = not old.null_count and not new.null_count and new_days.min() > old_days.min()
         if not replaced.any():
             step.own_days.add(name)
-        elif moves_on and any(again[replaced].mean() >= _SHARE_OF_A_WINDOW for again in comes_again.values()):
+            continue
+        # A snapshot can lose its oldest row too, but its rows also change their dates or go from the middle.
+        left_behind = old_days[~replaced]
+        moves_on = len(left_behind) and left_behind.max() < new_days.min() and new_days.max() > old_days.max()
+        overlap_comes_again = any(again[replaced].mean() >= _SHARE_OF_A_WINDOW for again in comes_again.values())
+        if moves_on and overlap_comes_again and not (old.null_count or new.null_count):
             step.windows.add(name)
     return step
 
