@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from dropload.app.check_file import CheckedFile, check_file
+from dropload.app.check_file import CheckedFile, check_files
 from dropload.app.check_paths import Finder
 from dropload.app.wiring import checked_config, deployment_for, read_config, without_mail
 from dropload.config.model import Config, Integration
@@ -61,10 +61,7 @@ def check_paths(
             checked_config(with_stand_ins(written) | {"anonymize_key": written["anonymize_key"]}, folder)
         label = candidates[0].name if len(candidates) == 1 else counted(len(candidates), "file")
         total = sum(candidate.path.stat().st_size for candidate in candidates)
-        files = [
-            check_file(config, candidate, rows, clock, lambda size: on_progress(label, size, total))
-            for candidate in candidates
-        ]
+        files = check_files(config, candidates, rows, clock, lambda size: on_progress(label, size, total))
     notes = _key_warnings(used.values())
     if strays := finder.passed_over:
         notes.append(f"No integration takes {counted(len(strays), 'other file')} there, such as {strays[0]}.")

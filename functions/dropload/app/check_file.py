@@ -1,7 +1,7 @@
 """Trying one local file as a run would load it, and keeping nothing."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -20,6 +20,7 @@ from dropload.core.results import FileResult, Status
 from dropload.core.streams import watched
 from dropload.pipeline.codes import ambiguous
 from dropload.shaping.fields import is_private
+from dropload.state.deliveries import RowSample
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from dropload.pipeline.stage.files import OnRows
 
 Rows = list[dict[str, Any]]
+SamplesByIntegration = dict[str, list[RowSample]]
 
 
 class CheckedFile(FileResult, frozen=True, kw_only=True):
@@ -36,18 +38,37 @@ class CheckedFile(FileResult, frozen=True, kw_only=True):
     preview: Rows = field(name="preview", default_factory=list)
 
 
-def check_file(
-    config: Config, candidate: Candidate, rows: int, clock: Clock, on_progress: Callable[[int], None]
-) -> CheckedFile:
-    """Try a file. `on_progress` is told the size of each block that is read."""
-    result, preview = _try(config, candidate, rows, clock, on_progress)
-    return CheckedFile(**asdict(result), preview=preview)
+def check_files(
+    config: Config, candidates: Sequence[Candidate], rows: int, clock: Clock, on_progress: Callable[[int], None]
+) -> list[CheckedFile]:
+    """Try each file on its own. `on_progress` is told the size of each block that is read."""
+    samples: SamplesByIntegration = {}
+    tried = (_try(config, candidate, rows, clock, on_progress, samples) for candidate in candidates)
+    return [CheckedFile(**asdict(result), preview=preview) for result, preview in tried]
+
+
+def _earlier_samples(
+    config: Config, integration: Integration, name: str, clock: Clock, known: SamplesByIntegration
+) -> list[RowSample]:
+    """Return the samples to hold a file against. The log is read once, unless each name has a table of its own."""
+    from dropload.pipeline.check import samples_to_compare
+
+    if integration.name not in known or integration.use_file_name_as_table:
+        known[integration.name] = []
+        with suppress(ConfigError, Outage):  # `judged` meets the same fault, and says so.
+            known[integration.name] = samples_to_compare(deployment_for(without_mail(config), clock), integration, name)
+    return known[integration.name]
 
 
 def _try(
-    config: Config, candidate: Candidate, rows: int, clock: Clock, on_progress: Callable[[int], None]
+    config: Config,
+    candidate: Candidate,
+    rows: int,
+    clock: Clock,
+    on_progress: Callable[[int], None],
+    samples: SamplesByIntegration,
 ) -> tuple[FileResult, Rows]:
-    from dropload.pipeline.check import judged, samples_to_compare, try_file
+    from dropload.pipeline.check import judged, try_file
 
     file, dropped, matching = candidate.path, candidate.name, candidate.integrations
     integration = matching[0]
@@ -60,9 +81,7 @@ def _try(
     if isinstance(companion, Problem):
         return FileResult(integration=integration.name, file=dropped, status=Status.FAILED, errors=(companion,)), []
 
-    earlier_samples = []
-    with suppress(ConfigError, Outage):  # `judged` meets the same fault, and says so.
-        earlier_samples = samples_to_compare(deployment_for(without_mail(config), clock), integration, dropped)
+    earlier_samples = _earlier_samples(config, integration, dropped, clock, samples)
 
     def reopen() -> BinaryIO:
         return file.open("rb")
