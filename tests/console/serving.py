@@ -11,6 +11,6 @@ def serving(config_path, *options):
     command = [Path(sys.executable).with_name("dropload"), "ui", "--port", "0", "-c", config_path, *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
-            yield re.search(r"http://127\.0\.0\.1:\d+", process.stdout.readline())[0]
+            yield re.search(r"http://127\.0\.0\.1:\d+(/\?token=\S+)?", process.stdout.readline())[0]
         finally:
             process.terminate()

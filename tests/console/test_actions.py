@@ -1,13 +1,22 @@
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import count
 from threading import Event
 
 import pytest
 
-from dropload.console import actions, worker
+from dropload.console import actions, diagnosis, worker
+from dropload.core.errors import ConfigError
+from dropload.core.results import Decision
+from dropload.pipeline.retry import retry_mended
 from dropload.state.history import newest_first
 from tests.console.acting import Tab, file_address, operator
 from tests.console.pages import Page
+from tests.guards.test_unusual import DATED, SCHEME, drop_days, name_of, sales
+from tests.support.faults import Faults, Killed
+from tests.support.world import MemoryWorld
 
 pytestmark = pytest.mark.on_disk  # `check` and `fix` open the bucket and the warehouse for themselves.
 
@@ -96,6 +105,8 @@ def test_every_original_is_kept_when_a_mended_file_fails_too(world):
     preview.send("confirm")
     page_of(world, failed).send("upload", "id\n3\n").send("confirm")
     assert (sorted(map(world.text, world.files("Failed"))), world.rows()) == (["id\nx\n", "id\ny\n"], [(3,)])
+    events = [row.split()[4] for row in page_of(world, failed).page.rows[1:]]
+    assert events == ["loaded", "failed", "failed"]
 
 
 def test_an_upload_is_neither_empty_nor_too_large(world):
@@ -177,17 +188,18 @@ def test_a_failed_file_and_rows_set_aside_are_dismissed_once(world):
 
 
 def test_a_warning_is_dismissed(world):
-    world.configure({"t": {"file_name": "t_{yyyyMMdd}.csv", "scheme": "id:INTEGER"}})
-    world.load("id\n1\n", "t_20260820.csv")
-    warned = world.load("id\n2\n", "t_20260820.csv")
-    tab = page_of(world, warned)
-    assert "same-day-again" in [warning.code for warning in warned.warnings]
+    world.one(SCHEME, **DATED)
+    drop_days(world, range(1, 11))
+    world.run()
+    warned = world.load(sales(9, note="mended"), name_of(9))
+    tab, rows = page_of(world, warned), world.rows()
+    assert warned.warnings[0].cause in tab.text
     tab.send("dismiss")
-    assert (set(page_of(world, warned).forms), world.rows()) == ({"undo"}, [(1,), (2,)])
+    assert (set(page_of(world, warned).forms), world.rows()) == ({"undo"}, rows)
 
 
 def test_a_missing_day_is_dismissed(world):
-    world.configure({"t": {"file_name": "t_{yyyyMMdd}.csv", "scheme": "id:INTEGER", "expect": "0 12 * * *"}})
+    world.configure({"t": {"file_name": "t_{yyyyMMdd}.csv", "scheme": "id:INTEGER", "expect": {"by": "0 12 * * *"}}})
     world.run()
     world.later(hours=12)
     world.run()
@@ -198,11 +210,17 @@ def test_a_missing_day_is_dismissed(world):
     assert decisions(world) == [("dismissed", "ann@desk", "Closed")]
 
 
-@pytest.mark.parametrize("file_name", ["any name.csv", "../../t.csv", "..", "C:\\x\\t.csv", "é" * 300 + ".csv"])
+@pytest.mark.parametrize(
+    "file_name", ["any name.csv", "../../t.csv", "../.csv/../x.csv", "C:\\x\\t.csv", "é" * 300 + ".csv"]
+)
 def test_a_checked_file_is_not_loaded_or_kept(world, file_name):
     world.one()
     tab = Tab(operator(world), "/integrations/t/actions")
-    assert "2 good rows" in tab.send("check", "id\n41\n42\n", file_name).text
+    text = tab.send("check", "id\n41\n42\n", file_name).text
+    assert ("2 good rows" in text, "would not take a file of this name" in text) == (
+        True,
+        not file_name.endswith("t.csv"),
+    )
     assert (world.rows(), world.files(), len(world.files("_dropload/console"))) == ([], [], 1)
     assert "Check a file" in Tab(tab.client, tab.address).page.links
 
@@ -256,3 +274,56 @@ def test_long_work_shows_its_progress_and_then_its_silence(world, monkeypatch):
     finally:
         may_go_on.set()
     assert "1 row loaded" in Tab(preview.client, preview.address).text
+
+
+def test_looking_at_a_fix_writes_nothing(world, console, monkeypatch):
+    monkeypatch.setattr(diagnosis, "_FIX_WAIT_SECONDS", 120)
+    world.one("id:INTEGER,amount:INTEGER")
+    world.load("id,amount\n1,10\n2,20\n", "t1.csv")
+    failed = world.load("id,amount\n3,10.5\n4,20.25\n", "t2.csv")
+
+    def contents():
+        return {path: path.read_bytes() for path in world.root.rglob("*") if path.is_file()}
+
+    before, text = contents(), Tab(console(), file_address(failed.moved_to)).text
+    assert ("This file would load after this change" in text, "amount:NUMERIC" in text) == (True, True)
+    assert contents() == before
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+def test_the_next_run_finishes_the_undo_of_a_killed_server(world):
+    world.one()
+    world.load("id\n1\n", "t1.csv")
+    loaded, faults = world.load("id\n2\n", "t2.csv"), Faults.on("bucket.put", Killed, naming="history/")
+    preview = page_of(world, loaded, lambda: faults.wrap(world.deployment())).send("undo")
+    preview.post("confirm")
+    while any("_work" in thread.name for thread in threading.enumerate()):
+        time.sleep(0.05)
+    assert (faults.fired, decisions(world)) == (True, [])
+    world.later(hours=1)
+    world.run()
+    assert (world.rows(), decisions(world)) == ([(1,)], [("undone", "ann@desk", None)])
+
+
+@pytest.mark.slow
+def test_a_kill_anywhere_in_a_mended_upload_loses_nothing_and_doubles_nothing():
+    start = MemoryWorld()
+    start.one()
+    failed = start.load("id\nx\n").moved_to
+
+    def upload(deployment):
+        retry_mended(deployment, deployment.bucket.find(failed), b"id\n1\n", Decision(actor="ann"))
+
+    for call in count(1):
+        world, faults = start.copy(), Faults.at_call(call, "after", Killed)
+        with suppress(Killed):
+            upload(faults.wrap(world.deployment()))
+        if not faults.fired:
+            break
+        world.later(hours=1)
+        if failed in world.files():  # The operator tries again before any run has.
+            with suppress(ConfigError):
+                upload(world.deployment())
+        world.run()
+        assert (world.rows(), world.text(f"{failed}.original")) == ([(1,)], "id\nx\n"), call
+    assert call > 10

@@ -3,7 +3,8 @@
 import pytest
 
 from tests.cloud.world import BUCKET, cloud_world
-from tests.console import test_applications, test_files
+from tests.console import test_applications, test_figures, test_files
+from tests.console.acting import Tab, file_address, operator
 from tests.console.pages import follow
 from tests.console.test_safety import crawl
 from tests.metrics.centre import application, call, file_of, integration, load
@@ -47,8 +48,26 @@ def test_every_page_is_served_and_nothing_is_written(world, console):
     "case",
     [
         test_applications.test_search_finds_values_as_they_are_shown_and_takes_curly_quotes,
+        test_figures.test_search_finds_ids_and_times_as_any_page_writes_them,
+        test_figures.test_a_member_that_has_left_is_marked_whatever_came_before,
         test_files.test_a_file_that_was_retried_is_followed_to_where_it_is_now,
     ],
 )
 def test_as_on_a_folder(world, console, case):
     case(world, console)
+
+
+def test_the_actions(world):
+    world.one()
+    failed, client = world.load("id\nx\n").moved_to, operator(world)
+
+    def file_page():
+        return Tab(client, file_address(failed))
+
+    assert "1 good row" in Tab(client, "/integrations/t/actions").send("check", "id\n1\n", "t.csv").text
+    assert "not-an-integer" in file_page().send("retry").send("confirm").text
+    assert "It stays in Failed/" in file_page().send("dismiss").text
+    assert "2 rows loaded" in file_page().send("upload", "id\n1\n2\n").send("confirm").text
+    assert (world.rows(), world.text(f"{failed}.original")) == ([(1,), (2,)], "id\nx\n")
+    assert "2 rows went" in file_page().send("undo").send("confirm").text
+    assert world.rows() == []

@@ -59,6 +59,7 @@ def page(name: str) -> str:
         lines=lines,
         hides_cells=integration is not None and not shows_cells,
         fix=fix,
+        met_a_guard=are_guards(trace.file.errors),
         offered=_offered(deployment, integration, trace, failed) if integration else [],
     )
 
@@ -76,15 +77,20 @@ def _events(site: Site, name: str, wanted: str, failed: Sequence[FailedDrop]) ->
         entries = history(deployment, [name], Search(text=text), site.records([name]))
         return (entry for entry in entries if text in _names_in(entry))
 
-    found = next((entry for entry in entries_about(wanted) if _file_of(entry).status not in _NO_TRY), None)
-    if not found:
+    tries = (entry for entry in entries_about(wanted) if _file_of(entry).status not in _NO_TRY)
+    if not (found := next(tries, None)):
         return [_without_history(drop, wanted) for drop in failed if drop.integration == name and wanted in drop.files]
+    # A file that fails again keeps its name in Failed/, so the earlier tries under that name are its own.
+    while found.decision and (earlier := next(tries, None)) and _file_of(earlier).moved_to == _file_of(found).moved_to:
+        found = earlier
     later = takewhile(lambda entry: entry.record != found.record, entries_about(_file_of(found).file))
     events, last_try = [found], found
     for entry in reversed(list(later)):
         file, tried = _file_of(entry), _file_of(last_try)
         if file.status in _NO_TRY:
-            if {file.delivery, file.moved_to} & {tried.delivery, tried.moved_to} - {None}:
+            if {file.delivery, file.moved_to} & (
+                {tried.delivery, tried.moved_to, tried.rejects, tried.report} - {None}
+            ):
                 events.append(entry)
         elif tried.status is Status.FAILED and _is_retry_of(deployment, last_try, entry):
             events.append(last_try := entry)

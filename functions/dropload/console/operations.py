@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,6 +18,7 @@ from dropload.app.dismiss import dismiss, dismiss_days
 from dropload.app.run import keeping_figures
 from dropload.app.wiring import read_config
 from dropload.buckets.port import ObjectVersion, VersionNotFound
+from dropload.config.matching import matches
 from dropload.config.model import Config, Integration, Strategy
 from dropload.console.formats import cell
 from dropload.core.errors import ConfigError
@@ -82,9 +83,7 @@ class Operation:
             self._refuse_if_stale()
         match action.kind:
             case Kind.CHECK:
-                with TemporaryDirectory() as folder:
-                    _path_in(folder, action.target).write_bytes(self.upload or b"")
-                    return self._checked(folder, [action.target])
+                return self._check_upload()
             case Kind.DISMISS:
                 return _dismissed(dismiss(deployment, action.target, decision))
             case Kind.DISMISS_DAY:
@@ -172,7 +171,16 @@ class Operation:
                 elif archived in files:
                     self._download(files[archived], _path_in(folder, dropped))
             parts = [dropped for dropped, archived in drop.failure.parts if archived in files]
-            return replace(self._checked(folder, parts), notes=tuple(notes))
+            return replace(self._checked(folder, parts, drop.failure.dated), notes=tuple(notes))
+
+    def _check_upload(self) -> Findings:
+        name, pattern = self.action.target, self._integration.file_name or ""
+        with TemporaryDirectory() as folder:
+            _path_in(folder, name).write_bytes(self.upload or b"")
+            findings = self._checked(folder, [name], uploaded=None)
+        if matches(pattern.rpartition("/")[2], name):
+            return findings
+        return replace(findings, notes=(f"A run would not take a file of this name. It takes `{pattern}`.",))
 
     def _download(self, stored: ObjectVersion, path: Path) -> None:
         try:
@@ -181,9 +189,9 @@ class Operation:
         except VersionNotFound:
             raise ConfigError(f"{stored.name} changed while it was being read. Preview it again.") from None
 
-    def _checked(self, folder: str, names: Iterable[str]) -> Findings:
+    def _checked(self, folder: str, names: Iterable[str], uploaded: datetime | None) -> Findings:
         config = self.deployment.config
-        checked = [self._check(folder, name) for name in names]
+        checked = [self._check(folder, name, uploaded) for name in names]
         rows = [] if hides_cells(config, self._integration) else checked[0].preview
         results = [
             FileResult(**{key: value for key, value in asdict(file).items() if key != "preview"}) for file in checked
@@ -193,9 +201,10 @@ class Operation:
             first_rows=tuple({name: cell(value, config.timezone) for name, value in row.items()} for row in rows),
         )
 
-    def _check(self, folder: str, name: str) -> CheckedFile:
+    def _check(self, folder: str, name: str, uploaded: datetime | None) -> CheckedFile:
         deployment, path = self.deployment, _path_in(folder, name)
-        candidate, size = Candidate(path=path, name=name, integrations=[self._integration]), path.stat().st_size
+        candidate = Candidate(path=path, name=name, integrations=[self._integration], uploaded=uploaded)
+        size = path.stat().st_size
 
         def advance(more_bytes: int) -> None:
             deployment.on_progress(name, more_bytes, size)
