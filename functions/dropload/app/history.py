@@ -55,13 +55,15 @@ class Entry:
 class Search:
     """Which entries are wanted."""
 
-    text: str | None = None  # in a file's dropped or archived name or its delivery's id, in any letter case
+    text: str | None = None  # in any name of a file, of its reports or of its delivery, in any letter case
     since: datetime | None = None
     until: datetime | None = None  # the first moment that is too late
 
     def takes(self, entry: Entry) -> bool:
         result = entry.result
-        names = (result.file, result.moved_to, result.delivery) if isinstance(result, FileResult) else ()
+        if not isinstance(result, FileResult):
+            return self.matches(entry.at)
+        names = (result.file, result.moved_to, result.delivery, result.rejects, result.report)
         return self.matches(entry.at, *filter(None, names))
 
     def matches(self, at: datetime, *names: str) -> bool:
@@ -108,8 +110,8 @@ def entries_of(record: Record) -> list[Entry]:
 class Deliveries:
     """Looks deliveries up, reading no more of a log than it must."""
 
-    def __init__(self, deployment: Deployment) -> None:
-        self._bucket, self._logs = deployment.bucket, Logs(deployment)
+    def __init__(self, deployment: Deployment, logs: Logs | None = None) -> None:
+        self._bucket, self._logs = deployment.bucket, logs or Logs(deployment)
         integrations = deployment.config.integrations.values()
         self._journals = {integration.name: journal_name(integration) for integration in integrations}
         self._journals_by_table = {integration.table.name: journal_name(integration) for integration in integrations}

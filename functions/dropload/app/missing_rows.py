@@ -25,13 +25,16 @@ class SetAside:
 
 
 class Logs:
-    """The delivery logs as one command sees them. Each is read once."""
+    """The delivery logs as one command sees them. Each is read once.
 
-    def __init__(self, deployment: Deployment) -> None:
+    A caller that shows no losses passes `counts_rows=False`, which spares a question to the warehouse for each table.
+    """
+
+    def __init__(self, deployment: Deployment, *, counts_rows: bool = True) -> None:
         self._deployment = deployment
         self.of = cache(partial(DeliveryLog, deployment.bucket))
         self._row_count = cache(partial(deployment.warehouse.row_count, wait=_WAIT_FOR_A_COMMIT_SECONDS))
-        self._warehouse_answers = True
+        self._asks_warehouse = counts_rows
 
     def last_written(self, integration: Integration, journal: Journal) -> DeliveryLog:
         """Return the log of the integration's table, or for a family of tables, of the one that it last loaded."""
@@ -43,12 +46,12 @@ class Logs:
         """Ask the warehouse whether the table has been dropped or emptied since its last commit."""
         head = log.head
         is_changing = journal.follow_ups or any(batch.plan for batch in journal.batches)
-        if not head.table or head.rows == 0 or is_changing or not self._warehouse_answers:
+        if not head.table or head.rows == 0 or is_changing or not self._asks_warehouse:
             return None
         try:
             loss = head.loss_seen(self._row_count(head.table))
         except Outage:
-            self._warehouse_answers = False  # It is busy or down. Waiting again for each table would add up.
+            self._asks_warehouse = False  # It is busy or down. Waiting again for each table would add up.
             return None
         # A table whose partitions expire has no recorded count, and may become empty by itself.
         return None if loss is Loss.EMPTIED and head.rows is None else loss

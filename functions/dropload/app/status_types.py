@@ -1,5 +1,6 @@
 """What `status` reports, as data."""
 
+from collections.abc import Callable, Sequence
 from datetime import date, datetime
 from enum import StrEnum
 from typing import TYPE_CHECKING
@@ -10,6 +11,8 @@ from dropload.deadlines.days import DayState
 
 if TYPE_CHECKING:
     from dropload.jobs.status import JobStatus, JobStatuses
+
+ShowTime = Callable[[datetime], str]
 
 TROUBLED = ("Held Up", "Failed", "Rows Lost", "Overdue")  # The worst comes first.
 
@@ -49,6 +52,13 @@ class Unmatched(Struct, frozen=True):
     uploaded: datetime
     nearest_integration: str | None
     nearest_pattern: str | None
+
+
+class Ignored(Struct, frozen=True):
+    """A file whose name marks it as hidden or temporary, so that no run looks at it."""
+
+    file: str
+    uploaded: datetime
 
 
 class Waiting(Struct, frozen=True):
@@ -93,6 +103,7 @@ class Statuses(Struct, frozen=True):
     jobs: "JobStatuses | None"
     late_jobs: list[str]  # jobs and scheduled integrations that are long due
     problems: list[StatusProblem]  # those that belong to no integration
+    ignored: Sequence[Ignored] = ()
 
     def job_problems(self) -> dict[str, list[StatusProblem]]:
         """Return the problems of each job and `after_load` by name: failed ones first, and those with none last."""

@@ -14,7 +14,7 @@ from dropload.cli.options import common_options, json_option
 from dropload.cli.output import print_json, print_table, say
 from dropload.core.clock import Clock, iso
 from dropload.core.results import public_fields
-from dropload.core.text import counted, one_line
+from dropload.core.text import counted, one_line, with_end_spaces
 from dropload.deadlines.days import DayState
 
 if TYPE_CHECKING:
@@ -45,7 +45,8 @@ def status(name: str | None, day: str | None, config_path: str, clock: Clock, as
     """Show how each integration and job stands, problems first, and the files that wait or that nothing takes.
 
     NAME narrows it to one integration or job. With --json it maps each name to an object with a `status` and its
-    `problems`. A file that none matches is listed under `unmatched` of the integration with the nearest pattern.
+    `problems`. A file that none matches is listed under `unmatched` of the integration with the nearest pattern,
+    or if none is near, of the first by name.
     """
     if day is not None and name is None:
         raise click.UsageError("--day needs the NAME of an integration.")
@@ -77,7 +78,8 @@ def _show(statuses: Statuses, as_json: bool) -> None:
 def _by_name(statuses: Statuses) -> dict[str, dict[str, object]]:
     unmatched = defaultdict(list)
     for stray in statuses.unmatched:
-        unmatched[stray.nearest_integration].append(stray.file)
+        # The output has no place outside an integration, and a script that watches for such files must see them all.
+        unmatched[stray.nearest_integration or min(statuses.integrations, default=None)].append(stray.file)
     by_name = {
         name: {**public_fields(standing), **_problem_fields(standing.problems), "unmatched": unmatched[name]}
         for name, standing in statuses.integrations.items()
@@ -154,7 +156,7 @@ def _show_files(statuses: Statuses) -> None:
     waiting = [wait for status in statuses.integrations.values() for wait in status.waiting]
     rows = [(wait.file, iso(wait.since), wait.reason) for wait in sorted(waiting, key=lambda wait: wait.on_purpose)]
     _show_some(f"{counted(len(rows), 'file')} waiting:", ("file", "since", "why"), rows)
-    strays = [(file.file, iso(file.uploaded), file.nearest_pattern) for file in statuses.unmatched]
+    strays = [(with_end_spaces(file.file), iso(file.uploaded), file.nearest_pattern) for file in statuses.unmatched]
     _show_some(f"No integration takes {counted(len(strays), 'file')}:", ("file", "uploaded", "nearest pattern"), strays)
     for problem in statuses.problems:
         say(f"\n{one_line(problem.text)}", colour="yellow")

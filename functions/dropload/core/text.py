@@ -9,6 +9,7 @@ from dropload.core.problems import Problem
 
 # Excel in much of Europe splits a line at semicolons, so what follows one can start a cell too.
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@＝＋－＠])")
+_END_SPACES = re.compile(r"(?<![^/])\s+|(?<!\s)\s+(?![^/])")
 _UNSEEN = ("Cc", "Cf", "Cs", "Zl", "Zp")  # Unicode's categories for controls, direction marks and line breaks
 _JOINERS = "\u200c\u200d"  # Persian, Indic scripts and emoji are spelt with them
 _LONGEST_QUOTATION = 400
@@ -22,6 +23,11 @@ def counted(count: int, noun: str) -> str:
 def one_line(text: str) -> str:
     """The text with its line breaks, control characters and direction marks spelled out."""
     return _spelled_out(text, keep=_JOINERS)
+
+
+def with_end_spaces(name: str) -> str:
+    """Return a file's name on one line, with a ␣ for each space at an end of it or of one of its folders."""
+    return _END_SPACES.sub(lambda spaces: "␣" * len(spaces[0]), one_line(name))
 
 
 def printable(text: str) -> str:

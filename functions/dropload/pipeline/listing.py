@@ -48,6 +48,7 @@ class Arrivals(Struct):
     unmarked: list[tuple[Integration, ObjectVersion]] = field(default_factory=list)  # waiting for their marker
     shared_markers: dict[ObjectVersion, list[Drop]] = field(default_factory=dict)  # so no one drop may archive them
     unmatched: list[ObjectVersion] = field(default_factory=list)
+    ignored: list[ObjectVersion] = field(default_factory=list)  # Their names are those of temporary files.
     unfinished: list[Unfinished] = field(default_factory=list)
     unpaired: list[Unpaired] = field(default_factory=list)
     # Each folder that cannot be read, with the integrations whose files could lie in it.
@@ -65,6 +66,7 @@ def list_drops(bucket: Bucket, config: Config, journals: Mapping[str, Journal], 
     skipped: list[Skipped] = []
     listing = [stored for stored in bucket.drops(skipped.append) if key_of(stored) not in claimed]
     arrivals, patterns = Arrivals(), PatternIndex(config.integrations.values() if listing or skipped else ())
+    arrivals.ignored += [skip.unfinished for skip in skipped if skip.unfinished and is_temporary(skip.name)]
     for skip in (skip for skip in skipped if not is_temporary(skip.name)):
         if skip.unfinished:
             arrivals.unfinished += [
@@ -126,7 +128,9 @@ def _gather(
         is_marker = base.lower() in marker_names
         if is_marker:
             markers[folder].append(stored)
-        if is_marker or is_temporary(stored.name):
+            continue
+        if is_temporary(stored.name):
+            arrivals.ignored.append(stored)
             continue
         match sorted(patterns.takers(stored.name), key=lambda taker: not taker.enabled):
             case []:

@@ -12,7 +12,7 @@ from dropload.config.matching import PatternIndex
 from dropload.config.model import Config, Integration, Strategy
 from dropload.core.clock import iso
 from dropload.core.results import Status
-from dropload.core.text import counted, one_line
+from dropload.core.text import counted, one_line, with_end_spaces
 from dropload.pipeline.companions import Unpaired
 from dropload.pipeline.listing import Arrivals
 from dropload.pipeline.notify.once import Concern, short_key
@@ -103,7 +103,7 @@ def _unmatched(config: Config, notice_id: str, files: list[ObjectVersion]) -> li
     def line(stored: ObjectVersion) -> str:
         near = patterns.nearest(stored.name)
         hint = f". The nearest pattern is {near.file_name}, of '{near.name}'." if near else ""
-        return f"{stored.name}, dropped at {iso(stored.uploaded)}{hint}"
+        return f"{with_end_spaces(stored.name)}, dropped at {iso(stored.uploaded)}{hint}"
 
     lines = _list(list(map(line, files[:_FILES_NAMED])), len(files))
     text = (
