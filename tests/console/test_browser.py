@@ -69,7 +69,7 @@ def test_every_page_fits_the_screen(page, tmp_path, width, scheme):
     shows("integrations", "Data Received")
     click("surveys")
     shows("integration", "Rows loaded per day")
-    page.get_by_role("row").filter(has_text="not-an-integer").get_by_role("link").click()
+    page.get_by_role("row").filter(has_text="not-an-integer").get_by_role("link").first.click()
     shows("load", "not-an-integer")
     click("Files")
     page.get_by_role("searchbox").fill("surveys_2026081")
@@ -134,9 +134,23 @@ def test_the_pages_of_a_deployment_in_trouble_fit_the_screen(browser, tmp_path, 
             assert_fits(page, f"trouble-{name}", width, tmp_path)
         page.goto(served + "/integrations/orders")
         assert_fits(page, "trouble-integration", width, tmp_path)
-        page.get_by_role("row").filter(has_text="not-an-integer").first.get_by_role("link").click()
+        page.get_by_role("row").filter(has_text="not-an-integer").first.get_by_role("link").first.click()
         page.get_by_text("What to do").first.wait_for()
         assert_fits(page, "trouble-load", width, tmp_path)
+
+
+@pytest.mark.parametrize("width", [1280, 375])
+def test_long_names_wrap_and_no_table_scrolls_sideways(browser, tmp_path, width):
+    world, name = World(tmp_path), "returns_" * 12
+    world.configure({name: {"file_name": f"{name}*.csv", "scheme": "id:INTEGER", "description": "x" * 200}})
+    world.load("id\nx\n", f"{name}{'x' * 80}.csv")
+    world.drop(f"{name}.txt", "")
+    with serving(world.config_path, "--now", world.now.isoformat()) as served, browser.new_page() as page:
+        page.set_viewport_size({"width": width, "height": 800})
+        for number, path in enumerate(("/", "/files", "/unmatched", f"/integrations/{name}?day=2026-08-23")):
+            page.goto(served + path)
+            assert_fits(page, f"long-{number}", width, tmp_path)
+            assert page.locator(".scroll").evaluate_all("all => all.every(box => box.scrollWidth <= box.clientWidth)")
 
 
 def test_the_keyboard_alone_drills_down(page):

@@ -49,7 +49,10 @@ def test_the_command_that_is_shown_takes_the_file_back(world, console):
     assert world.cli(*re.search(r"dropload (undo \w+)$", row)[1].split()).exit_code == 0
     assert world.rows() == []
     undo, load = found(client)
-    assert ("took the file's rows out" in undo, load.endswith("It loads if it is dropped again.")) == (True, True)
+    assert (
+        "took back the 1 row that came on 23 Aug 2026, 10:00" in undo,
+        load.endswith("It loads if it is dropped again."),
+    ) == (True, True)
     assert {word for word, _ in follow(client, "/", "t").badges[1:]} == {"undone"}
 
 
@@ -136,3 +139,44 @@ def test_a_loads_page_says_what_the_email_says_to_do_and_names_the_files_own_hea
     assert page.rows[1].startswith("2 Order No. loads as id x ")
     assert ("the first 100 of at least 150 errors. More are in Failed/" in page.text) == cut
     assert ("only the first" in page.text) == cut
+
+
+def test_ignored_files_and_set_aside_rows_can_be_found(world, console):
+    world.one(max_bad_rows=1)
+    rejects = world.load("id\n1\n2\nx\n").rejects
+    for name in ("t2.csv.part", ".DS_Store"):
+        world.drop(name, "id\n")
+    client = console()
+    assert "ignored Where it was dropped" in found(client, "q=.part")[0]
+    assert {row.split()[0] for row in follow(client, "/unmatched").rows[1:]} == {"t2.csv.part", ".DS_Store"}
+    assert "ignored file" not in follow(client, "/").text
+    assert rejects.endswith(".rejected.csv")
+    assert f"Rows set aside in {rejects}" in found(client, "q=rejected.csv")[0]
+    assert follow(client, "/files").badges == [("partly loaded", "warn")]
+
+
+def test_only_a_similar_name_has_a_nearest_pattern_and_a_trailing_space_shows(world, console):
+    world.configure({"sales": {"file_name": "sales_*.csv", "scheme": "id:INTEGER"}}, notify=["ops@example.com"])
+    for name in ("zzz.pdf", "zzz.csv", "slaes_1.csv", "sales_1.csv "):
+        world.drop(name, "id\n1\n")
+    world.later(days=2)
+    world.run()
+    wanted = {"zzz.pdf": False, "zzz.csv": False, "slaes_1.csv": True, "sales_1.csv␣": True}
+    for lines in (
+        follow(console(), "/unmatched").rows,
+        *map(str.splitlines, (world.cli("status").stdout, world.mail_text())),
+    ):
+        assert {name: "sales_*" in next(line for line in lines if name in line) for name in wanted} == wanted
+    assert len(world.json("status")["sales"]["unmatched"]) == 4
+
+
+def test_a_retried_file_is_not_red_on_its_integrations_page(world, console, monkeypatch):
+    world.one()
+    world.load("id\nx\n")
+    assert ("failed", "bad") in follow(console(), "/", "t").badges
+    world.later(hours=1)
+    world.one("id:STRING")
+    world.cli("retry")
+    assert follow(console(), "/", "t").badges == [("Data Received", "good"), ("loaded", "good"), ("retried", "quiet")]
+    monkeypatch.setattr("dropload.console.loads._LOADS_ON_A_PAGE", 1)
+    assert follow(console(), "/", "t", "Older").badges[1:] == [("retried", "quiet")]

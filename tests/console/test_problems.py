@@ -1,5 +1,7 @@
 """Nothing is green while rows are missing."""
 
+import re
+
 from tests.console.pages import follow
 from tests.console.trouble import get_into_trouble
 from tests.support.faults import Faults
@@ -16,7 +18,7 @@ def test_problems_come_first_with_a_count_and_are_never_green(world, console):
         assert words in row
     assert "good" not in dict(follow(client, "/", "lenient").badges).values()
     assert "_SUCCESS" in follow(client, "/", "parts").rows[1]
-    assert follow(client, "/jobs").badges[:2] == [("Failed", "bad"), ("Completed", "warn")]
+    assert follow(client, "/jobs").badges[:2] == [("Failed", "bad"), ("Needs Attention", "warn")]
     assert "no run has served it" in follow(client, "/jobs", "hourly").text
 
 
@@ -26,7 +28,7 @@ def test_a_failed_file_is_a_problem_until_it_leaves_failed(world, console):
     world.later(hours=1)
     world.load("id\n1\n", "t2.csv")
     assert follow(console(), "/").badges == [("Failed", "bad")]
-    assert "not-an-integer" in follow(console(), "/", "t", "Failed/20260823_t.csv").rows[1]
+    assert "not-an-integer" in follow(console(), "/", "t", "Failed/20260823_t.csv").text
     world.delete("Failed/20260823_t.csv")
     assert follow(console(), "/").badges == [("Data Received", "good")]
 
@@ -67,3 +69,21 @@ def test_damaged_schedules_are_explained_on_each_page(world, console):
     world.write("_dropload/schedules.json", "")
     for address in ("/", "/jobs", "/jobs/tick"):
         assert "schedules.json is damaged" in follow(console(), address).text
+
+
+def test_the_banner_links_the_integrations_that_need_attention(world, console):
+    get_into_trouble(world)
+    banner = console().get("/").text.partition("<table")[0]
+    assert re.findall(r'href="/integrations/(\w+)"', banner) == ["orders", "lenient", "parts"]
+
+
+def test_problems_give_local_times_and_the_terminal_keeps_utc(world, console):
+    feed = {"file_name": "t*.csv", "scheme": "id:INTEGER", "expect_every": "PT1H", "schedule": "P1D"}
+    world.configure({"t": feed}, timezone="Asia/Tokyo")
+    world.load("id\n1\n")
+    world.later(hours=3)
+    world.drop("t2.csv", "id\n2\n")
+    text = follow(console(), "/", "t").text
+    assert "No rows have loaded since 23 Aug 2026, 19:00." in text
+    assert "It is not due until 24 Aug 2026, 19:00." in text
+    assert "since 2026-08-23T10:00:00Z" in world.cli("status").stdout

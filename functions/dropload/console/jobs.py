@@ -6,7 +6,7 @@ from itertools import islice
 from flask import Blueprint, abort, render_template, request
 
 from dropload.app.features import savepoints_of
-from dropload.app.status import read_statuses
+from dropload.console.file_lists import local_statuses
 from dropload.console.site import Site, current_site
 from dropload.jobs.settings import Job, jobs_of
 from dropload.state.history import Record
@@ -20,7 +20,7 @@ pages = Blueprint("jobs", __name__)
 def jobs() -> str:
     site = current_site()
     deployment = site.deployment
-    statuses = read_statuses(deployment)
+    statuses = local_statuses(deployment)
     by_name = statuses.jobs.by_job_name() if statuses.jobs else {}
     have_run = [job for name, job in jobs_of(deployment.config).items() if name in by_name and by_name[name].last_run]
     return render_template(
@@ -39,7 +39,7 @@ def job(name: str) -> str:
     found = jobs_of(site.deployment.config).get(name)
     if not found:
         abort(404, "The config has no such job.")
-    statuses = read_statuses(site.deployment)
+    statuses = local_statuses(site.deployment)
     runs = list(islice(_runs(site, [found], after), _RUNS_ON_A_PAGE + 1))
     return render_template(
         "job.html",
@@ -53,6 +53,6 @@ def job(name: str) -> str:
 
 
 def _runs(site: Site, of: list[Job], after: str = "") -> Iterator[Record]:
-    """The runs of an `after_load` lie among its integration's loads."""
-    names = {each.name for each in of}
-    return (each for each in site.records({it.owner for it in of}, after) if each.job and each.job.job in names)
+    """Yield the jobs' runs, newest first. Those of an `after_load` lie among its integration's loads."""
+    names, owners = {job.name for job in of}, {job.owner for job in of}
+    return (record for record in site.records(owners, after) if record.job and record.job.job in names)
