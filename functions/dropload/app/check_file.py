@@ -38,6 +38,12 @@ class CheckedFile(FileResult, frozen=True, kw_only=True):
     preview: Rows = field(name="preview", default_factory=list)
 
 
+def check_file(
+    config: Config, candidate: Candidate, rows: int, clock: Clock, on_progress: Callable[[int], None]
+) -> CheckedFile:
+    return check_files(config, [candidate], rows, clock, on_progress)[0]
+
+
 def check_files(
     config: Config, candidates: Sequence[Candidate], rows: int, clock: Clock, on_progress: Callable[[int], None]
 ) -> list[CheckedFile]:
