@@ -15,6 +15,7 @@ from xxhash import xxh3_64_hexdigest
 
 from dropload.alerts.advice import next_step, outcome_of, senders_next_step
 from dropload.alerts.attachments import Attachment, enclose
+from dropload.alerts.links import file_page, topic_page
 from dropload.alerts.notice import Notice
 from dropload.alerts.plain_words import problem_for_sender, repeat_for_sender, sender_can_mend, what_column_holds
 from dropload.buckets.port import Bucket
@@ -84,6 +85,8 @@ def compose(
         "expected": [(column.source, what_column_holds(column)) for column in columns if not column.from_path][
             :_COLUMNS_SHOWN
         ],
+        "page_of": lambda result: file_page(config, notices[0], result),
+        "topic_page": topic_page(config, notices[0]),
         "bucket": None if for_sender else bucket.locate("").rstrip("/"),
     }
     message = _headed(config.mail, notices, to, now)
@@ -109,7 +112,7 @@ def _expected_columns(integration: Integration, files: Sequence[FileResult], now
     return schemes.pop() if len(schemes) == 1 else ()
 
 
-def compose_short(mail: MailServer | None, notices: Sequence[Notice], to: Sequence[str], now: datetime) -> EmailMessage:
+def compose_short(config: Config, notices: Sequence[Notice], to: Sequence[str], now: datetime) -> EmailMessage:
     """Return the email that goes when a mail server refuses the full email, for its size or for what it quotes."""
     if notices[0].for_sender:
         lines = [
@@ -118,8 +121,8 @@ def compose_short(mail: MailServer | None, notices: Sequence[Notice], to: Sequen
         ]
         text = "\n".join([*lines, "The details could not be sent by email. Ask the people who receive your files."])
     else:
-        text = f"{brief(notices)[1]}\nThe mail server refused the full email. See `dropload history`."
-    return plain_email(mail, notices, to, now, text)
+        text = f"{brief(config, notices)[1]}\nThe mail server refused the full email. See `dropload history`."
+    return plain_email(config.mail, notices, to, now, text)
 
 
 def plain_email(
@@ -130,7 +133,7 @@ def plain_email(
     return message
 
 
-def brief(notices: Sequence[Notice]) -> tuple[str, str]:
+def brief(config: Config, notices: Sequence[Notice]) -> tuple[str, str]:
     """Return a title and a few lines. They hold names and codes but no message, which may quote a cell."""
     files = _files_of(notices)
     lines = [
@@ -143,7 +146,9 @@ def brief(notices: Sequence[Notice]) -> tuple[str, str]:
     body = "\n".join(shown or ["`dropload status` has the details."])
     # A file named @everyone must not page everyone.
     title, body = (_MENTION.sub(r"\g<0> ", text) for text in (f"[dropload] {_title(notices)}", body))
-    return title, body
+    # Chat services cut long messages, so several files share one link, to the page that lists them.
+    page = file_page(config, notices[0], files[0]) if len(files) == 1 else topic_page(config, notices[0])
+    return title, f"{body}\n{page}" if page else body
 
 
 def _headed(mail: MailServer | None, notices: Sequence[Notice], to: Sequence[str], now: datetime) -> EmailMessage:

@@ -57,7 +57,7 @@ class Dispatcher:
                 self.mailer.send(compose(self.config, self.bucket, notices, to, self.now))
             except MessageRefused as error:
                 log(logging.WARNING, f"{error} A shorter message goes in its place.")
-                self.mailer.send(compose_short(self.config.mail, notices, to, self.now))
+                self.mailer.send(compose_short(self.config, notices, to, self.now))
         except RecipientsRefused as error:
             return {address: _Failure(str(error), reply.is_final) for address, reply in error.replies.items()}
         except Outage as error:
@@ -66,7 +66,7 @@ class Dispatcher:
 
     def _post(self, notices: Sequence[Notice], targets: Sequence[str]) -> dict[str, _Failure]:
         assert self.alerter
-        title, body = brief(notices)
+        title, body = brief(self.config, notices)
         files = [each for notice in notices for each in notice.files]
         is_fault = any(each.text for each in notices) or any(
             it.errors or it.status is not Status.LOADED for it in files
