@@ -84,8 +84,8 @@ HISTORIES = {
     ),
     "a JSON key that was null": (
         {"t_20240301.json": '[{"id": 1, "tags": null}]', "t_20240302.json": '[{"id": 2, "tags": {"a": 1}}]'},
-        "id, tags",
-        [(1, None), (2, '{"a":1}')],
+        "id, tags->>'a'",
+        [(1, None), (2, "1")],
     ),
     "a day that loses its leading zero": (
         daily("id,sold\n1,3/25/2024\n", "id,sold\n2,10/5/2024\n"),
@@ -142,6 +142,12 @@ def test_an_unproven_boundary_is_not_guessed():
     cli("init", "samples", "--name", "t", "--date-order", "mdy")
     load(files)
     assert rows("sold::TEXT") == [("2024-03-20",), ("2024-04-05",), ("2024-06-20",)]
+
+
+def test_dates_that_read_alike_both_ways_prove_no_order():
+    save("samples", daily("id,sold\n1,03/03/2024\n", "id,sold\n2,03/03/2024\n"))
+    cli("init", "samples", "--name", "t")
+    assert settings()["scheme"] == "id:INTEGER, sold:STRING"
 
 
 def test_init_takes_a_type_from_the_first_file_that_has_values():

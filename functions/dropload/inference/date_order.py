@@ -21,6 +21,7 @@ _DAY_AND_MONTH = re.compile(r"(d+|M+)([^A-Za-z]*)(d+|M+)")
 _SLACK_DAYS = 3
 _WIDEST_USUAL_LAG = 40  # Dates that vary more than this around their files' days prove nothing.
 _LAGS_WITHOUT_EXAMPLE = (0, 4)
+_FEWEST_PROOFS_BY_DAY_ALONE = 3
 
 
 class _Both(NamedTuple):
@@ -56,8 +57,11 @@ def settle_date_orders(draft: Draft, files: Sequence[FeedFile], ask: Ask, *, is_
     columns = [column.name for column in _swappable(draft.integration.layout)]
     orders = [_proven_by_values(pair) for pair in pairs]
     for column in columns:
-        if lags := _usual_lags(column, pairs, orders):
-            orders = [order or _proven_by_day(pair, column, lags) for pair, order in zip(pairs, orders, strict=True)]
+        lags = _usual_lags(column, pairs, orders)
+        by_day = [_proven_by_day(pair, column, lags) if lags else None for pair in pairs]
+        # With no proven file to show how the dates lie around a file's day, one close date may be chance.
+        if any(orders) or sum(map(bool, by_day)) >= _FEWEST_PROOFS_BY_DAY_ALONE:
+            orders = [order or proven for order, proven in zip(orders, by_day, strict=True)]
     is_known = _fill_gaps(draft, pairs, orders, ask, is_declared)
     wrong = {pair.file for pair, order in zip(pairs, orders, strict=True) if order and order != pair.order}
     if wrong and len(wrong) == len(pairs) and not draft.settings.get("variants"):
@@ -127,7 +131,7 @@ def _fill_gaps(draft: Draft, pairs: Sequence[_Both], orders: list[str | None], a
             before = pairs[gap[0]].order if any(pairs[index].file.is_loaded for index in gap) else None
             after = after or pairs[gap[0]].order
         around = {before, after} - {None}
-        doubtful = [pairs[index].file for index in gap if _differs(pairs[index])]
+        doubtful = [pairs[index].file for index in gap if not around or _differs(pairs[index])]
         if len(around) == 1:
             answer = around.pop()
         elif not doubtful:

@@ -115,6 +115,10 @@ class Fixer:
                 self.target.write(self.target.document)
                 fix.refusal = error.problem
                 return Report()
+            except BaseException:
+                # With the edit in place, a second `fix` would not see that the table still needs its reload.
+                self.target.write(self.target.document)
+                raise
             for name in fix.all_readmitted:
                 with suppress(ConfigError):  # The reload may have replaced its delivery.
                     dismiss(deployment, name, decision)
