@@ -14,6 +14,7 @@ COMMANDS = {
     "init": ("init", "Write or extend the config from sample files."),
     "fix": ("fix", "Follow a feed that has changed."),
     "check": ("check", "Validate the config, and a file against it."),
+    "spec": ("spec", "Print what a sender needs to know."),
     "run": ("run", "Make one pass, as the hourly function does."),
     "watch": ("run", "Keep running until Ctrl-C."),
     "query": ("query", "Query the warehouse in GoogleSQL."),
