@@ -19,7 +19,7 @@ from werkzeug import Client, Request, Response
 
 from tests.cloud.terraform import ROOT, Module
 from tests.cloud.world import BUCKET, PREFIX, cloud_world, free_port
-from tests.console.acting import Tab, file_address
+from tests.console.acting import Tab
 from tests.console.proxy import OPERATOR, running_proxy
 
 pytestmark = pytest.mark.cloud
@@ -39,7 +39,7 @@ INTEGRATIONS = {
         "derive": {"twice": "id * 2", "more": "twice + 1"},
     },
     "events": {"file_name": "events*.csv", "scheme": "id:INTEGER"},
-    "mended": {"file_name": "mended*.csv", "scheme": "id:INTEGER"},
+    "mended": {"file_name": "mended*.csv", "scheme": "id:INTEGER", "notify": [OPERATOR]},
     "large": {"file_name": "large*.csv", "scheme": "id:INTEGER"},
 }
 
@@ -74,6 +74,7 @@ class Deployed:
             job={"takes_files_over_mb": 0.01},
             console={"operators": [f"user:{OPERATOR}"]},
         )
+        self.console_url = module.outputs["console"]
         self.secrets = {
             "ANONYMIZE_KEY": os.environ["ANONYMIZE_KEY"],
             "DROPLOAD_CONSOLE_SECRET": self.resources["google_secret_manager_secret_version.console[0]"]["secret_data"],
@@ -255,15 +256,17 @@ def test_the_console_starts_and_refuses_a_request_without_a_signed_header(deploy
     assert (answer.status_code, answer.text) == (401, "This console answers only through Identity-Aware Proxy.\n")
 
 
-def test_an_operator_mends_a_file_in_the_deployed_console(deployed):
+def test_an_operator_follows_the_emails_link_and_mends_the_file(deployed):
     deployed.world.drop("mended.csv", "id\n1\nx\n")
     with deployed.serving("ingest") as url:
         assert requests.post(url).json()["files"] == {"failed": 1}
+    (mail,) = (message for message in deployed.world.mail() if message["To"] == OPERATOR)
+    link = re.search(rf"{re.escape(deployed.console_url)}(\S+file=\S+)", mail.get_body(("plain",)).get_content())
     with running_proxy() as proxy, deployed.serving_console(proxy.keys_url) as url:
         token = proxy.token(OPERATOR, aud="/projects/1/locations/europe-west1/services/dropload-console")
         client = signed_in(url, token)
         assert "mended" in Tab(client, "/").text
-        failed = Tab(client, file_address("mended.csv", "mended"))
+        failed = Tab(client, link[1])
         assert "This is not a whole number" in failed.text
         assert "1 good row" in Tab(client, "/integrations/mended/actions").send("check", "id\n1\n").text
         assert "2 rows loaded" in failed.send("upload", "id\n1\n2\n").send("confirm", reason="A typing error").text
