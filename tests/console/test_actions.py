@@ -65,7 +65,7 @@ def test_only_a_guard_can_be_overruled(world):
     world.one(insert_strategy="replace")
     world.load(MANY, "t1.csv")
     preview = page_of(world, world.load("id\n1\n", "t2.csv")).send("force")
-    assert "replace all the rows of the table t. It has 200 rows now" in preview.text
+    assert "replace all the rows of the table t. The table has 200 rows now" in preview.text
     assert "this will be overruled" in preview.text
     preview.send("confirm")
     assert world.rows() == [(1,)]
@@ -276,18 +276,19 @@ def test_long_work_shows_its_progress_and_then_its_silence(world, monkeypatch):
     assert "1 row loaded" in Tab(preview.client, preview.address).text
 
 
-def test_looking_at_a_fix_writes_nothing(world, console, monkeypatch):
+def test_looking_at_a_fix_writes_nothing_and_shows_no_secret(world, console, monkeypatch):
     monkeypatch.setattr(diagnosis, "_FIX_WAIT_SECONDS", 120)
-    world.one("id:INTEGER,amount:INTEGER")
+    world.configure({"t": {"file_name": "t*.csv", "scheme": "id:INTEGER,amount:INTEGER"}}, anonymize_key="k" * 32)
     world.load("id,amount\n1,10\n2,20\n", "t1.csv")
-    failed = world.load("id,amount\n3,10.5\n4,20.25\n", "t2.csv")
+    failed = world.load("id,amount\nA-3,10.5\nB-4,20.25\n", "t2.csv")
 
     def contents():
         return {path: path.read_bytes() for path in world.root.rglob("*") if path.is_file()}
 
     before, text = contents(), Tab(console(), file_address(failed.moved_to)).text
     assert ("This file would load after this change" in text, "amount:NUMERIC" in text) == (True, True)
-    assert contents() == before
+    assert "is reloaded from the archive" in text
+    assert (contents() == before, "k" * 32 in text) == (True, False)
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")

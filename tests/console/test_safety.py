@@ -43,7 +43,7 @@ def marked_up(world):
 def test_data_is_shown_as_text_on_every_page(marked_up, console):
     pages = crawl(console())
     assert not any("script" in page.tags for page in pages.values())
-    assert sum(MARKUP in page.text for page in pages.values()) == 10
+    assert sum(MARKUP in page.text for page in pages.values()) == 11
     assert "script" not in Page(console().get("/applications/cc/detail", query_string={"q": MARKUP})).tags
 
 

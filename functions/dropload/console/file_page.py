@@ -1,5 +1,6 @@
 """The page of one file: what has become of it, why it failed, and what can be done about it."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -62,6 +63,12 @@ def page(name: str) -> str:
         met_a_guard=are_guards(trace.file.errors),
         offered=_offered(deployment, integration, trace, failed) if integration else [],
     )
+
+
+@pages.app_template_filter()
+def as_json(value: object) -> str:
+    """Write a setting as the config has it. Jinja's own filter would sort its keys and escape its letters."""
+    return json.dumps(value, ensure_ascii=False)
 
 
 def are_guards(errors: Sequence[Problem]) -> bool:

@@ -71,7 +71,12 @@ class Operation:
         basis = self._basis()  # It is taken first, so that a change during the preview makes it stale too.
         if self.action.kind is Kind.UNDO:
             changes = replay.undo(self.deployment, self.action.target, Options(dry_run=True))
-            return Findings(notes=_described(changes, "{} will go from the table {}, and {} will come."), basis=basis)
+            files = find_delivery(self.deployment, self.action.target).delivery.files
+            taken = f"This takes back {files[0].name}" + (
+                f", and all {len(files)} files of its drop." if files[1:] else "."
+            )
+            notes = _described(changes, "{} will go from the table {}, and {} will come.")
+            return Findings(notes=(taken, *notes), basis=basis)
         if self.upload is not None:
             self.deployment.bucket.put(self.action.upload, self.upload, replacing=None)
         return replace(self._preview_load(), basis=basis)
@@ -90,7 +95,7 @@ class Operation:
                 day = date.fromisoformat(action.target)
                 return _dismissed(dismiss_days(deployment, action.integration, [day], decision))
             case Kind.UNDO:
-                options = Options(actor=action.actor, reason=action.reason)
+                options = Options(actor=action.actor, reason=action.reason, precondition=self._refuse_if_stale)
                 changes = replay.undo(deployment, action.target, options)
                 return Findings(notes=_described(changes, "{} went from the table {}, and {} came."))
             case Kind.UPLOAD:
@@ -159,9 +164,8 @@ class Operation:
         notes = []
         if table := self._table():
             rows = self.deployment.warehouse.row_count(table)
-            notes.append(
-                f"{_EFFECTS[self._integration.strategy].format(table.name)} It has {counted(rows or 0, 'row')} now."
-            )
+            effect = _EFFECTS[self._integration.strategy].format(table.name)
+            notes.append(f"{effect} The table has {counted(rows or 0, 'row')} now.")
         if sum(stored.size for stored in files.values()) > _LARGEST_TRIAL:
             return Findings(notes=(*notes, "It is too large to read for a preview. The load itself checks every row."))
         with TemporaryDirectory() as folder:

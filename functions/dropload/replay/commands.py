@@ -208,6 +208,7 @@ def _commit(
     if any(not batch.record for batch in journal.batches):
         reasons = " ".join(error.message for result in context.report.files[-1:] for error in result.errors)
         raise Outage(f"An earlier load of this table has not ended, so nothing was changed. {reasons}".rstrip())
+    options.precondition()
     reworks = work_out(context, lease)
     if options.dry_run:
         return reworks

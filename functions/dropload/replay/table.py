@@ -1,6 +1,6 @@
 """One table as an undo or a reload finds it, and what both need to work out their commit."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cache, cached_property
@@ -44,6 +44,8 @@ class Options:
     readmit: frozenset[str] = frozenset()  # The deliveries whose set-aside rows a reload loads, if they are now valid.
     actor: str = "dropload"
     reason: str | None = None
+    # Called under the table's lease, before anything is worked out. It raises ConfigError to stop the change.
+    precondition: Callable[[], None] = lambda: None
 
 
 @dataclass(kw_only=True)

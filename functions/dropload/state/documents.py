@@ -21,6 +21,7 @@ DAMAGED = f"{STATE}damaged/"  # what a rebuilt document held, kept for an operat
 _SWAP_TRIES = 60
 # The documents that are safe to delete. A damaged one reads as if it were absent, and its next change replaces it.
 _REBUILDABLE = (
+    "console/",
     "failures/",
     "history/",
     "journals/jobs.json",
