@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 
-from dropload.core.text import counted
 from dropload.inference.outline import Outline, Settings
 from dropload.inference.survey import Survey
 from dropload.reading.codes import FileCode, Refusal
@@ -36,7 +35,6 @@ def with_whole_rows(
         filled_in = survey(reading | {"short_rows": "null"})
         if _typed(filled_in) >= _typed(found):
             reading["short_rows"] = "null"
-            notes.append(f"The last values are missing in {counted(short, 'row')}, and are read as NULL.")
             return filled_in
     return found
 

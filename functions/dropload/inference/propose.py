@@ -164,11 +164,23 @@ class Proposer:
         proposal = self._finish(
             found, reading, notes, setting_notes, sample, commas=outline.delimiter == ",", outline=outline
         )
+        if "short_rows" in reading and "short_rows" not in self.given:
+            proposal = self._unless_rows_would_shift(proposal)
         if found.unnamed_last_line and proposal.verdict.rows == found.rows:
             proposal.decision.undecided.append(
                 f"Line {found.unnamed_last_line:,} has no name, unlike the rows above it, and is read as data. If it "
                 f"is a total, set `footer_rows` to {proposal.settings.get('footer_rows', 0) + 1}."
             )
+        return proposal
+
+    def _unless_rows_would_shift(self, proposal: Proposal) -> Proposal:
+        """Keep `short_rows` only if the reader advises it, since a row that lacks a middle value would shift."""
+        strict = {name: value for name, value in proposal.settings.items() if name != "short_rows"}
+        verdict = self.read(self._layout(strict))
+        if not any(edit.setting == "short_rows" for problem in verdict.problems for edit in problem.edits):
+            return replace(proposal, settings=strict, verdict=verdict)
+        short = counted(verdict.bad_rows - proposal.verdict.bad_rows, "row")
+        proposal.decision.notes.append(f"The last values are missing in {short}, and are read as NULL.")
         return proposal
 
     def _finish(
