@@ -159,8 +159,9 @@ class Fixer:
                 continue
             fix.readmitted |= {delivery.id}
             fix.needs_reload = True
-            others = f" Only the other {still_bad:,} in it still need mending." if still_bad else ""
-            fix.effects.append(f"It takes in {counted(rows.rows - still_bad, 'row')} set aside in {rows.name}.{others}")
+            mended = f"{counted(rows.rows - still_bad, 'line')} set aside in {rows.name}"
+            others = f" Only the other {still_bad:,} there still need mending." if still_bad else ""
+            fix.effects.append(f"The reload reads {mended} anew, to load or to pass over.{others}")
             fix.all_readmitted += [] if still_bad else [rows.name]
 
     def _preview_reload(self, fix: Fix) -> None:
