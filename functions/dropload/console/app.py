@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from flask import Flask, Response, render_template, request
-from flask_wtf.csrf import CSRFError
+from flask_wtf.csrf import CSRFError  # type: ignore[import-untyped]
 from jinja2 import StrictUndefined
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge, SecurityError
 
