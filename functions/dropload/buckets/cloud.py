@@ -28,7 +28,7 @@ def as_folder(prefix: str) -> str:
 
 
 def is_placeholder(key: str) -> bool:
-    """Consoles and Hadoop make empty objects that stand for folders."""
+    """Return whether the key names one of the empty objects that consoles and Hadoop make for folders."""
     return key.endswith(("/", "_$folder$"))
 
 
@@ -37,7 +37,7 @@ def origin_of(stored: ObjectVersion) -> str:
 
 
 def marked_as_copy(metadata: Mapping[str, str], stored: ObjectVersion, limit: int) -> dict[str, str]:
-    """The sender's metadata and the copy's origin; the origin alone if both would pass the service's limit."""
+    """Return the sender's metadata and the copy's origin, or the origin alone if both would pass the limit."""
     origin = {ORIGIN: origin_of(stored)}
     both = {key: value for key, value in metadata.items() if key not in (_WRITE, _REPLACED)} | origin
     return both if sum(len(f"{key}{value}".encode()) for key, value in both.items()) <= limit else origin

@@ -56,35 +56,35 @@ class Bucket(Protocol):
     """Whether `ObjectVersion.uploaded` is the service's own record, not a time that the sender can set."""
 
     def locate(self, name: str) -> str:
-        """The object's absolute path, or its gs:// or s3:// URL."""
+        """Return the object's absolute path, or its gs:// or s3:// URL."""
 
     def keeps_versions(self) -> bool:
-        """Whether an overwritten version stays readable. False when the bucket will not say."""
+        """Return whether an overwritten version stays readable, or False if the bucket will not say."""
 
     def drops(self, on_skipped: OnSkipped | None = None) -> list[ObjectVersion]:
-        """Every finished upload outside OWN_FOLDERS, which are never walked.
+        """List every finished upload outside OWN_FOLDERS, which are never walked.
 
         Overwritten versions are included; versions deleted by hand and folder placeholders are not.
         Only a folder bucket ever calls `on_skipped`. Like every read, this creates and changes nothing.
         """
 
     def under(self, prefix: str) -> Iterator[ObjectVersion]:
-        """The live objects below a folder (the prefix ends in `/`), in name order, fetched as they are consumed."""
+        """Yield the live objects below a folder (the prefix ends in `/`) in name order, fetching them as needed."""
 
     def find(self, name: str) -> ObjectVersion | None:
-        """The live version."""
+        """Return the object's live version, or None if there is none."""
 
     def holds(self, stored: ObjectVersion) -> bool:
-        """Whether this version can still be read."""
+        """Return whether this version can still be read."""
 
     def open(self, stored: ObjectVersion) -> AbstractContextManager[BinaryIO]:
-        """A forward-only stream of this version's bytes as stored, never unzipped on the way.
+        """Open a forward-only stream of this version's bytes as stored, never unzipped on the way.
 
         Raises VersionNotFound. The read that reaches the end raises instead if the bytes were not all that version's.
         """
 
     def open_seekable(self, stored: ObjectVersion) -> AbstractContextManager[BinaryIO]:
-        """A buffered, seekable stream of the same bytes, fetched by ranges in flat memory. For one thread at a time.
+        """Open a buffered, seekable stream of the same bytes for one thread, fetched by ranges in flat memory.
 
         Opening and reading raise VersionNotFound rather than give another version's bytes. A range has no checksum.
         """
@@ -93,7 +93,7 @@ class Bucket(Protocol):
         """Stream a new object under a name that nobody else uses. It appears whole on a clean exit, else never."""
 
     def get(self, name: str) -> tuple[bytes, str] | None:
-        """A small object's live content and version."""
+        """Return a small object's live content and version."""
 
     def put(self, name: str, content: bytes, *, replacing: str | None) -> str:
         """Write only if the live version is `replacing` (None: absent), else raise PreconditionFailed.

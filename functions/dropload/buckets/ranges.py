@@ -14,7 +14,7 @@ _BLOCKS_KEPT = 256
 
 
 def seeking(size: int, fetch: Callable[..., bytes]) -> AbstractContextManager[BinaryIO]:
-    """`fetch` takes the first and last byte's positions, or nothing for the whole object."""
+    """Open a seekable stream. `fetch` takes the first and last byte's positions, or nothing for the whole object."""
     if size <= streams.PIECE:
         return io.BytesIO(fetch())
     return io.BufferedReader(_Ranges(size, fetch))
@@ -65,7 +65,7 @@ class _Ranges(io.RawIOBase):
 
     def _fetch_blocks(self, first: int, most: int) -> None:
         stop = min(first + most, self._last_block + 1)
-        numbers = range(first, next((each for each in range(first, stop) if each in self._blocks), stop))
+        numbers = range(first, next((number for number in range(first, stop) if number in self._blocks), stop))
         content = self._fetch(first * self._block_size, min(numbers.stop * self._block_size, self._size) - 1)
         for place, number in enumerate(numbers):
             self._blocks[number] = content[place * self._block_size : (place + 1) * self._block_size]

@@ -16,7 +16,7 @@ _PIECES_AHEAD = 2
 
 
 def pieces_of(size: int, fetch: Callable[[int, int], bytes]) -> Generator[bytes, None, None]:
-    """The pieces in order, fetched ahead of the reader. `fetch` takes the first and last byte's positions."""
+    """Yield the pieces in order, fetched ahead of the reader. `fetch` takes the first and last byte's positions."""
     pool = ThreadPoolExecutor(_PIECES_AHEAD)
     ahead: deque[Future[bytes]] = deque()
     try:
@@ -68,7 +68,7 @@ class Upload(Protocol):
     def finish(self) -> ObjectVersion: ...
 
     def cancel(self) -> None:
-        """Never raises: the service clears up an abandoned upload."""
+        """Abandon the upload. This never raises, since the service clears up what is left."""
 
 
 @contextmanager

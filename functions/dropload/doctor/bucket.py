@@ -13,7 +13,10 @@ PART = "bucket"
 
 
 def check_access(bucket: Bucket, scratch: Bucket) -> Iterator[Finding]:
-    """`scratch` is an empty folder in the state, opened as a bucket of its own, so its files can be drops."""
+    """Check that the bucket can be listed, written, read and deleted from.
+
+    `scratch` is an empty folder in the state, opened as a bucket of its own, so its files can be drops.
+    """
     yield (listing := attempt(PART, "list the drops", partial(_count_drops, bucket)))
     if listing.status is Health.OK:
         yield attempt(PART, "write, read and delete", partial(probing, _write_read_delete, scratch))
@@ -120,6 +123,6 @@ def _two_uploads(scratch: Bucket) -> None:
         raise Unmet(
             f"Versioning is off, so a file that is sent twice between runs loses its first upload. Run: {command}"
         )
-    drops = sorted((each for each in scratch.drops() if each.name == first.name), key=lambda each: each.uploaded)
-    require([read(scratch, each) for each in drops] == [b"1", b"2"], "An overwritten version is not listed as one.")
+    drops = sorted((drop for drop in scratch.drops() if drop.name == first.name), key=lambda drop: drop.uploaded)
+    require([read(scratch, drop) for drop in drops] == [b"1", b"2"], "An overwritten version is not listed as one.")
     require(read(scratch, scratch.move(drops[0], "archived")) == b"1", "Moving an old version took the live one.")

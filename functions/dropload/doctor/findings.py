@@ -31,7 +31,7 @@ class Unwise(Exception):
 
 
 def attempt(part: str, check: str, probe: Callable[[], str | None]) -> Finding:
-    """`probe` may return a remark."""
+    """Run a probe and return how it went. The probe may return a remark."""
     try:
         return Finding(part, check, Health.OK, probe() or "")
     except Unwise as advice:

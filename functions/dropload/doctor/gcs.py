@@ -71,7 +71,12 @@ def _nothing_expires(deleting: Sequence[Rule], prefix: str) -> None:
 
 
 def _state_is_pruned(deleting: Sequence[Rule], prefix: str) -> None:
-    starts = [start for each in deleting if _old_versions_only(each) for start in each.get("matchesPrefix") or [""]]
+    starts = [
+        start
+        for condition in deleting
+        if _old_versions_only(condition)
+        for start in condition.get("matchesPrefix") or [""]
+    ]
     if not f"{prefix}{STATE}".startswith(tuple(starts)):
         raise Unwise(
             "Each load leaves a few small old versions, which are billed. Add a lifecycle rule that deletes on "

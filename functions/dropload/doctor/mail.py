@@ -14,7 +14,10 @@ _CHECK = "send a message"
 
 
 def check_mail(deployment: Deployment, recipient: str | None) -> Finding:
-    """By default it goes to the sender's own address: those in `notify` may be other companies'."""
+    """Send a test mail.
+
+    By default it goes to the sender's own address, since those in `notify` may be other companies'.
+    """
     config = deployment.config
     if config.mail is None and "://" in config.bucket:
         return Finding(PART, _CHECK, Health.WARNING, "Nobody hears of a failed file. Set 'mail', and 'notify'.")
@@ -42,5 +45,7 @@ def check_alerts(deployment: Deployment) -> Iterator[Finding]:
         "[dropload] doctor: alerts work",
         f"`dropload doctor` sent this to try the alerts for {config.bucket}.",
     )
-    for target in dict.fromkeys([*config.alerts, *(it for each in config.integrations.values() for it in each.alerts)]):
+    for target in dict.fromkeys(
+        [*config.alerts, *(alert for integration in config.integrations.values() for alert in integration.alerts)]
+    ):
         yield attempt("alerts", f"post to {target}", partial(alerter.post, target, title, body, is_fault=False))

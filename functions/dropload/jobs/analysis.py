@@ -36,7 +36,7 @@ class Analysis:
         self._calls = 0
 
     def check(self, text: str, within: tuple[str, ...] = ()) -> "Analysis":
-        """`within` holds the commands that led to this text. Raises ActionError."""
+        """Check each call in an action, or raise ActionError. `within` holds the commands that led to this text."""
         for call in parse(text):
             with at(call.place):
                 self._calls += 1

@@ -119,13 +119,15 @@ class Interpreter:
 
     def _take(self, result: TaskResult) -> None:
         report = result.report
-        if failed := next((each for each in report.files if each.status is Status.FAILED), None):
-            raise ConfigError(" ".join([f"{failed.file} was refused.", *(each.message for each in failed.errors[:1])]))
+        if failed := next((file for file in report.files if file.status is Status.FAILED), None):
+            raise ConfigError(
+                " ".join([f"{failed.file} was refused.", *(error.message for error in failed.errors[:1])])
+            )
         if fault := fault_of(report):
             raise Outage(fault)
         if left_work(report) or not result.finished:
-            waiting = [each for each in report.files if each.status is Status.WAITING]
-            notes = (f"{each.file}: {note}" for each in waiting for note in each.notes)
+            waiting = [file for file in report.files if file.status is Status.WAITING]
+            notes = (f"{file.file}: {note}" for file in waiting for note in file.notes)
             raise _Unfinished(next(notes, "Another run is loading its table, or time ran out."))
         self.variables |= result.variables
 

@@ -32,12 +32,12 @@ def joined(*spans: Span | None) -> Span | None:
     real = [span for span in spans if span]
     if not real:
         return None
-    return Span(min(each.start for each in real), max(each.end for each in real), sum(each.rows for each in real))
+    return Span(min(span.start for span in real), max(span.end for span in real), sum(span.rows for span in real))
 
 
 def span_in(report: Report, name: str) -> Span | None:
     window = report.windows.get(name)
-    rows = sum(each.rows for each in report.files if each.integration == name and each.status is Status.LOADED)
+    rows = sum(file.rows for file in report.files if file.integration == name and file.status is Status.LOADED)
     return Span(window.start, window.end, rows) if window else None
 
 
@@ -52,22 +52,22 @@ def load_variable_kinds(name: str) -> dict[str, Kind]:
 
 
 def share_of(report: Report, integration: Integration) -> Report:
-    """The part of a pass that concerns one integration. Files whose marker has not come are not its work yet."""
+    """Return the part of a pass that concerns one integration, without the files that wait for their marker."""
     name = integration.name
-    files = [each for each in report.files if each.integration == name and not each.missing_marker]
+    files = [file for file in report.files if file.integration == name and not file.missing_marker]
     windows = {name: report.windows[name]} if name in report.windows else {}
     return Report(files=files, windows=windows)
 
 
 def fault_of(report: Report) -> str | None:
-    """The outage that held a load up."""
+    """Return the message of the outage that held a load up, if one did."""
     return next(
-        (error.message for each in report.files if each.status is Status.WAITING for error in each.errors), None
+        (error.message for file in report.files if file.status is Status.WAITING for error in file.errors), None
     )
 
 
 def left_work(report: Report) -> bool:
-    return any(each.status is Status.WAITING for each in report.files)
+    return any(file.status is Status.WAITING for file in report.files)
 
 
 def other_runs(deployment: Deployment, integration: Integration) -> set[str]:
@@ -83,6 +83,6 @@ def load_in_full(deployment: Deployment, limits: Limits, load: Load, integration
     give_up_at = time.monotonic() + WAIT_SECONDS
     while others & other_runs(deployment, integration) and time.monotonic() < give_up_at and not limits.out_of_time():
         time.sleep(_POLL_SECONDS)
-    report.files, report.busy = [each for each in report.files if each.status is not Status.WAITING], False
+    report.files, report.busy = [file for file in report.files if file.status is not Status.WAITING], False
     report.add(load(deployment, limits, Request(only=[integration.name])))
     return report, not others & other_runs(deployment, integration)

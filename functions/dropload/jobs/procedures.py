@@ -32,7 +32,7 @@ class Procedure:
         self.signature = Signature(dict.fromkeys(self._spellings.values()))
 
     def run(self, warehouse: Warehouse, arguments: Mapping[str, Value]) -> None:
-        """An interval is bound as its seconds."""
+        """Run the procedure with these arguments. An interval is bound as its seconds."""
 
         def placeholder(found: re.Match[str]) -> str:
             if not found["name"]:
@@ -55,4 +55,6 @@ def stored_routine(deployment: Deployment, name: str) -> Procedure:
     parameters = deployment.warehouse.routine(name)
     if parameters is None:
         raise ConfigError(f"There is no procedure named '{name}' in the dataset {config.project}.{config.dataset}.")
-    return Procedure(f"CALL `{config.project}.{config.dataset}.{name}`({', '.join(f'@{each}' for each in parameters)})")
+    return Procedure(
+        f"CALL `{config.project}.{config.dataset}.{name}`({', '.join(f'@{parameter}' for parameter in parameters)})"
+    )

@@ -66,9 +66,9 @@ def _may_be_due(job: Job, state: JobState, now: datetime) -> bool:
 def _note_served(deployment: Deployment, due: Collection[str], report: Report, now: datetime, limits: Limits) -> None:
     """Mark the schedules as served. An integration stays due until a pass leaves none of its work behind."""
     done = [
-        each.name
-        for each in map(deployment.config.integration, due)
-        if not left_work(share_of(report, each)) and not (report.busy and other_runs(deployment, each))
+        integration.name
+        for integration in map(deployment.config.integration, due)
+        if not left_work(share_of(report, integration)) and not (report.busy and other_runs(deployment, integration))
     ]
     job_states_of(deployment.bucket).update(JobStates.serve, done, now, limits)
 
@@ -78,13 +78,13 @@ def _run_jobs(
 ) -> Report:
     following = any(job.schedule is None for job in candidates)
     journals = read_journals(deployment.bucket) if following else {}
-    waiting = {each.integration for journal in journals.values() for each in journal.follow_ups}
+    waiting = {follow_up.integration for journal in journals.values() for follow_up in journal.follow_ups}
     jobs = [job for job in candidates if job.schedule or job.owner in waiting or states.of(job.name).pending]
     if not jobs:
         return Report()
 
     def risk(job: Job) -> tuple[int, bool]:
-        """Those that killed a run or used up its time go last."""
+        """Return a sort key that puts last the jobs that killed a run or used up its time."""
         attempts = states.of(job.name).attempts or Attempts(deployment.clock())
         return attempts.crash_count, attempts.unfinished_count > 0
 

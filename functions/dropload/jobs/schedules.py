@@ -48,7 +48,10 @@ class Schedule:
 
 
 def _next_beat(period: Period, zone: ZoneInfo, moment: datetime, first_seen: datetime) -> datetime | None:
-    """Beats are counted from a whole minute, so a trigger that is some seconds late neither drifts nor skips one."""
+    """Return the next time that a period falls due after `moment`.
+
+    Periods are counted from a whole minute, so a trigger that is some seconds late neither drifts nor skips one.
+    """
     by_calendar = "T" not in period.text  # P1D keeps its time of day when the clocks change; PT24H does not
     origin = first_seen.astimezone(zone if by_calendar else UTC).replace(microsecond=0)
     if "S" not in period.text:

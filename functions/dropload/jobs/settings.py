@@ -52,19 +52,19 @@ def action_settings(config: Config) -> ActionSettings:
 
 @parsed_once
 def jobs_of(config: Config) -> dict[str, Job]:
-    """Each `after_load`, then the scheduled jobs."""
+    """Return the config's jobs by name: each `after_load`, then the scheduled jobs."""
     jobs = [
         Job(
             name=after_load_name(name),
             owner=name,
             setting=f"integrations.{name}.after_load",
-            text=_text_of(each.after_load),
+            text=_text_of(integration.after_load),
             schedule=None,
-            notify=each.notify if "failure" in each.notify_on else (),
-            enabled=each.enabled,
+            notify=integration.notify if "failure" in integration.notify_on else (),
+            enabled=integration.enabled,
         )
-        for name, each in config.integrations.items()
-        if each.after_load
+        for name, integration in config.integrations.items()
+        if integration.after_load
     ]
     for name, written in config.document.get("jobs", {}).items():
         settings = with_defaults(written, "job", "jobs.schema.json")
@@ -93,10 +93,10 @@ def after_load_name(integration: str) -> str:
 @parsed_once
 def integration_schedules(config: Config) -> dict[str, Schedule]:
     schedules = {}
-    for name, each in config.integrations.items():
-        if each.schedule:
+    for name, integration in config.integrations.items():
+        if integration.schedule:
             with at_setting(f"integrations.{name}.schedule"):
-                schedules[name] = Schedule(each.schedule, each.layout.timezone)
+                schedules[name] = Schedule(integration.schedule, integration.layout.timezone)
     return schedules
 
 

@@ -33,7 +33,7 @@ class Timing(Struct, kw_only=True, omit_defaults=True):
     served_by_task: dict[str, datetime] = field(name="served_by_task", default_factory=dict)
 
     def is_due(self, schedule: Schedule, now: datetime, limits: Limits | None = None) -> bool:
-        """Whether a time has come that no run has served; with `limits`, for that task's share of the work."""
+        """Return whether a time has come that no run has served. With `limits`, ask only about that task's share."""
         served = self.served_by_task.get(_task(limits.task_index, limits), self.served) if limits else self.served
         due = schedule.due(self.first_seen, served)
         return due is not None and due <= now
@@ -71,7 +71,10 @@ class JobState(Struct, kw_only=True, omit_defaults=True):
     last_error: str | None = field(name="last_error", default=None)
 
     def timing_for(self, schedule: Schedule, now: datetime) -> Timing:
-        """The schedule's timing. It starts afresh if it was changed, or served into the future by a run with --now."""
+        """Return the schedule's timing.
+
+        It starts afresh if the schedule was changed, or was served into the future by a run with --now.
+        """
         known = self.timing
         if known and known.key == schedule.key:
             latest = known.served or known.first_seen
@@ -88,13 +91,17 @@ class JobState(Struct, kw_only=True, omit_defaults=True):
 
     def absorb(self, name: str, follow_ups: Sequence[FollowUp]) -> None:
         """Take over loads from a journal. Their ids are kept, so a crash before they leave it counts none twice."""
-        new = [Span(it.window.start, it.window.end, it.rows) for it in follow_ups if it.id not in self.absorbed]
+        new = [
+            Span(follow_up.window.start, follow_up.window.end, follow_up.rows)
+            for follow_up in follow_ups
+            if follow_up.id not in self.absorbed
+        ]
         if new:
             self.add_span(name, joined(*new))
-            self.pending, self.absorbed = True, [each.id for each in follow_ups]
+            self.pending, self.absorbed = True, [follow_up.id for follow_up in follow_ups]
 
     def add_span(self, name: str, span: Span | None) -> Span | None:
-        """Returns all that the job has yet to follow under that name."""
+        """Add a span of loads, and return all that the job has yet to follow under that name."""
         if whole := joined(self.spans.get(name), span):
             self.spans[name] = whole
         return whole
@@ -134,7 +141,7 @@ class JobLease(Lease[JobStates]):
         self._name = name
 
     def state(self) -> JobState:
-        """Raises LeaseLost."""
+        """Read this job's state, or raise LeaseLost."""
         return self.read().of(self._name)
 
     def change(self, transition: Callable[Concatenate[JobState, P], R], *args: P.args, **kwargs: P.kwargs) -> R:

@@ -44,7 +44,7 @@ class JobStatuses(Struct, frozen=True):
 
 
 def read_job_statuses(deployment: Deployment, times: int = 1) -> JobStatuses:
-    """`times` is how many next times to give of each schedule."""
+    """Read the status of every job and scheduled integration, with the next `times` times of each schedule."""
     config, now = deployment.config, deployment.clock()
     states = job_states_of(deployment.bucket).read()
     for name in list(states.by_name):

@@ -160,7 +160,7 @@ def inside(call: Call) -> Iterator[None]:
 
 @lru_cache(256)
 def parse(text: str) -> Action:
-    """Raises ActionError."""
+    """Parse an action, or raise ActionError."""
     try:
         action: Action = _parser().parse(text)  # type: ignore[assignment]  # the transformer has made the tree
     except UnexpectedCharacters as error:

@@ -59,12 +59,12 @@ _OPERATIONS: dict[tuple[str, tuple[Kind, ...]], Callable[..., Any]] = {
 
 
 def passes_for(given: Kind | None, wanted: Kind) -> bool:
-    """None stands for a type that is known only when the action runs."""
+    """Return whether the given type will do for the wanted one. None is a type known only when the action runs."""
     return given in (None, wanted) or (given is DateText and wanted in (str, datetime))
 
 
 def settled(value: Value, wanted: Kind | None = None) -> Value:
-    """The value as one of the four types."""
+    """Resolve text that looks like a date-time: it stays text if text is wanted, and else becomes a date-time."""
     if not isinstance(value, DateText):
         return value
     return str(value) if wanted is str else from_text(value)
@@ -89,7 +89,7 @@ def result_kind(symbol: str, operands: tuple[Kind | None, ...]) -> Kind | None:
 
 def operate(symbol: str, operands: tuple[Value, ...]) -> Value:
     wanted = result_kind(symbol, tuple(map(kind_of, operands)))
-    operands = tuple(settled(each, wanted) for each in operands)
+    operands = tuple(settled(operand, wanted) for operand in operands)
     kinds = tuple(map(kind_of, operands))
     try:
         result: Value = _OPERATIONS[symbol, kinds](*operands)
@@ -114,7 +114,7 @@ def integer_from(digits: str) -> int:
 
 
 def from_text(text: str) -> str | datetime:
-    """A text in the form of a date-time is one."""
+    """Return the date-time that the text spells, or the text itself if it has another form."""
     found = _MOMENT.fullmatch(text)
     if not found:
         return text
@@ -126,7 +126,7 @@ def from_text(text: str) -> str | datetime:
 
 
 def written_text(text: str) -> str:
-    """A quoted text or a setting, as the value that it stands for."""
+    """Return a quoted text or a setting as the value that it stands for."""
     return DateText(text) if isinstance(from_text(text), datetime) else text
 
 

@@ -39,13 +39,13 @@ def log_report(config: Config, report: Report) -> None:
 
 
 def outages_of(report: Report) -> list[str]:
-    """What a service did wrong, as opposed to a file."""
-    waits = (error.message for each in report.files if each.status is Status.WAITING for error in each.errors)
+    """List the faults of services, as opposed to those of files."""
+    waits = (error.message for file in report.files if file.status is Status.WAITING for error in file.errors)
     return list(dict.fromkeys([*report.outages, *waits]))
 
 
 def _unheard(config: Config, name: str) -> dict[str, str]:
-    """The field on which Google alerts `alert_emails`, if the config tells nobody about this integration or job."""
+    """Return the log field on which Google alerts `alert_emails`, if the config tells nobody about this name."""
     if integration := config.integrations.get(name):
         is_heard = integration.notify or integration.alerts
     else:

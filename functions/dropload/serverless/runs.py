@@ -86,7 +86,7 @@ def run(
 
 
 def examine(*, full: bool) -> Answer:
-    """`dropload doctor`, with the function's own account, secrets and network."""
+    """Run `dropload doctor` with the function's own account, secrets and network."""
     from dropload.doctor.findings import is_healthy
     from dropload.doctor.visit import visit
 

@@ -42,7 +42,7 @@ def is_private(config: Config, integration: Integration) -> bool:
 
 
 def field_named(name: str, fields: Iterable[Field], where: str = "") -> Field:
-    """Letter case does not tell columns apart. Raises ConfigError."""
+    """Return the field with this name in any letter case, or raise ConfigError."""
     known = {field.name.lower(): field for field in fields}
     if name.lower() not in known:
         hint = did_you_mean(name, (field.name for field in known.values()))

@@ -40,7 +40,10 @@ def task_actions(config: Config) -> Mapping[str, TaskAction]:
 
 
 def shipped_procedures(config: Config) -> Mapping[str, str]:
-    """GoogleSQL by name. Each takes @start_date and @end_date, first used in that order."""
+    """Return the built-in procedures' GoogleSQL by name.
+
+    Each takes @start_date and @end_date, first used in that order.
+    """
     details = tables.genesys_integrations(config).get(tables.QUERIED)
     if details is None:
         return {}

@@ -15,7 +15,10 @@ _LAST_CHANGE = re.compile(r"(last_?|date_?)?(updated?|modified|changed)(_?(at|on
 
 
 def propose(config: Config, connection: Connection, site: Site, object_name: str) -> tuple[str, dict[str, Any]]:
-    """Its name and settings: incremental where a key and a time of last change show, else `replace`."""
+    """Propose an integration's name and settings for a source's object.
+
+    It is incremental where a key and a time of last change show, and else uses `replace`.
+    """
     name = valid_name(object_name)[:100]
     settings = {"connection": connection.name} | site.proposal(object_name)
     key = settings.pop("key")
@@ -33,9 +36,13 @@ def propose(config: Config, connection: Connection, site: Site, object_name: str
     plain = all("source" not in entry for entry in entries)
     scheme = ", ".join(f"{entry['name']}:{entry['type']}" for entry in entries) if plain else entries
     proposal: dict[str, Any] = {"source": settings, "scheme": scheme, "insert_strategy": "replace"}
-    times = (each for each, kind in types.items() if kind is ColumnType.TIMESTAMP and _LAST_CHANGE.fullmatch(each))
+    times = (
+        column_name
+        for column_name, kind in types.items()
+        if kind is ColumnType.TIMESTAMP and _LAST_CHANGE.fullmatch(column_name)
+    )
     if key and (updated := next(times, None)):
         names = {entry.get("source", entry["name"]): entry["name"] for entry in entries}
         settings["updated_column"] = updated
-        proposal |= {"insert_strategy": "upsert", "key": [names.get(each, each) for each in key]}
+        proposal |= {"insert_strategy": "upsert", "key": [names.get(column_name, column_name) for column_name in key]}
     return name, proposal

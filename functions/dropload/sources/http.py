@@ -57,7 +57,7 @@ class Http:
         is_final: Callable[[requests.Response], bool] = lambda response: False,
         **options: Any,
     ) -> requests.Response:
-        """The first answer that is no passing fault, or that `is_final`."""
+        """Send a request with retries, and return the first answer that is no passing fault, or that `is_final`."""
 
         def authorize(request: requests.PreparedRequest) -> requests.PreparedRequest:
             request.headers["Authorization"] = authorization

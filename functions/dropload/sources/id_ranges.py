@@ -26,7 +26,7 @@ class Ordered(Protocol):
 
 
 def walk(rows: Ordered, ids: IdRange, limit: int) -> Iterator[Page | Through]:
-    """A range is cut where its page ends, and in half where the source finds it too large."""
+    """Read a range of ids in pages. A range is cut where its page ends, and in half where it is too large."""
     low, high = ids
     try:
         span = rows.span(ids)

@@ -97,31 +97,31 @@ class Reader(Protocol):
     def columns(self, selection: Selection) -> list[SourceColumn]: ...
 
     def guess(self, selection: Selection, names: Sequence[str]) -> dict[str, ColumnType]:
-        """The types of untyped columns, from the first rows. A column is left out while nothing can tell."""
+        """Guess the types of untyped columns from the first rows. A column is left out while nothing can tell."""
 
     def everything(self, selection: Selection) -> Iterator[Page]:
-        """For a source with no ids."""
+        """Read all the rows of a source that has no ids."""
 
     def by_id(self, selection: Selection, ids: IdRange) -> Iterator[Page | Through]:
-        """In rising ranges."""
+        """Read the rows in rising ranges of ids."""
 
     def without_id(self, selection: Selection) -> Iterator[Page]:
-        """The rows whose id is NULL."""
+        """Read the rows whose id is NULL."""
 
     def count(self, selection: Selection, last_id: int | None = None) -> int | None:
-        """How many rows there are, or have an id that is NULL or no greater. None if the source cannot say."""
+        """Count the rows, or those whose id is NULL or at most `last_id`. Return None if the source cannot say."""
 
     def newest(self, now: datetime) -> Watermark | None:
-        """The greatest value of the `updated_column` that is not in the future."""
+        """Return the greatest value of the `updated_column` that is not in the future."""
 
 
 class Site(Protocol):
     """An open connection."""
 
     def test(self) -> str:
-        """A few words on what answered."""
+        """Try the connection, and return a few words on what answered."""
 
     def objects(self) -> list[str]: ...
 
     def proposal(self, name: str) -> dict[str, Any]:
-        """The `source` settings for one of its objects; `key` is its primary key, if it has one."""
+        """Propose the `source` settings for one of the site's objects. `key` is its primary key, if it has one."""

@@ -25,7 +25,7 @@ _BY_VALUES: Mapping[ColumnType, set[type]] = {
 
 
 def type_of(values: Sequence[Any]) -> ColumnType:
-    """The narrowest type that holds these values of a driver's."""
+    """Return the narrowest type that holds these values from a driver."""
     kinds = set(map(type, values)) - {NoneType}
     kind = next((kind for kind, fitting in _BY_VALUES.items() if kinds and kinds <= fitting), ColumnType.STRING)
     if kind not in (ColumnType.INTEGER, ColumnType.NUMERIC):
@@ -33,7 +33,9 @@ def type_of(values: Sequence[Any]) -> ColumnType:
     numbers = [Decimal(value) for value in values if value]
     if kind is ColumnType.INTEGER and all(-(2**63) <= number < 2**63 for number in numbers):
         return kind
-    fitting = all(fits_numeric(each.adjusted() + 1, len(f"{each:f}".partition(".")[2].rstrip("0"))) for each in numbers)
+    fitting = all(
+        fits_numeric(amount.adjusted() + 1, len(f"{amount:f}".partition(".")[2].rstrip("0"))) for amount in numbers
+    )
     return ColumnType.NUMERIC if fitting else ColumnType.STRING
 
 
@@ -42,7 +44,7 @@ def fits_numeric(whole_digits: int, decimals: int) -> bool:
 
 
 def scheme_entries(columns: Iterable[SourceColumn]) -> list[dict[str, str]]:
-    """As the `scheme` setting lists them."""
+    """Describe the columns as the `scheme` setting lists them."""
     entries, taken = [], set()
     for column in columns:
         name = stem = valid_name(column.name)

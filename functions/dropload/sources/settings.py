@@ -50,7 +50,7 @@ class Connection:
     written: Mapping[str, Any] = field(repr=False)  # without defaults; addresses and logins stay here until used
 
     def value(self, setting: str) -> str:
-        """A setting that may be written `env:NAME`."""
+        """Return a setting's value, which may be written `env:NAME`."""
         with at_setting(f"connections.{self.name}.{setting}"):
             return secret(self.written[setting])
 
@@ -104,13 +104,13 @@ class SourceSettings:
         return f"{self.mode} {column or ''}".strip().lower()
 
     def first_time(self, now: datetime) -> datetime | None:
-        """Where to begin with no savepoint."""
+        """Return the time to begin at when there is no savepoint."""
         return self.start_date if self.days_back is None else max(EPOCH, now - timedelta(days=self.days_back))
 
 
 @parsed_once
 def connections_of(config: Config) -> dict[str, Connection]:
-    return {name: _connection(name, each) for name, each in config.document.get("connections", {}).items()}
+    return {name: _connection(name, written) for name, written in config.document.get("connections", {}).items()}
 
 
 def _connection(name: str, written: Mapping[str, Any]) -> Connection:
@@ -137,7 +137,11 @@ def connection_named(config: Config, name: str) -> Connection:
 
 @parsed_once
 def sources_of(config: Config) -> dict[str, SourceSettings]:
-    return {name: parse_source(config, each) for name, each in config.integrations.items() if each.source is not None}
+    return {
+        name: parse_source(config, integration)
+        for name, integration in config.integrations.items()
+        if integration.source is not None
+    }
 
 
 def parse_source(config: Config, integration: Integration) -> SourceSettings:
@@ -201,6 +205,6 @@ def parse_time(text: str, zone: ZoneInfo) -> datetime:
 
 
 def written_settings(config: Config, integration: Integration) -> dict[str, Any]:
-    """What the config itself says of an integration, with its layout and without defaults."""
+    """Return what the config itself says of an integration, with its layout and without defaults."""
     written = config.document["integrations"][integration.name]
     return {**config.document.get("layouts", {}).get(written.get("layout"), {}), **written}

@@ -31,7 +31,7 @@ class Mistyped(Exception):
 
 
 def type_of(node: exp.Expr) -> Type | None:
-    """None for NULL, which takes any type, and for what is not a value."""
+    """Return the node's type. Return None for NULL, which takes any type, and for what is not a value."""
     kind: Type | None = node.meta.get(_TYPE)
     return kind
 
@@ -42,20 +42,20 @@ def mark(node: exp.Expr, kind: Type | None) -> exp.Expr:
 
 
 def bare(node: exp.Expr) -> exp.Expr:
-    """Without its brackets."""
+    """Return the node without its brackets."""
     while isinstance(node, exp.Paren):
         node = node.this
     return node
 
 
 def is_null(node: exp.Expr) -> bool:
-    """ERROR() has no value either, and so takes any type."""
+    """Return whether the node is NULL or ERROR(), which have no value and so take any type."""
     node = bare(node)
     return isinstance(node, exp.Null) or (isinstance(node, exp.Anonymous) and node.name == "ERROR")
 
 
 def is_literal(node: exp.Expr) -> bool:
-    """Whether it is written out, and so may take more types than its own."""
+    """Return whether the value is written out, and so may take more types than its own."""
     node = bare(node)
     if isinstance(node, exp.Array):
         return all(map(is_literal, node.expressions))
@@ -63,8 +63,10 @@ def is_literal(node: exp.Expr) -> bool:
 
 
 def members(node: exp.Expr) -> list[exp.Expr]:
-    """The values of a STRUCT(...) or a (..., ...)."""
-    return [each.expression if isinstance(each, exp.PropertyEQ) else each.unalias() for each in node.expressions]
+    """Return the values of a STRUCT(...) or a (..., ...)."""
+    return [
+        member.expression if isinstance(member, exp.PropertyEQ) else member.unalias() for member in node.expressions
+    ]
 
 
 def coerces(node: exp.Expr, to: Type) -> bool:
@@ -76,12 +78,12 @@ def coerces(node: exp.Expr, to: Type) -> bool:
     if isinstance(node, exp.Struct | exp.Tuple) and isinstance(to, Struct):
         return len(node.expressions) == len(to.types) and all(map(coerces, members(node), to.types))
     if isinstance(node, exp.Array) and isinstance(to, Array) and is_literal(node):
-        return all(coerces(each, to.element) for each in node.expressions)
+        return all(coerces(element, to.element) for element in node.expressions)
     return (to == NUMERIC and number_in(node) is not None) or (kind is not None and _widens(kind, to))
 
 
 def _widens(kind: Type, to: Type) -> bool:
-    """A field's name is no part of its struct's type."""
+    """Return whether one type converts to the other without a cast. The names of a struct's fields do not count."""
     if isinstance(kind, Struct) and isinstance(to, Struct):
         return len(kind.types) == len(to.types) and all(map(_widens, kind.types, to.types))
     if isinstance(kind, Array) and isinstance(to, Array):
@@ -90,11 +92,13 @@ def _widens(kind: Type, to: Type) -> bool:
 
 
 def supertype(nodes: Sequence[exp.Expr]) -> Type | None:
-    """The narrowest type that they all can take. NULLs alone are INTEGER."""
+    """Return the narrowest type that all the nodes can take. NULLs alone are INTEGER."""
     typed = sorted((node for node in nodes if not is_null(node)), key=is_literal)
     kinds = list(dict.fromkeys(kind for node in typed if (kind := type_of(node))))
     if typed and all(isinstance(bare(node), exp.Struct | exp.Tuple) for node in typed):
-        fields = [supertype(each) for each in zip(*(members(bare(node)) for node in typed), strict=False)]
+        fields = [
+            supertype(field_values) for field_values in zip(*(members(bare(node)) for node in typed), strict=False)
+        ]
         if isinstance(first := kinds[0], Struct) and len(list(filter(None, fields))) == len(first.names):
             kinds.insert(0, Struct(first.names, tuple(filter(None, fields))))
     candidates = sorted(kinds, key=lambda kind: _NARROWEST_FIRST.get(kind, 0)) or [INTEGER]
@@ -102,7 +106,7 @@ def supertype(nodes: Sequence[exp.Expr]) -> Type | None:
 
 
 def convert(node: exp.Expr, to: Type) -> exp.Expr:
-    """The node as a type that it `coerces` to, which also takes its place in the tree."""
+    """Convert the node to a type that it `coerces` to, and put the result in its place in the tree."""
     if type_of(node) == to:
         return node
     inner = bare(node)
@@ -112,8 +116,8 @@ def convert(node: exp.Expr, to: Type) -> exp.Expr:
         if is_literal(inner) or isinstance(to, Struct):
             for member, kind in zip(members(inner), kinds, strict=False):
                 convert(member, kind)
-            for each in node.walk(prune=lambda part: part is inner):
-                mark(each, to)
+            for wrapper in node.walk(prune=lambda part: part is inner):
+                mark(wrapper, to)
     converted = mark(cast(exp.null(), to), to)
     node.replace(converted)
     if to == NUMERIC and (number := number_in(node)) is not None:  # By way of its digits, not of a float.
@@ -129,7 +133,7 @@ def _numeric_text(number: Decimal) -> str:
 
 
 def check_literal(node: exp.Expr, kind: Type) -> None:
-    """Raises Mistyped for quoted text that is no date or time of this type."""
+    """Raise Mistyped for quoted text that is no date or time of this type."""
     if not (kind in _LITERALS and node.is_string):
         return
     pattern, example = _LITERALS[kind]

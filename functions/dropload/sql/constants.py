@@ -42,7 +42,7 @@ class Constant(NamedTuple):
 
 
 def number_in(node: exp.Expr) -> Decimal | None:
-    """The value of a number that is written out, with its sign."""
+    """Return the value of a number that is written out, with its sign."""
     while isinstance(node, exp.Paren):
         node = node.this
     negative = isinstance(node, exp.Neg)
@@ -57,7 +57,7 @@ def groups_in(pattern: str) -> int:
 
 
 def offset_minutes(zone: str) -> int | None:
-    """Of a zone such as '+05:30'. None for any other."""
+    """Return the offset of a zone such as '+05:30' or 'UTC', or None for any other zone."""
     if zone == "UTC":
         return 0
     if found := re.fullmatch(OFFSET_TEXT, zone):
@@ -68,7 +68,7 @@ def offset_minutes(zone: str) -> int | None:
 
 
 def path_steps(path: str) -> list[str]:
-    """The keys and places along a JSON path."""
+    """Return the keys and array positions along a JSON path."""
     return ["".join(groups) for groups in _PATH_STEP.findall(path)]
 
 
@@ -170,7 +170,7 @@ CONSTANTS = {
     "datetime_reading": _format(*_READ_DATE, *_READ_CLOCK, "c"),
     "timestamp_reading": _format(*_READ_DATE, *_READ_CLOCK, *"cszZ", "Ez"),
     "printf_format": _text(
-        lambda text: all(each["letter"] in {*"dioxXfFeEgGst%"} for each in PRINTF_ELEMENT.finditer(text)),
+        lambda text: all(element["letter"] in {*"dioxXfFeEgGst%"} for element in PRINTF_ELEMENT.finditer(text)),
         "a format in quotes made of %d %i %o %x %f %e %g %s %t",
     ),
     "pattern": _text(_is_pattern, "an RE2 pattern", STRING),

@@ -32,8 +32,8 @@ class Struct:
         return list(zip(self.names, self.types, strict=True))
 
     def place_of(self, name: str) -> int | None:
-        """None unless exactly one field has the name."""
-        places = [place for place, each in enumerate(self.names) if each.lower() == name.lower()]
+        """Return the position of the field with this name, or None unless exactly one has it."""
+        places = [place for place, field in enumerate(self.names) if field.lower() == name.lower()]
         return places[0] if len(places) == 1 else None
 
 
@@ -45,16 +45,16 @@ def from_column_type(kind: ColumnType) -> Type:
 
 
 def to_column_type(kind: Type) -> ColumnType | None:
-    return next((each for each in ColumnType if each == str(kind)), None)
+    return next((column_type for column_type in ColumnType if column_type == str(kind)), None)
 
 
 def spelling(kind: Type) -> str:
-    """The type as GoogleSQL writes it."""
+    """Return the type as GoogleSQL writes it."""
     match kind:
         case Array(element):
             return f"ARRAY<{spelling(element)}>"
         case Struct():
-            return f"STRUCT<{', '.join(f'{name and name_sql(name)} {spelling(each)}' for name, each in kind.fields)}>"
+            return f"STRUCT<{', '.join(f'{name and name_sql(name)} {spelling(field_type)}' for name, field_type in kind.fields)}>"
     return {INTEGER: "INT64", FLOAT: "FLOAT64", BOOLEAN: "BOOL"}.get(kind, kind)
 
 

@@ -62,7 +62,10 @@ _FORMAT = {
 
 
 def _for_each_calendar_type(names: str, overloads: dict[str, str]) -> dict[str, str]:
-    """DATE_ADD also takes a DATETIME or a TIMESTAMP, and so on. Only a DATE function leaves a DATE as it is."""
+    """Give a family of date functions, such as DATE_ADD, the overloads of each.
+
+    DATE_ADD also takes a DATETIME or a TIMESTAMP, and so on. Only a DATE function leaves a DATE as it is.
+    """
     takes = {DATE: (DATE, DATETIME, TIMESTAMP), DATETIME: (DATETIME, TIMESTAMP), TIMESTAMP: (TIMESTAMP, DATETIME)}
     return {names.format(own): " | ".join(overloads[kind] for kind in kinds) for own, kinds in takes.items()}
 
@@ -261,7 +264,7 @@ class Overload(NamedTuple):
     result: str
 
     def spread(self, count: int) -> list[str] | None:
-        """The parameter for each of so many arguments, or None if it does not take that many."""
+        """Return the parameter for each of `count` arguments, or None if the overload does not take that many."""
         names = [parameter.rstrip("?*") for parameter in self.parameters]
         least = sum(name == parameter for name, parameter in zip(names, self.parameters, strict=True))
         if self.parameters and self.parameters[-1].endswith("*"):

@@ -48,7 +48,7 @@ class _Parser(BigQueryParser):
     EXTRACT_FUNCTIONS: ClassVar = {}
 
     def _parse_table(self, *arguments: Any, **options: Any) -> exp.Expr | None:
-        """Also `FROM t, t.tags AS tag WITH OFFSET AS place`."""
+        """Parse a table, and also the form `FROM t, t.tags AS tag WITH OFFSET AS place`."""
         table = super()._parse_table(*arguments, **options)
         if not (isinstance(table, exp.Table) and table.db and self._match_pair(TokenType.WITH, TokenType.OFFSET)):
             return table
@@ -61,7 +61,10 @@ class _Parser(BigQueryParser):
         )
 
     def _parse_pipe_syntax_query(self, query: exp.Query) -> exp.Query | None:
-        """sqlglot folds the steps into one SELECT, which keeps their meaning only if they come in this order."""
+        """Parse pipe syntax, if its steps come in the supported order.
+
+        sqlglot folds the steps into one SELECT, which would change the meaning of any other order.
+        """
         steps, depth = [], 0
         for token, following in pairwise(self._tokens[self._index :]):
             depth += (token.token_type is TokenType.L_PAREN) - (token.token_type is TokenType.R_PAREN)
@@ -85,7 +88,7 @@ class _Generator(BigQueryGenerator):
 
 
 def parse(script: str) -> list[exp.Expr]:
-    """Trees that the caller may change. Raises QueryError."""
+    """Parse a script into trees that the caller may change, or raise QueryError."""
     if len(script) > _LONGEST_REMEMBERED:
         return _parse(script)
     return [tree.copy() for tree in _remembered(script)]
@@ -93,7 +96,7 @@ def parse(script: str) -> list[exp.Expr]:
 
 @lru_cache(maxsize=512)
 def _remembered(script: str) -> list[exp.Expr]:
-    """A run reads each of the config's expressions several times, and copying is much quicker than parsing."""
+    """Parse with a cache, since a run reads each expression several times and copying is much quicker."""
     return _parse(script)
 
 
@@ -111,7 +114,10 @@ def _parse(script: str) -> list[exp.Expr]:
 
 
 def _tokens(script: str) -> list[Token]:
-    """A literal of bytes gets one character for each byte, whether that was written as an escape or in a letter."""
+    """Split a script into tokens.
+
+    A literal of bytes gets one character for each byte, whether that was written as an escape or in a letter.
+    """
     tokens = _DIALECT.tokenize(script)
     for token in tokens:
         if token.token_type is TokenType.BYTE_STRING and not (written := script[token.start : token.end]).isascii():
@@ -146,7 +152,7 @@ def _data_type(kind: Type) -> exp.DataType:
 
 
 def literal(value: object) -> exp.Expr:
-    """A Python value as a constant of the matching type."""
+    """Return a Python value as a constant of the matching type."""
     match value:
         case datetime():
             utc = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
@@ -168,12 +174,12 @@ def literal(value: object) -> exp.Expr:
 
 
 def _regular(node: exp.Expr) -> exp.Expr:
-    """One shape for what sqlglot parses in several."""
+    """Give one shape to what sqlglot parses in several."""
     match node:
         case exp.RawString():
             return exp.Literal.string(node.name)
         case exp.Concat():  # Literals that stand side by side.
-            return exp.Literal.string("".join(each.name for each in node.expressions))
+            return exp.Literal.string("".join(piece.name for piece in node.expressions))
         case exp.HexString() if node.args.get("is_integer"):
             return exp.Literal.number(int(node.name, 16))
         case exp.CurrentDate() | exp.CurrentDatetime() | exp.CurrentTime() | exp.CurrentTimestamp():
@@ -193,11 +199,11 @@ def _regular(node: exp.Expr) -> exp.Expr:
 
 
 def _written_interval(node: exp.Interval) -> exp.Expr:
-    """One such as INTERVAL '1:30' HOUR TO MINUTE, as a sum of whole numbers of single units."""
+    """Rewrite an interval such as INTERVAL '1:30' HOUR TO MINUTE as a sum of whole numbers of single units."""
     if re.fullmatch(r"[+-]?\d+", node.name):
         node.set("this", exp.Literal.number(int(node.name)))
         return node
-    units = [each.name.lower() for each in node.find_all(exp.Var)]
+    units = [unit.name.lower() for unit in node.find_all(exp.Var)]
     if not units or not {*units} <= {*_INTERVAL_FIELDS}:
         return node
     fields = _INTERVAL_FIELDS[_INTERVAL_FIELDS.index(units[0]) : _INTERVAL_FIELDS.index(units[-1]) + 1]
@@ -224,15 +230,15 @@ def _regular_call(node: exp.Anonymous) -> None:
         arguments[place].replace(_part(arguments[place]))
     if node.name == "MAKE_INTERVAL":
         given = {
-            each.name.lower() if isinstance(each, exp.Kwarg) else field: each
-            for field, each in zip(_INTERVAL_FIELDS, arguments, strict=False)
+            argument.name.lower() if isinstance(argument, exp.Kwarg) else field: argument
+            for field, argument in zip(_INTERVAL_FIELDS, arguments, strict=False)
         }
         if len(given) == len(arguments) and given.keys() <= {*_INTERVAL_FIELDS}:
             values = (given.get(field) or exp.Literal.number(0) for field in _INTERVAL_FIELDS)
-            node.set("expressions", [each.expression if isinstance(each, exp.Kwarg) else each for each in values])
+            node.set("expressions", [value.expression if isinstance(value, exp.Kwarg) else value for value in values])
 
 
 def _part(node: exp.Expr) -> exp.Expr:
-    """A date part, such as DAY or WEEK(MONDAY), as one word."""
+    """Rewrite a date part, such as DAY or WEEK(MONDAY), as one word."""
     word = render(node).upper()
     return exp.var(word) if word.removeprefix("WEEK(").removesuffix(")").isalpha() else node

@@ -30,7 +30,10 @@ _STATEMENTS: dict[type[exp.Expr], Callable[[exp.Expr, Scope], list[str]]] = {
 
 
 def translate(script: str, parameters: Mapping[str, object], catalog: Catalog, names_in: TableNames) -> Iterator[str]:
-    """One statement at a time, since each may make the tables of the next. Raises QueryError."""
+    """Yield DuckDB's statements one at a time, since each may make the tables of the next.
+
+    Raise QueryError for a script that cannot be translated.
+    """
     functions: dict[str, Function] = {}
     statements = parse(script)
     try:
@@ -67,14 +70,14 @@ def _statement(statement: exp.Expr, scope: Scope) -> list[str]:
     columns = given = query.columns_as(alias)
     if query.of_values and isinstance(given[0].value.type, Struct):
         columns = columns_of(given[0].value)
-    columns = [_shown(each) for each in columns]
+    columns = [_shown(column) for column in columns]
     query = query if columns == given else reselected(query, alias, columns)
     definitions.check_names(query, unnamed_allowed=True)
     return [query.sql]
 
 
 def _shown(column: Column) -> Column:
-    """Python has no type for an INTERVAL, so a result has its text."""
+    """Cast an INTERVAL column to text for a result, since Python has no type for it."""
     return Column(column.name, Sql(cast(column.value, STRING), STRING)) if column.value.type == INTERVAL else column
 
 

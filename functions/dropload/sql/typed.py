@@ -109,13 +109,13 @@ def only(node: exp.Expr, *known: str) -> None:
 
 
 def named_type(node: exp.Expr) -> Type:
-    """The type that the SQL names."""
+    """Return the type that the SQL names."""
     name = node.this.name if isinstance(node, exp.DataType) else ""
     if name == "ARRAY" and node.expressions and not isinstance(element := named_type(node.expressions[0]), Array):
         return Array(element)
     if name == "STRUCT" and node.expressions:
         fields = [
-            (each.name, each.kind) if isinstance(each, exp.ColumnDef) else ("", each) for each in node.expressions
+            (field.name, field.kind) if isinstance(field, exp.ColumnDef) else ("", field) for field in node.expressions
         ]
         return Struct(tuple(name for name, _ in fields), tuple(named_type(kind or node) for _, kind in fields))
     if name not in _NAMED_TYPES or node.expressions:
@@ -124,7 +124,7 @@ def named_type(node: exp.Expr) -> Type:
 
 
 def implicit_name(node: exp.Expr) -> str:
-    """What a column or field is called if it has this value. Empty if it has no name."""
+    """Return what a column or field is called if it has this value, or "" if it gets no name."""
     if isinstance(node, exp.Alias | exp.PropertyEQ):
         return node.alias or node.name
     return bare(node).name if isinstance(bare(node), exp.Column | exp.Dot) else ""
@@ -139,7 +139,7 @@ def field_type(kind: Type | None, name: str) -> Type:
 
 
 def operation(node: exp.Expr) -> tuple[str, list[exp.Expr]] | None:
-    """The name that `signatures` gives to the node's operator or function, and its arguments."""
+    """Return the name that `signatures` gives to the node's operator or function, and its arguments."""
     match node:
         case exp.Anonymous():
             return node.name, node.expressions
@@ -153,10 +153,10 @@ def operation(node: exp.Expr) -> tuple[str, list[exp.Expr]] | None:
             return "IS_NULL", [node.this]
         case exp.In() if unnest := node.args.get("unnest"):
             return "IN_UNNEST", [node.this, *unnest.expressions]
-        case exp.Like(expression=exp.Any() | exp.All() as each):
-            is_list = isinstance(each.this, exp.Tuple | exp.Unnest | exp.Paren)
-            patterns = each.this.iter_expressions() if is_list else [each.this]
-            return f"LIKE_{each.key.upper()}", [node.this, *patterns]
+        case exp.Like(expression=exp.Any() | exp.All() as quantifier):
+            is_list = isinstance(quantifier.this, exp.Tuple | exp.Unnest | exp.Paren)
+            patterns = quantifier.this.iter_expressions() if is_list else [quantifier.this]
+            return f"LIKE_{quantifier.key.upper()}", [node.this, *patterns]
     name = _OPERATORS.get(type(node))
     return (name, list(node.iter_expressions())) if name else None
 
@@ -180,15 +180,17 @@ def _type(node: exp.Expr) -> Type | None:
             return _case_type(node)
         case exp.Struct() | exp.Tuple() if node.expressions:
             kinds = tuple(type_of(member) or INTEGER for member in members(node))
-            return Struct(tuple(implicit_name(each) * isinstance(node, exp.Struct) for each in node.expressions), kinds)
+            return Struct(
+                tuple(implicit_name(member) * isinstance(node, exp.Struct) for member in node.expressions), kinds
+            )
         case exp.Interval() if not (node.this and coerces(node.this, INTEGER)):
             raise Mistyped("INTERVAL takes an INTEGER and a unit, as in INTERVAL 90 MINUTE.")
         case exp.Dot(expression=exp.Identifier()):
             return field_type(type_of(node.this), node.name)
         case exp.Array(parent=exp.Cast() as typed) if isinstance(kind := named_type(typed.to), Array):
-            if all(coerces(each, kind.element) for each in node.expressions):  # As in ARRAY<DATE>['2024-01-01'].
-                for each in list(node.expressions):
-                    convert(each, kind.element)
+            if all(coerces(element, kind.element) for element in node.expressions):  # As in ARRAY<DATE>['2024-01-01'].
+                for element in list(node.expressions):
+                    convert(element, kind.element)
                 return kind
     return result_type(*_known_operation(node))
 
@@ -254,7 +256,7 @@ def _case_type(node: exp.Case) -> Type:
 
 
 def result_type(name: str, arguments: Sequence[exp.Expr], shown: str | None = None) -> Type:
-    """Of a call, whose arguments are converted where they stand. Raises Mistyped."""
+    """Return a call's type and convert its arguments where they stand, or raise Mistyped."""
     arguments = list(arguments)
     for overload in SIGNATURES[name]:
         parameters = overload.spread(len(arguments))
@@ -266,8 +268,8 @@ def result_type(name: str, arguments: Sequence[exp.Expr], shown: str | None = No
                 if kind and name not in ("IS", "IS_NULL"):
                     convert(argument, kind)
             return _instance(overload.result, member)
-        values = [each for each in zip(arguments, parameters, wanted, strict=True) if each[1] not in CONSTANTS]
-        if all(_fits(*each) for each in values) and (name != "EXTRACT" or DATE in parameters):
+        values = [slot for slot in zip(arguments, parameters, wanted, strict=True) if slot[1] not in CONSTANTS]
+        if all(_fits(*slot) for slot in values) and (name != "EXTRACT" or DATE in parameters):
             break  # The values choose the overload: a DATE does not become a DATETIME just to suit an HOUR.
     given = ", ".join(str(type_of(argument) or render(argument)) for argument in arguments)
     raise Mistyped(f"{shown or name.replace('IS_', 'IS ')} cannot take ({given}). {_advice(SIGNATURES[name])}")
@@ -279,7 +281,7 @@ def _letter(parameter: str) -> str | None:
 
 
 def _family_member(arguments: Sequence[exp.Expr], parameters: Sequence[str]) -> Type | None:
-    """The type that an overload's letter stands for, or None if there is none that will do."""
+    """Return the type that an overload's letter stands for, or None if there is none that will do."""
     letter, values = "T", []
     for argument, parameter in zip(arguments, parameters, strict=True):
         if found := _letter(parameter):
@@ -302,7 +304,7 @@ def _instance(parameter: str, member: Type) -> Type:
 
 
 def _wanted(argument: exp.Expr, parameter: str, member: Type) -> Type | None:
-    """None where the argument is judged as it is written."""
+    """Return the type that an argument must have, or None where it is judged as it is written."""
     if parameter in CONSTANTS:
         return None if argument.is_string else CONSTANTS[parameter].otherwise
     return _instance(parameter, member)

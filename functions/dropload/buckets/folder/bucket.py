@@ -161,7 +161,10 @@ class FolderBucket:
         return self._root / name
 
     def _walk(self, prefix: str, on_skipped: OnSkipped | None = None) -> Iterator[ObjectVersion]:
-        """With `on_skipped`, only the drop area is walked, and a subfolder that cannot be read is no fault."""
+        """Yield the files below a prefix, in name order.
+
+        With `on_skipped`, only the drop area is walked, and a subfolder that cannot be read is reported and skipped.
+        """
         ahead: list[str | ObjectVersion] = [prefix]
         while ahead:
             entry = ahead.pop()
@@ -177,21 +180,21 @@ class FolderBucket:
                         on_skipped(Skipped(entry, f"The folder cannot be read: {error.strerror}."))
 
     def _entries(self, folder: str) -> list[str | ObjectVersion]:
-        """A folder's files and the names of its subfolders, in order. Links could lead out, and are passed over."""
+        """List a folder's files and the names of its subfolders, in order. Links could lead out, and are skipped."""
         found: dict[str, str | ObjectVersion] = {}
         with suppress(*_MISSING), os.scandir(self._path(folder)) as listing:
-            for each in listing:
-                name = folder + each.name
+            for entry in listing:
+                name = folder + entry.name
                 with suppress(*_MISSING):
-                    if each.is_dir(follow_symlinks=False):
+                    if entry.is_dir(follow_symlinks=False):
                         found[f"{name}/"] = f"{name}/"
-                    elif stat.S_ISREG((status := each.stat(follow_symlinks=False)).st_mode):
+                    elif stat.S_ISREG((status := entry.stat(follow_symlinks=False)).st_mode):
                         found[name] = _stored(name, status)
         return [found[name] for name in sorted(found)]
 
     def _settled(self, files: list[ObjectVersion], on_skipped: OnSkipped) -> list[ObjectVersion]:
-        """The files that have not changed for a second, which is all that shows of a writer on another machine."""
-        ages = [time.time() - each.uploaded.timestamp() for each in files]
+        """Keep the files that have not changed for a second, since a writer on another machine shows no other sign."""
+        ages = [time.time() - file.uploaded.timestamp() for file in files]
         fresh = [age for age in ages if abs(age) < _SETTLE_SECONDS]
         if not fresh:
             return files
@@ -230,7 +233,7 @@ class FolderBucket:
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
-        """Makes a look and a rename one step. The system frees the lock of a killed process."""
+        """Hold the bucket's lock, so that a check and a rename are one step. A killed process frees its lock."""
         with self._threads, FileLock(self._root / STATE / "bucket.lock", timeout=60):
             yield
 
@@ -263,17 +266,17 @@ class _PinnedFile(io.RawIOBase):
 
 
 def _finished(files: list[ObjectVersion], on_skipped: OnSkipped) -> list[ObjectVersion]:
-    """The files that no process is seen to have open for writing."""
+    """Keep the files that no process is seen to have open for writing."""
     if not files:
         return []
     # The inode, since the file may have grown since it was listed.
-    writing = {(base, str(status.st_ino)) for base, status in open_for_writing({_base(each) for each in files})}
+    writing = {(base, str(status.st_ino)) for base, status in open_for_writing({_base(file) for file in files})}
     finished = []
-    for each in files:
-        if (_base(each), each.version.partition("-")[0]) in writing:
-            on_skipped(Skipped(each.name, "A program still has it open for writing.", each))
+    for file in files:
+        if (_base(file), file.version.partition("-")[0]) in writing:
+            on_skipped(Skipped(file.name, "A program still has it open for writing.", file))
         else:
-            finished.append(each)
+            finished.append(file)
     return finished
 
 

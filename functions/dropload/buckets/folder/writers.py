@@ -11,7 +11,10 @@ from contextlib import suppress
 
 
 def open_for_writing(base_names: Collection[str]) -> Iterator[tuple[str, os.stat_result]]:
-    """The base name and status of each such file. The cost follows the machine's open files, not the bucket's."""
+    """Yield the base name and status of each of these files that is open for writing.
+
+    The cost follows the number of the machine's open files, not the size of the bucket.
+    """
     for process in filter(str.isdigit, _entries("/proc")):
         for descriptor in _entries(f"/proc/{process}/fd"):
             link = f"/proc/{process}/fd/{descriptor}"

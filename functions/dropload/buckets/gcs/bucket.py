@@ -39,7 +39,7 @@ class GcsBucket:
         return f"gs://{self._bucket.name}/{self._prefix}{name}"
 
     def settings(self) -> storage.Bucket | None:
-        """The bucket's own settings, or None if this account may not read them."""
+        """Return the bucket's own settings, or None if this account may not read them."""
         with self._faults():
             try:
                 return self._bucket.client.get_bucket(self._bucket.name, retry=gcs_calls.RETRY)
@@ -232,7 +232,7 @@ class GcsBucket:
 
 class _Writer(BlobWriter):  # type: ignore[misc]
     def __del__(self) -> None:
-        """A file closes when it is collected, which here would publish half an object."""
+        """Do nothing. A file normally closes when it is collected, which here would publish half an object."""
 
     def terminate(self) -> None:
         """Cancel the upload at its own address. The client sends this to the address that starts uploads."""

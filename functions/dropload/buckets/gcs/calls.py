@@ -29,7 +29,7 @@ def tune(client: storage.Client) -> None:
 
 @contextmanager
 def faults(bucket: str, name: str | None = None) -> Iterator[None]:
-    """Raises VersionNotFound and PreconditionFailed about the named object, and Outage for all else."""
+    """Turn the client's errors into VersionNotFound or PreconditionFailed for the named object, or else Outage."""
     try:
         yield
     except NotFound as error:

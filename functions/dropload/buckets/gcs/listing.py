@@ -29,7 +29,7 @@ _SAME_MOMENT = timedelta(milliseconds=250)
 
 
 def list_drops(bucket: storage.Bucket, prefix: str) -> list[storage.Blob]:
-    """One listing of the top folder, and one for each run of subfolders between dropload's own."""
+    """List the drops, with one listing of the top folder and one for each run of subfolders between dropload's own."""
 
     def versions(**filters: str) -> Any:
         return bucket.list_blobs(prefix=prefix, versions=True, fields=FIELDS, retry=gcs_calls.RETRY, **filters)

@@ -33,7 +33,7 @@ _READ_TRIES = 3
 
 
 def s3_client(endpoint: str | None = None) -> "S3Client":
-    """Credentials, region and by default the endpoint come from the usual AWS settings."""
+    """Make a client whose credentials, region and default endpoint come from the usual AWS settings."""
     config = Config(max_pool_connections=CONNECTIONS, retries={"mode": "standard", "total_max_attempts": 6})
     try:
         return boto3.Session().client("s3", endpoint_url=endpoint, config=config)
@@ -155,9 +155,12 @@ class S3Bucket:
             return stored_from(name, self._client.head_object(**self._place(name)))
 
     def _delete_older(self, name: str, version_id: str) -> None:
-        """Or else the one before would come back to life. Among drops that is right: it is still to be loaded."""
+        """Delete the versions older than this one, which would otherwise come back to life.
+
+        This is not for drops, where an older version is still to be loaded.
+        """
         with faults(self._name):
-            ids = [each["VersionId"] for each in self._listing.history(self._prefix + name) if "ETag" in each]
+            ids = [entry["VersionId"] for entry in self._listing.history(self._prefix + name) if "ETag" in entry]
         for older in ids[ids.index(version_id) + 1 :] if version_id in ids else ():
             self._delete_by_id(name, older)
 
@@ -231,7 +234,10 @@ class S3Bucket:
         return content
 
     def _download(self, name: str, **which: Any) -> tuple[bytes, Any]:
-        """The client checks the length, and the checksum of a whole object, but does not retry a broken body."""
+        """Download with retries.
+
+        The client checks the length, and the checksum of a whole object, but does not retry a broken body.
+        """
         with faults(self._name, name):
             for _ in range(_READ_TRIES - 1):
                 with suppress(IncompleteReadError, ReadTimeoutError, ResponseStreamingError):
@@ -273,5 +279,5 @@ class S3Bucket:
 
 
 def _ascii_only(metadata: dict[str, str]) -> dict[str, str]:
-    """The client reads other metadata, but refuses to write it."""
+    """Keep only ASCII metadata. The client reads other metadata, but refuses to write it."""
     return {key: value for key, value in metadata.items() if f"{key}{value}".isascii()}

@@ -57,7 +57,7 @@ def stored_from(name: str, answer: Mapping[str, Any], later_in_its_second: int =
 
 @contextmanager
 def faults(bucket: str, name: str | None = None) -> Iterator[None]:
-    """Raises VersionNotFound and PreconditionFailed about the named object, and Outage for all else."""
+    """Turn the client's errors into VersionNotFound or PreconditionFailed for the named object, or else Outage."""
     try:
         yield
     except ClientError as error:

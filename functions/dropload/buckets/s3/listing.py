@@ -24,7 +24,7 @@ class Listing:
 
     def drops(self) -> list[ObjectVersion]:
         pages = list(self._pages(Prefix=self._prefix, Delimiter="/"))
-        folders = {each["Prefix"] for page in pages for each in page.get("CommonPrefixes", ())}
+        folders = {folder["Prefix"] for page in pages for folder in page.get("CommonPrefixes", ())}
         others = sorted(folders - {self._prefix + own for own in OWN_FOLDERS})
         for more in in_parallel(lambda folder: list(self._pages(Prefix=folder)), others):
             pages += more
@@ -35,14 +35,14 @@ class Listing:
         return [stored for key in sorted(histories) for stored in self._not_withdrawn(key, histories[key])]
 
     def live(self, prefix: str) -> Iterator[ObjectVersion]:
-        """Only the listing of versions gives their ids."""
+        """Yield the live objects below a prefix. This lists versions, since only that listing gives their ids."""
         for page in self._pages(Prefix=self._prefix + prefix):
             for entry in page.get("Versions", ()):
                 if entry["IsLatest"] and not is_placeholder(entry["Key"]):
                     yield stored_from(entry["Key"].removeprefix(self._prefix), entry)
 
     def history(self, key: str, page_size: int = 1000) -> list[Entry]:
-        """Newest first, though within a page the client puts delete markers after versions."""
+        """List a key's versions newest first, though within a page the client puts delete markers after versions."""
         found = []
         for page in self._pages(Prefix=key, MaxKeys=page_size):
             entries = _entries([page])
@@ -52,12 +52,17 @@ class Listing:
         return found
 
     def _not_withdrawn(self, key: str, entries: list[Entry]) -> list[ObjectVersion]:
-        """Oldest first. A version was deleted by hand if a delete marker comes straight after it."""
-        marker_times = {each["LastModified"] for each in entries if "ETag" not in each and not each["IsLatest"]}
-        if any("ETag" in each and not each["IsLatest"] and each["LastModified"] in marker_times for each in entries):
+        """List the versions that were not deleted by hand, oldest first.
+
+        A version was deleted by hand if a delete marker comes straight after it.
+        """
+        marker_times = {entry["LastModified"] for entry in entries if "ETag" not in entry and not entry["IsLatest"]}
+        if any(
+            "ETag" in entry and not entry["IsLatest"] and entry["LastModified"] in marker_times for entry in entries
+        ):
             newest_first = self.history(key, page_size=1)  # times cannot tell, but the service's own order does
         else:
-            newest_first = sorted(entries, key=lambda each: (each["IsLatest"], each["LastModified"]), reverse=True)
+            newest_first = sorted(entries, key=lambda entry: (entry["IsLatest"], entry["LastModified"]), reverse=True)
         kept = []
         later: Counter[object] = Counter()
         for successor, entry in zip([None, *newest_first], newest_first, strict=False):

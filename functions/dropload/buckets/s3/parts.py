@@ -37,7 +37,7 @@ class Multipart:
         self._parts.append(_part(number, sent))
 
     def copy_from(self, source: Mapping[str, Any], size: int) -> None:
-        """Raises the client's own errors, for the caller to judge."""
+        """Copy an object into this upload, in parts. The client's own errors are left for the caller to judge."""
         step = max(COPIED_PART, size // _MOST_PARTS + 1)
 
         def copy_part(start: int) -> Any:
@@ -49,7 +49,7 @@ class Multipart:
         self._parts = in_parallel(copy_part, range(0, size, step))
 
     def complete(self, **condition: Any) -> None:
-        """Raises the client's own errors, for the caller to judge."""
+        """Publish the object. The client's own errors are left for the caller to judge."""
         self._client.complete_multipart_upload(**self._upload, MultipartUpload={"Parts": self._parts}, **condition)
 
     def finish(self) -> ObjectVersion:

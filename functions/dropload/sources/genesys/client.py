@@ -51,7 +51,10 @@ class GenesysClient:
         return {} if gone or response.status_code == 204 else self.http.json(response)
 
     def entities(self, path: str, *, may_be_gone: bool = False, **parameters: str) -> Iterator[dict[str, Any]]:
-        """Pages are asked for by number: `nextUri` could lead to another host."""
+        """Yield the entities of every page.
+
+        Pages are asked for by number, since `nextUri` could lead to another host.
+        """
         for number in count(1):
             paging = {"pageSize": PAGE_SIZE, "pageNumber": number}
             page = self.call("GET", path, may_be_gone=may_be_gone, params=parameters | paging)

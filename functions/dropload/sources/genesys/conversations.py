@@ -50,7 +50,7 @@ def query(client: GenesysClient, window: Window, **filters: object) -> Iterator[
 def query_by_id(
     client: GenesysClient, starts: Sequence[tuple[str, datetime]], now: datetime
 ) -> Iterator[Conversations]:
-    """A query finds a conversation only through the day that it started."""
+    """Fetch conversations by id, a day at a time, since a query finds one only through the day that it started."""
     by_day = defaultdict(list)
     for conversation_id, start in starts:
         by_day[midnight(start)].append(conversation_id)

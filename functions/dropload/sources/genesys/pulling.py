@@ -47,10 +47,10 @@ def pull_listing(table: Flat, deployment: Deployment, limits: Limits) -> TaskRes
         path = _PATHS[table.name]
         entities = client.entities(path, state="any") if table is tables.USERS else client.entities(path)
         while some := list(islice(entities, _ROWS_A_PAGE)):
-            for each in some if "member_ids" in table.columns else ():
-                members = client.entities(f"{path}/{quote(each['id'], safe='')}/members", may_be_gone=True)
-                each["memberIds"] = sorted({member["id"] for member in members})
-            yield page_of(table.columns, [row_of(table, each) for each in some])
+            for entity in some if "member_ids" in table.columns else ():
+                members = client.entities(f"{path}/{quote(entity['id'], safe='')}/members", may_be_gone=True)
+                entity["memberIds"] = sorted({member["id"] for member in members})
+            yield page_of(table.columns, [row_of(table, entity) for entity in some])
         yield Reached(Cursor(), last=True)
 
     report = _run(deployment, limits, table.name, read)
@@ -73,7 +73,7 @@ def next_start(name: str, deployment: Deployment, asked: Mapping[str, TaskValue]
 
 
 def _details(name: str, deployment: Deployment, asked: Mapping[str, TaskValue]) -> "_Details":
-    start, end = (asked.get(each) for each in ("start_date", "end_date"))
+    start, end = (asked.get(setting) for setting in ("start_date", "end_date"))
     assert isinstance(start, datetime | None)
     assert isinstance(end, datetime | None)
     if start and end and start > end:
@@ -82,7 +82,7 @@ def _details(name: str, deployment: Deployment, asked: Mapping[str, TaskValue]) 
 
 
 def _finished(report: Report) -> bool:
-    return all(each.status is not Status.WAITING for each in report.files)
+    return all(file.status is not Status.WAITING for file in report.files)
 
 
 def _connection(deployment: Deployment) -> Connection:
@@ -113,7 +113,7 @@ def _run(deployment: Deployment, limits: Limits, name: str, read: Read) -> Repor
 
 
 def _cursor(mark: datetime | None, origin: datetime | None, corrected: datetime, part: Window | None = None) -> Cursor:
-    """`part` is what has been read so far of a range that is under way."""
+    """Build the cursor to store. `part` is what has been read so far of a range that is under way."""
     return Cursor(
         tracks=Mode.WINDOWS,
         mark=stored_mark(mark),
@@ -125,7 +125,7 @@ def _cursor(mark: datetime | None, origin: datetime | None, corrected: datetime,
 
 
 def _corrections_from(cursor: Cursor) -> datetime | None:
-    """The earliest loaded time whose conversations may have been corrected since they were last read."""
+    """Return the earliest loaded time whose conversations may have been corrected since they were last read."""
     read = cursor.corrected or cursor.marked_time()
     return read and max(read - _CORRECTED_FOR, cursor.origin or EPOCH)
 
@@ -153,13 +153,13 @@ class _Details:
         fetch = conversations.from_datalake if lake else conversations.query
         ends = edges(start, _CHUNK[self.name], ZoneInfo("UTC"), Window(start, until))
         for end in ends:
-            yield from (details_page(each, copies) for each in fetch(client, Window(start, end)))
+            yield from (details_page(page, copies) for page in fetch(client, Window(start, end)))
             start, mark = end, max(mark or end, end) if moves else mark
             if end < until:
                 covered = Window(first, end)
                 yield Reached(_cursor(mark, origin, corrected, covered), window=covered)
         if not lake:
-            yield from (details_page(each, copies) for each in self._begun_earlier(client, Window(first, until), now))
+            yield from (details_page(page, copies) for page in self._begun_earlier(client, Window(first, until), now))
         if until == now and first <= (_corrections_from(cursor) or first):
             corrected = now
         yield Reached(_cursor(mark, origin, corrected), last=True, window=Window(first, until))
@@ -175,17 +175,19 @@ class _Details:
         return min(usual, _corrections_from(cursor) or usual) if is_due else usual
 
     def _begun_earlier(self, client: GenesysClient, window: Window, now: datetime) -> Iterator[list[dict[str, Any]]]:
-        """Those that a query of the window cannot find: reopened ones, and those that had not ended."""
+        """Yield the conversations that a query of the window cannot find: those reopened, and those still open."""
         seen = set()
         started = Window(window.start - _OPEN_FOR_AT_MOST, window.start)
         for some in conversations.query_active(client, started, window) if window.start < window.end else ():
-            seen |= {each.get("conversationId") for each in some}
+            seen |= {conversation.get("conversationId") for conversation in some}
             yield some
-        still_open = [each for each in self._open_before(window.start, now) if each[0] not in seen]
+        still_open = [
+            id_and_start for id_and_start in self._open_before(window.start, now) if id_and_start[0] not in seen
+        ]
         yield from conversations.query_by_id(client, still_open, now)
 
     def _open_before(self, moment: datetime, now: datetime) -> list[tuple[str, datetime]]:
-        """Loaded conversations that had not ended, and that the window no longer reaches."""
+        """List the loaded conversations that had not ended, and that the window no longer reaches."""
         warehouse = self.deployment.warehouse
         table = genesys_integrations(self.deployment.config)[self.name].table
         if warehouse.identity(table) is None:

@@ -67,22 +67,24 @@ def _records(conversation: Json) -> Iterator[tuple[Flat, Json]]:
 
 
 def details_plan(integration: Integration, table: Table) -> Plan:
-    """Segments have no id, so a conversation's rows are replaced together, by those of its last copy."""
+    """Plan a commit that replaces each conversation's rows together, by its last copy, since segments have no id."""
     # Only the data lake gives attributes, and a query must not wipe them.
     filled = [
-        each for each in tables.DETAILS if each is not tables.ATTRIBUTES or integration.name == tables.FROM_DATALAKE
+        detail
+        for detail in tables.DETAILS
+        if detail is not tables.ATTRIBUTES or integration.name == tables.FROM_DATALAKE
     ]
     specs = [
         TableSpec(
-            table=replace(table, name=each.name),
-            fields=tuple(Field(name, ColumnType(kind)) for name, (kind, _) in each.columns.items()),
+            table=replace(table, name=detail.name),
+            fields=tuple(Field(name, ColumnType(kind)) for name, (kind, _) in detail.columns.items()),
             owner=tables.QUERIED,
-            partition_by=each.partition_by,
+            partition_by=detail.partition_by,
             partition_if_new=True,
             cluster_by=("conversation_id",),
             reloadable=False,
         )
-        for each in filled
+        for detail in filled
     ]
     last_copies = f"SELECT MAX({COPY_COLUMN}) FROM {STAGED} GROUP BY conversation_id"
     steps = []

@@ -152,7 +152,7 @@ FROM_DATALAKE = "genesys_datalake"
 
 
 def genesys_connection(config: Config) -> Connection | None:
-    return next((each for each in connections_of(config).values() if each.kind is Kind.GENESYS), None)
+    return next((connection for connection in connections_of(config).values() if connection.kind is Kind.GENESYS), None)
 
 
 @parsed_once
@@ -181,4 +181,4 @@ def genesys_integrations(config: Config) -> dict[str, Integration]:
         return integration(name, STAGED_TYPES, "conversation_id", CONVERSATIONS.name)
 
     built = [*map(listing, (QUEUES, USERS, GROUPS)), details(QUERIED), details(FROM_DATALAKE)]
-    return {each.name: each for each in built}
+    return {integration.name: integration for integration in built}

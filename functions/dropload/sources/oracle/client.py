@@ -27,7 +27,7 @@ _TYPES = {
 
 
 def column_type(name: object) -> ColumnType:
-    """Text holds whatever a type that is not known here does."""
+    """Return the column type for one of Oracle's type names. An unknown one is STRING, which holds anything."""
     return _TYPES.get("".join(filter(str.isalpha, str(name))).lower(), ColumnType.STRING)
 
 
@@ -84,4 +84,4 @@ class OracleClient:
 
 def _too_large(response: requests.Response) -> bool:
     words = (b"poor performing query", b"too many rows", b"too much data")
-    return not response.ok and any(each in response.content.lower() for each in words)
+    return not response.ok and any(word in response.content.lower() for word in words)

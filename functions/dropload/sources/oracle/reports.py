@@ -22,7 +22,7 @@ _QUOTED_TIME = re.compile(r"'(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d:\d\d(?:\.\d+)?)(
 
 class ReportReader:
     def __init__(self, client: OracleClient, source: SourceSettings, *, in_utc: bool) -> None:
-        """`in_utc`: a time with no zone is in UTC, as it was asked for."""
+        """Set up the reader. With `in_utc`, a time that has no zone is in UTC, as it was asked for."""
         self._client, self._source, self._in_utc = client, source, in_utc
 
     def columns(self, selection: Selection) -> list[SourceColumn]:
@@ -44,7 +44,10 @@ class ReportReader:
         return (id_page for id_page in self.by_id(selection, IdRange()) if isinstance(id_page, Page))
 
     def by_id(self, selection: Selection, ids: IdRange) -> Iterator[Page | Through]:
-        """Each range's width is aimed by what the one before held, so a gap costs one request."""
+        """Read the rows in rising ranges of ids.
+
+        Each range's width follows from what the one before held, so a gap costs one request.
+        """
         low, high, rows = self._plan(selection)
         if low is None or high is None:
             return

@@ -20,7 +20,7 @@ _ROWS_TO_TELL_BY = 1000
 
 class RoqlReader:
     def __init__(self, client: OracleClient, source: SourceSettings, wanted: Sequence[str]) -> None:
-        """`wanted` holds the paths of the fields to fetch from an object; none: all."""
+        """Set up the reader. `wanted` holds the paths of the fields to fetch from an object, or is empty for all."""
         assert source.id_column
         self._client, self._source, self.id = client, source, source.id_column
         self._paths = [] if source.query else list(dict.fromkeys(wanted))

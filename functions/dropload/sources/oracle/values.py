@@ -16,7 +16,7 @@ _DATED = {
 
 
 def type_of_texts(name: str, texts: Sequence[object]) -> ColumnType:
-    """A field's type by its values or, while it has none, by its name."""
+    """Guess a field's type by its values or, while it has none, by its name."""
     values = [str(text) for text in texts if text not in (None, "")]
     for kind, (form, ending) in _DATED.items():
         if all(map(form.fullmatch, values)) if values else name.endswith(ending):

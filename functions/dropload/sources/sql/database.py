@@ -51,7 +51,7 @@ class Database:
         logins = {name: settings.value(name) for name in ("user", "password") if name in settings.written}
         with at_setting(f"connections.{settings.name}.url"):
             url = _located(_parsed(written), folder).set(username=logins.get("user"), password=logins.get("password"))
-            hidden = (each for name, values in url.normalized_query.items() if _is_secret(name) for each in values)
+            hidden = (value for name, values in url.normalized_query.items() if _is_secret(name) for value in values)
             self._secrets = [url.password or "", *hidden]
             self._engine = _engine(url, settings.timeout)
         self.dialect = self._engine.dialect.name
@@ -62,7 +62,7 @@ class Database:
 
     @contextmanager
     def transaction(self, *, reads_cells: bool = False) -> Iterator[sa.Connection]:
-        """Short, so that a long extract holds no locks and no old snapshot."""
+        """Open a transaction. Keep it short, so that a long extract holds no locks and no old snapshot."""
         try:
             with self._connect() as connection:
                 if self.dialect == "postgresql":
@@ -86,7 +86,7 @@ class Database:
                 yield self._filled(shape, rows)
 
     def shape(self, statement: sa.Executable, parameters: Mapping[str, object]) -> Result:
-        """The columns of a statement, which is started and left at its first row."""
+        """Return the columns of a statement, which is started and left at its first row."""
         with self._streaming(statement, parameters, 1) as cursor:
             return _shape_of(cursor)
 
@@ -150,10 +150,10 @@ def _shape_of(cursor: sa.CursorResult[Any]) -> Result:
 
 
 def _code_of(error: BaseException) -> str:
-    """The error's class and the database's number for it, neither of which can hold a cell."""
-    numbers = [each for each in error.args[:1] if isinstance(each, int)]
+    """Return the error's class and the database's number for it, neither of which can reveal a cell."""
+    numbers = [argument for argument in error.args[:1] if isinstance(argument, int)]
     codes = [getattr(error, name, None) for name in ("sqlstate", "sqlite_errorname")]
-    return " ".join(str(each) for each in (type(error).__name__, *numbers, *codes) if each)
+    return " ".join(str(part) for part in (type(error).__name__, *numbers, *codes) if part)
 
 
 def _is_secret(option: str) -> bool:
@@ -177,7 +177,10 @@ def _parsed(written: str) -> sa.URL:
 
 
 def _located(url: sa.URL, folder: ConfigFolder) -> sa.URL:
-    """SQLite would look beside the working directory, and create a file that is missing."""
+    """Resolve an SQLite path against the config's folder.
+
+    SQLite itself would look beside the working directory, and create a file that is missing.
+    """
     if url.get_backend_name() != "sqlite" or "uri" in url.query:
         return url
     path = folder.locate(url.database or "")

@@ -29,7 +29,7 @@ class _Instant(sa.TypeDecorator[datetime]):
 
 
 def is_instant(described: Sequence[Any]) -> bool:
-    """Whether a column of a cursor's description is a TIMESTAMP, which is sent in the session's zone and names none."""
+    """Return whether a described column is a TIMESTAMP, which is sent in the session's zone and names none."""
     return bool(described[1] == _TIMESTAMP)
 
 
@@ -38,12 +38,12 @@ def is_dated(described: Sequence[Any]) -> bool:
 
 
 def instant(column: sa.ColumnElement[Any]) -> sa.ColumnElement[datetime]:
-    """A TIMESTAMP as it is stored, whatever the session's zone, and also in the hour that a clock change repeats."""
+    """Select a TIMESTAMP as it is stored, whatever the session's zone, even in the hour that clocks repeat."""
     return sa.func.unix_timestamp(column, type_=_Instant())
 
 
 def exact_form(name: str, described: Sequence[Any]) -> sa.ColumnElement[Any] | None:
-    """What to select in place of a column whose values would come in a form that cannot be read for sure."""
+    """Return what to select in place of a column whose values would come in an ambiguous form."""
     if is_instant(described):
         return instant(sa.column(name))
     if described[1] == _BIT and described[3] != 1:  # it comes as bits, but its MAX as digits
@@ -52,7 +52,7 @@ def exact_form(name: str, described: Sequence[Any]) -> sa.ColumnElement[Any] | N
 
 
 def not_before(column: sa.ColumnElement[Any], moment: datetime) -> sa.ColumnElement[bool]:
-    """The first condition can use an index; the second is exact."""
+    """Write `column >= moment` as two conditions: the first can use an index, and the second is exact."""
     seconds = max(0, int(moment.timestamp()))
     roughly = column >= sa.func.from_unixtime(max(0, seconds - _LONGEST_CLOCK_CHANGE))
     return sa.and_(roughly, sa.func.unix_timestamp(column) >= seconds)
@@ -63,7 +63,7 @@ def is_zero_date(column: sa.ColumnElement[Any]) -> sa.ColumnElement[bool]:
 
 
 def meant(described: Sequence[Any], values: Sequence[Any]) -> Sequence[Any]:
-    """One column's values, given its entry in the cursor's description."""
+    """Convert one column's values from the driver's forms, given its entry in the cursor's description."""
     code, size = described[1], described[3]
     if is_dated(described):
         return _changed(values, str, _none_if_zero)
@@ -81,7 +81,7 @@ def _changed(values: Sequence[Any], kind: type, change: Callable[[Any], object])
 
 
 def _none_if_zero(text: str) -> str | None:
-    """A driver leaves as text what is no date. Only all zeros mean that there is none."""
+    """Return None for a date of all zeros, which means that there is none. Other invalid dates stay text."""
     return text if text.strip("0-:. ") else None
 
 
@@ -90,7 +90,7 @@ def _flag(bits: bytes) -> bool:
 
 
 def _clock_time(span: timedelta) -> str:
-    """As the database writes it: a TIME may be negative, or longer than a day."""
+    """Format a TIME as the database does. It may be negative, or longer than a day."""
     minutes, seconds = divmod(abs(span) // timedelta(seconds=1), 60)
     fraction = f".{abs(span).microseconds:06}" if span.microseconds else ""
     return f"{'-' if span.days < 0 else ''}{minutes // 60:02}:{minutes % 60:02}:{seconds:02}{fraction}"

@@ -34,7 +34,7 @@ _SQLITE_TIME = "%Y-%m-%d %H:%M:%f"
 
 class SqlReader:
     def __init__(self, database: Database, source: SourceSettings, wanted: Sequence[str]) -> None:
-        """`wanted` names the columns to fetch; none: all."""
+        """Set up the reader. `wanted` names the columns to fetch, or is empty for all."""
         self._database, self._source = database, source
         self._relation = Relation(source, database.dialect)
         self._wanted = {fold(name) for name in wanted}

@@ -49,7 +49,7 @@ class Relation:
         return _users_sql(self._chunked(self.source.query or "", selection))
 
     def statement(self, select: sa.Select[Any], selection: Selection, *, filtered: bool = True) -> sa.Executable:
-        """The select, which names only columns, over the rows that meet the `filter`."""
+        """Complete a select, which names only columns, so that it reads the rows that meet the `filter`."""
         source = self.source
         if source.filter and filtered:
             select = select.where(_users_sql(self._chunked(source.filter, selection), "({})"))

@@ -24,7 +24,11 @@ class SqlSite:
         with self._database.transaction() as connection:
             inspector = sa.inspect(connection)
             names = []
-            for schema in (each for each in inspector.get_schema_names() if each.lower() not in _SYSTEM_SCHEMAS):
+            for schema in (
+                schema_name
+                for schema_name in inspector.get_schema_names()
+                if schema_name.lower() not in _SYSTEM_SCHEMAS
+            ):
                 prefix = "" if schema == inspector.default_schema_name else f"{schema}."
                 names += [
                     prefix + name for name in inspector.get_table_names(schema) + inspector.get_view_names(schema)

@@ -32,7 +32,7 @@ class Subquery(NamedTuple):
 
 
 def tokens_of(sql: str) -> list[Token]:
-    """Without comments, and without semicolons at either end."""
+    """Split SQL into tokens, leaving out comments and the semicolons at either end."""
     tokens: list[Token] = []
     closers: list[str] = []
     for found in _TOKENS.finditer(sql):
@@ -58,7 +58,7 @@ def names_window(sql: str) -> bool:
 
 
 def for_sqlalchemy(sql: str) -> str:
-    """With every other colon escaped, as in '12:30', '{"a":1}' and x::int, and nothing after the last word."""
+    """Escape colons that mark no parameter, as in '12:30' and x::int, and cut what follows the last word."""
     tokens = tokens_of(sql)
     return _PIECES.sub(
         lambda piece: piece["bound"] or piece[0].replace(":", r"\:"), sql[: tokens[-1].end if tokens else 0]
@@ -66,7 +66,10 @@ def for_sqlalchemy(sql: str) -> str:
 
 
 def as_subquery(sql: str, dialect: str, *, keep_order: bool = False) -> Subquery:
-    """SQL Server and Hive take no WITH in a subquery; SQL Server takes no OPTION or bare ORDER BY there either."""
+    """Split a query into what can be a subquery and what must stay outside it.
+
+    SQL Server and Hive take no WITH in a subquery. SQL Server takes no OPTION or bare ORDER BY there either.
+    """
     outer = [token for token in tokens_of(sql) if not token.depth and not token.is_name]
     first = _main_query(outer)
     before, outer = sql[outer[0].start : outer[first].start], outer[first:]
@@ -85,7 +88,7 @@ def as_subquery(sql: str, dialect: str, *, keep_order: bool = False) -> Subquery
 
 
 def _main_query(outer: list[Token]) -> int:
-    """The place of the first token after the WITH clause."""
+    """Return the position of the first token after the WITH clause."""
     if outer[0].text != "WITH":
         return 0
     for place, token in enumerate(outer):

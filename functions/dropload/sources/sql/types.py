@@ -33,7 +33,7 @@ _FAMILIES = {
 
 
 def postgres_column(name: str, described: Sequence[Any]) -> SourceColumn:
-    """From its entry in a cursor's description."""
+    """Build a PostgreSQL column from its entry in a cursor's description."""
     kind = next((kind for kind, oids in _POSTGRES_OIDS.items() if described[1] in oids), ColumnType.STRING)
     return _decimal_column(name, described[4], described[5]) if kind is ColumnType.NUMERIC else SourceColumn(name, kind)
 
@@ -54,7 +54,7 @@ def reflected_column(name: str, declared: TypeEngine[object] | None) -> SourceCo
 
 
 def _decimal_column(name: str, precision: int | None, scale: int | None) -> SourceColumn:
-    """Only text keeps every digit of a decimal that is wider than NUMERIC."""
+    """Build a decimal column. One that is wider than NUMERIC becomes text, which keeps every digit."""
     is_whole = bool(precision) and not scale
     if precision and not fits_numeric(precision - (scale or 0), scale or 0):
         return SourceColumn(name, ColumnType.STRING, kept=ColumnType.NUMERIC, is_whole=is_whole)

@@ -32,13 +32,16 @@ _BY_CONSTANT = {"NTILE", "LAG", "LEAD", "NTH_VALUE", "PERCENTILE_DISC"}
 
 
 def is_aggregate(node: exp.Expr) -> bool:
-    """Or a window function."""
+    """Return whether the node calls an aggregate or a window function."""
     named = isinstance(node, exp.Anonymous) and (node.name in AGGREGATES or node.name in WINDOW_FUNCTIONS)
     return named or isinstance(node, exp.Window)
 
 
 def sort_key(value: Sql, ordered: exp.Expr, *, written: str | None = None, single: bool = False) -> str:
-    """GoogleSQL sorts NULL, then NaN, before the numbers. `single`: DuckDB allows no second key here to do so."""
+    """Write an ORDER BY key that sorts NULL, then NaN, before the numbers, as GoogleSQL does.
+
+    NaN needs a second key. `single` leaves that out, for the places where DuckDB allows only one.
+    """
     only(ordered, "this", "desc", "nulls_first")
     if value.type not in ORDERED:
         raise Mistyped(f"ORDER BY cannot take a {value.type}.")
@@ -52,8 +55,8 @@ def sort_key(value: Sql, ordered: exp.Expr, *, written: str | None = None, singl
 def check_groupable(kind: Type, clause: str) -> None:
     if kind == JSON:
         raise Mistyped(f"{clause} cannot take JSON. Use TO_JSON_STRING or JSON_VALUE.")
-    for each in kind.types if isinstance(kind, Struct) else [kind.element] if isinstance(kind, Array) else []:
-        check_groupable(each, clause)
+    for inner in kind.types if isinstance(kind, Struct) else [kind.element] if isinstance(kind, Array) else []:
+        check_groupable(inner, clause)
 
 
 def whole_number(node: exp.Expr | None, clause: str) -> int:
@@ -78,7 +81,7 @@ class Call:
     @property
     def operands(self) -> list[exp.Expr]:
         window = self.window or {}
-        keys = [each.this for each in (*self.order, *window.get("order", ()))]
+        keys = [key.this for key in (*self.order, *window.get("order", ()))]
         return [*self.arguments, *keys, *window.get("partition_by", ()), *(self.having[1:] if self.having else ())]
 
 
@@ -87,13 +90,13 @@ def take_apart(node: exp.Expr, windows: Mapping[str, exp.Expr]) -> Call:
     if not is_aggregate(function):
         raise unsupported(f"{render(function).partition('(')[0].upper()} as a window function")
     call = Call(function.name, window=_window(node, windows) if isinstance(node, exp.Window) else None)
-    for each in list(function.find_all(exp.IgnoreNulls, exp.RespectNulls)):  # The parser puts it at any depth.
-        if each.find_ancestor(exp.Anonymous) is function:
-            call.nulls = "IGNORE" if isinstance(each, exp.IgnoreNulls) else "RESPECT"
-            each.replace(each.this)
+    for modifier in list(function.find_all(exp.IgnoreNulls, exp.RespectNulls)):  # The parser puts it at any depth.
+        if modifier.find_ancestor(exp.Anonymous) is function:
+            call.nulls = "IGNORE" if isinstance(modifier, exp.IgnoreNulls) else "RESPECT"
+            modifier.replace(modifier.this)
     for argument in function.expressions:
         _unwrap(argument, call)
-    if call.name == "COUNT" and [type(each) for each in call.arguments] == [exp.Star]:
+    if call.name == "COUNT" and [type(argument) for argument in call.arguments] == [exp.Star]:
         call.arguments = [exp.true()]
     if call.name in ("MAX_BY", "MIN_BY") and len(call.arguments) == 2:
         call.name, call.having = "ANY_VALUE", (call.name[:3].lower(), call.arguments.pop())
@@ -140,20 +143,20 @@ def _window(node: exp.Expr, windows: Mapping[str, exp.Expr]) -> dict[str, list[e
     if name := node.text("alias").lower():
         if name not in windows:
             raise Mistyped(f"There is no window named {name}.")
-        clauses = _window(windows[name].copy(), {key: each for key, each in windows.items() if key != name})
+        clauses = _window(windows[name].copy(), {key: other for key, other in windows.items() if key != name})
     order, spec = node.args.get("order"), node.args.get("spec")
     own = {"partition_by": node.args.get("partition_by"), "order": order and order.expressions, "spec": spec and [spec]}
     return clauses | {key: parts for key, parts in own.items() if parts}
 
 
 def aggregate_sql(call: Call, emit: Emit) -> Sql:
-    """Of a call whose operands are typed."""
+    """Write the SQL of an aggregate call whose operands are typed."""
     holder = exp.Anonymous(this=call.name, expressions=call.arguments)  # where converted arguments take their places
     given = type_of(call.arguments[0]) if call.arguments else None
     if call.name == "PERCENTILE_CONT" and NUMERIC in map(type_of, call.arguments[1:]):
         raise unsupported("PERCENTILE_CONT at a NUMERIC fraction")  # Its result would be a NUMERIC.
     kind = result_type(call.name, call.arguments)
-    values = [emit(each) for each in holder.expressions]
+    values = [emit(argument) for argument in holder.expressions]
     if call.distinct:
         check_groupable(values[0].type, "DISTINCT")
         if kind == INTERVAL and call.name in ("SUM", "AVG"):  # Its parts are added up one by one.
@@ -167,8 +170,8 @@ def aggregate_sql(call: Call, emit: Emit) -> Sql:
 
 
 def _caller(call: Call, values: list[Sql], emit: Emit) -> Callable[..., str]:
-    """A function that writes a call of one of DuckDB's aggregates, with this call's clauses."""
-    keys = [sort_key(emit(each.this), each) for each in call.order]
+    """Return a function that writes a call of one of DuckDB's aggregates, with this call's clauses."""
+    keys = [sort_key(emit(ordered.this), ordered) for ordered in call.order]
     if call.distinct and call.order:
         if len(keys) > 1 or not_nan(emit(call.order[0].this), call.name) != values[0]:
             raise Mistyped(f"{call.name} with DISTINCT can be ordered only by its own value.")
@@ -213,13 +216,13 @@ def _result(call: Call, values: list[Sql], written: Callable[..., str], emit: Em
 
 
 def _added(name: str, value: Sql, written: Callable[..., str]) -> str:
-    """SUM or AVG."""
+    """Write the SQL of SUM or AVG."""
     if value.type == FLOAT:
         overflows = f"isinf({written(name, value)}) AND isfinite({written('max', f'abs({value})')})"
         return f"IF({overflows}, {fail(f'FLOAT overflow in {name}.')}, {written(name, value)})"
     divide: Template
     if value.type == INTERVAL:
-        total, divide = from_parts(*(written("sum", each) for each in parts_of(value))), divided
+        total, divide = from_parts(*(written("sum", part) for part in parts_of(value))), divided
     elif value.type == NUMERIC:
         total, divide = written("sum", value), divide_exactly
     else:
@@ -239,19 +242,21 @@ def _listed(call: Call, values: list[Sql], written: Callable[..., str]) -> str:
 
 
 def _over(window: dict[str, list[exp.Expr]], emit: Emit) -> str:
-    parts = [emit(each) for each in window.get("partition_by", ())]
+    parts = [emit(partition) for partition in window.get("partition_by", ())]
     for part in parts:
         check_groupable(part.type, "PARTITION BY")
     frame = "".join(map(_frame, window.get("spec", ())))
     by_distance = frame.startswith("RANGE") and any(map(str.isdecimal, frame))
     keys = []
-    for each in window.get("order", ()):
-        key = emit(each.this)
+    for ordered in window.get("order", ()):
+        key = emit(ordered.this)
         if by_distance and key.type not in NUMBERS:
             raise Mistyped(f"A RANGE with a distance needs a number to order by, not a {key.type}. Try UNIX_DATE.")
-        keys.append(sort_key(key, each, written=not_nan(key, "a RANGE") if by_distance else None, single=by_distance))
+        keys.append(
+            sort_key(key, ordered, written=not_nan(key, "a RANGE") if by_distance else None, single=by_distance)
+        )
     clauses: dict[str, Sequence[str]] = {"PARTITION BY": parts, "ORDER BY": keys}
-    return " ".join([*(f"{words} {', '.join(each)}" for words, each in clauses.items() if each), frame])
+    return " ".join([*(f"{words} {', '.join(keys)}" for words, keys in clauses.items() if keys), frame])
 
 
 def _frame(spec: exp.Expr) -> str:

@@ -46,7 +46,7 @@ def cast(value: Sql, to: Type, *, safe: bool = False) -> str:
     if source == to:
         return value
     if isinstance(to, Struct):
-        members = [cast(each, kind) for each, kind in zip(fields(value), to.types, strict=True)]
+        members = [cast(field, kind) for field, kind in zip(fields(value), to.types, strict=True)]
         return f"IF({value} IS NULL, NULL, {struct(to, members)})"
     if isinstance(to, Array):
         return f"list_transform({value}, lambda _item: {cast(Sql('_item', value.element), to.element)})"
@@ -65,7 +65,10 @@ def cast(value: Sql, to: Type, *, safe: bool = False) -> str:
 
 
 def _as_decimal(value: str, *, safe: bool) -> str:
-    """By its whole part and its fraction, or where that leaves the rounding in doubt by its digits, which is slow."""
+    """Cast a float to a decimal by adding its whole part and its fraction.
+
+    Where that leaves the rounding in doubt, go by its printed digits, which is slow.
+    """
     billionths = f"(({value} - trunc({value})) * 1e9)"
     is_clear = f"abs({value}) < 1e18 AND abs(abs({billionths}) % 1 - 0.5) > 1e-6"
     by_parts = f"CAST(trunc({value}) AS BIGINT) + CAST(round({billionths}) AS BIGINT) * 0.000000001"
@@ -95,7 +98,7 @@ def _from_text(text: Sql, to: Type, *, safe: bool) -> str:
 
 
 def _is_plain_constant(text: str | None, to: Type) -> bool:
-    """Whether DuckDB's own cast reads it rightly, which keeps the SQL short."""
+    """Return whether DuckDB's own cast reads the constant rightly, which keeps the SQL short."""
     if text is None or not re.fullmatch(_ISO.get(to, r"-?\d{1,18}" + r"(\.\d+)?" * (to != INTEGER)), text, re.ASCII):
         return False
     try:

@@ -23,11 +23,11 @@ def insert(node: exp.Expr, scope: Scope) -> list[str]:
     columns = _listed(_target(table, scope).names, node.this.expressions if is_listed else ())
     if isinstance(node.expression, exp.Values):
         only(node.expression, "expressions")
-        rows = "VALUES " + ", ".join(_row(columns, each.expressions, scope) for each in node.expression.expressions)
+        rows = "VALUES " + ", ".join(_row(columns, row.expressions, scope) for row in node.expression.expressions)
     else:
         query = compile_query(node.expression, scope)
         _check_width(columns, len(query.columns))
-        types, places = [each.value.type for each in columns], [_place(each) for each in columns]
+        types, places = [column.value.type for column in columns], [_place(column) for column in columns]
         rows = f"({converted(query, types, scope, places).sql})"
     return [f"INSERT INTO {table_name(table)} {_names(columns)} {rows}"]
 
@@ -61,7 +61,11 @@ def merge(node: exp.Expr, scope: Scope) -> list[str]:
         )
         if when.args.get("matched"):
             words, names = "MATCHED", both
-        test = condition(each, scope.seeing(names), "WHEN") if (each := when.args.get("condition")) else "TRUE"
+        test = (
+            condition(when_condition, scope.seeing(names), "WHEN")
+            if (when_condition := when.args.get("condition"))
+            else "TRUE"
+        )
         action = _action(when.args["then"], target.names, source.names, scope.seeing(names))
         clauses.append(f"WHEN {words} AND {test} THEN {action}")
         if words == "MATCHED":
@@ -90,7 +94,7 @@ def _action(node: exp.Expr, target: Names, source: Names, scope: Scope) -> str:
 
 
 def _one_match(target: Relation, source: Relation, matches: str) -> str:
-    """A statement that fails as BigQuery does. DuckDB would pick one of the source's rows."""
+    """Write a statement that fails, as BigQuery does, if a row has several matches. DuckDB would pick one."""
     table, _, alias = target.sql.rpartition(" AS ")
     numbered = f"(SELECT *, row_number() OVER () AS _dropload_number FROM {table}) AS {alias}"
     twice = f"SELECT 1 FROM {numbered}, {source.sql} WHERE {matches} GROUP BY _dropload_number HAVING count(*) > 1"
@@ -111,9 +115,9 @@ def _where(node: exp.Expr, scope: Scope) -> str:
 
 
 def _listed(target: Names, names: Sequence[exp.Expr]) -> Sequence[Column]:
-    """The named columns of a table, or with no names all of them."""
+    """Return the named columns of a table, or all of them if there are no names."""
     columns = []
-    for name in (each.name for each in names):
+    for name in (identifier.name for identifier in names):
         if (column := target.column(name)) is None:
             raise Mistyped(f"The table has no column {name}.{did_you_mean(name, (c.name for c in target.columns))}")
         columns.append(column)
@@ -153,4 +157,4 @@ def _place(column: Column) -> str:
 
 
 def _names(columns: Sequence[Column]) -> str:
-    return f"({', '.join(quoted(each.name) for each in columns)})"
+    return f"({', '.join(quoted(column.name) for column in columns)})"

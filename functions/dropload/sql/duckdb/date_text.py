@@ -81,12 +81,12 @@ _OWN_FORMS = {
 
 
 def fraction(clock: str) -> str:
-    """Nothing, or a point and three or six digits."""
+    """Write a time's fraction of a second: nothing, or a point and three or six digits."""
     return f"regexp_replace(strftime({clock}, '.%f'), '\\.000000$|000$', '')"
 
 
 def as_text(value: Sql, zone: Sql = UTC, separator: str = " ") -> str:
-    """A DATETIME, TIME or TIMESTAMP as CAST gives it."""
+    """Write a DATETIME, TIME or TIMESTAMP as the text that CAST gives."""
     written = "%H:%M:%S" if value.type == TIME else f"%Y-%m-%d{separator}%H:%M:%S"
     text = f"strftime(_at, '{written}') || {fraction('_at')}"
     if value.type == TIMESTAMP:
@@ -103,7 +103,7 @@ def _on_clock(text: str, value: Sql, zone: Sql) -> str:
 
 
 def _pieces(format_: Sql, shorthands: Mapping[str, str] = _SHORTHANDS) -> list[str]:
-    """Plain text at the even places, and elements at the odd."""
+    """Split a format into plain text, at the even positions, and elements, at the odd ones."""
     spelt_out = FORMAT_ELEMENT.sub(lambda element: shorthands.get(element[1], element[0]), format_.constant or "")
     return FORMAT_ELEMENT.split(spelt_out)
 
@@ -133,7 +133,10 @@ def _reader(kind: str) -> Template:
 
 
 def _pattern_for(pieces: list[str]) -> tuple[list[str], str]:
-    """GoogleSQL never goes back on what an element took. So all that follows one is optional, up to a closing `|`."""
+    """Return a regular expression that reads the format, after the names of its groups.
+
+    GoogleSQL never goes back on what an element took, so all that follows one is optional, up to a closing `|`.
+    """
     names: list[str] = []
     steps = []
     for place, piece in enumerate(pieces):
@@ -149,7 +152,7 @@ def _pattern_for(pieces: list[str]) -> tuple[list[str], str]:
 
 
 def from_text(text: Sql, kind: str, zone: Sql | None = None) -> str:
-    """Text in GoogleSQL's own form as a date or time, or NULL. With a zone, the text may not name one."""
+    """Read text in GoogleSQL's own form as a date or time, or NULL. With a zone, the text may not name one."""
     names, pattern = _OWN_FORMS[DATETIME if kind == TIMESTAMP else kind]
     if kind == TIMESTAMP and zone is None:
         offset = re.sub(r"\((?!\?)", "(?:", OFFSET_TEXT.removeprefix("(?:UTC)?"))
@@ -164,7 +167,7 @@ def or_fail(value: str, text: str, what: str, zone: Sql = UTC) -> str:
 
 
 def _value(kind: str, names: list[str], pattern: str, text: str, zone: Sql, *, own_form: bool = False) -> str:
-    """NULL where the text does not match, or names no real date or time."""
+    """Read a date or time by a pattern, giving NULL where the text does not match or names no real one."""
 
     def number(name: str, default: int) -> str:
         return f"coalesce(TRY_CAST(_read['{name}'] AS BIGINT), {default})" if name in names else str(default)
@@ -207,7 +210,7 @@ def _hour(names: list[str], number: Template) -> str:
 
 
 def _day(names: list[str], number: Template) -> tuple[str, list[str]]:
-    """The DATE, and what else must hold of it."""
+    """Return the SQL of the DATE that was read, and the conditions under which it is valid."""
     last = {name: place for place, name in enumerate(names)}
     year, month = number("year", 1970), number("m", 1)
     if last.get("y", -1) > last.get("year", -1):

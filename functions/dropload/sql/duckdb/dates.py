@@ -25,7 +25,10 @@ def local(moment: str, zone: Sql = UTC) -> str:
 
 
 def instant(clock: str, zone: Sql = UTC) -> str:
-    """Of a time that the clocks repeat, GoogleSQL takes the earlier instant and DuckDB the later."""
+    """Turn a clock time in a zone into a TIMESTAMP.
+
+    Of a time that the clocks repeat, GoogleSQL takes the earlier instant, while DuckDB would take the later.
+    """
 
     def at(offset: str) -> str:
         return f"make_timestamptz(epoch_us({clock}){offset and f' - {offset}'})"
@@ -36,7 +39,10 @@ def instant(clock: str, zone: Sql = UTC) -> str:
 
 
 def _in_zone(zone: Sql, at_offset: Template, by_name: str) -> str:
-    """DuckDB knows no zone such as '+05:30', and takes abbreviations that GoogleSQL does not."""
+    """Choose `at_offset` or `by_name` by how the zone is written.
+
+    DuckDB knows no zone such as '+05:30', and takes abbreviations that GoogleSQL does not.
+    """
     if zone.constant is not None:
         minutes = offset_minutes(zone.constant)
         return by_name if minutes is None else at_offset(f"({minutes * _MINUTE})" if minutes else "")
@@ -50,7 +56,7 @@ def _in_zone(zone: Sql, at_offset: Template, by_name: str) -> str:
 
 
 def in_range(value: str) -> str:
-    """DuckDB's years go on where GoogleSQL's end."""
+    """Wrap a date or time so that it fails outside the years 1 to 9999, which DuckDB would allow."""
     outside = "epoch_us(_dated) NOT BETWEEN -62135596800000000 AND 253402300799999999"
     return let(f"IF({outside}, {fail('A date or time is outside the years 1 to 9999.')}, _dated)", _dated=value)
 
@@ -62,7 +68,7 @@ def within_limits(interval: str) -> str:
 
 
 def converted(value: Sql, to: str, zone: Sql = UTC) -> str:
-    """From one of DATE, DATETIME, TIME and TIMESTAMP to another."""
+    """Convert a value from one of DATE, DATETIME, TIME and TIMESTAMP to another."""
     if value.type == to:
         return value
     clock = _clock(value, zone)
@@ -104,7 +110,7 @@ def minus(left: Sql, right: Sql) -> str:
 
 
 def parts_of(interval: str) -> tuple[str, str, str]:
-    """Its months, days and microseconds."""
+    """Return the SQL of an interval's months, days and microseconds."""
     clock = f"((hour({interval}) * 60 + minute({interval})) * {_MINUTE} + microsecond({interval}))"
     return f"(year({interval}) * 12 + month({interval}))", f"day({interval})", clock
 
@@ -116,7 +122,7 @@ def from_parts(months: str, days: str, microseconds: str) -> str:
 
 
 def divided(interval: str, by: str) -> str:
-    """What is left of the months goes to the days, and what is left of those to the time."""
+    """Divide an interval. What is left of the months goes to the days, and what is left of those to the time."""
     months, days, clock = parts_of(interval)
     days = f"({days} + {months} % {by} * 30)"
     return from_parts(f"({months} // {by})", f"({days} // {by})", f"({clock} + {days} % {by} * {_DAY}) // {by}")
@@ -158,7 +164,7 @@ def extract(part: str, value: Sql, zone: Sql = UTC) -> str:
 
 
 def floored(moment: str, unit: int) -> str:
-    """Whole units since 1970."""
+    """Count the whole units since 1970, rounding down."""
     return f"((epoch_us({moment}) - (epoch_us({moment}) % {unit} + {unit}) % {unit}) // {unit})"
 
 
@@ -196,12 +202,12 @@ def _truncate(value: Sql, part: str, zone: Sql = UTC) -> str:
 
 
 def _difference(end: Sql, start: Sql, part: str) -> str:
-    """Whole units between two TIMESTAMPs, but the boundaries that are crossed between any others."""
+    """Count the whole units between two TIMESTAMPs, or the boundaries crossed between values of other types."""
     if end.type == TIMESTAMP:
         return f"((epoch_us({end}) - epoch_us({start})) // {MICROSECONDS[part]})"
     if part in MICROSECONDS and end.type != DATE:
         return f"({floored(end, MICROSECONDS[part])} - {floored(start, MICROSECONDS[part])})"
-    last, first = (f"CAST({each} AS DATE)" for each in (end, start))
+    last, first = (f"CAST({moment} AS DATE)" for moment in (end, start))
     if part in WEEK_STARTS:
         return f"(({_first_day(last, part)} - {_first_day(first, part)}) // 7)"
     return f"date_diff('{part}', {first}, {last})"
@@ -236,7 +242,7 @@ def datetime_of(first: Sql, *rest: Sql) -> str:
 
 
 def series(first: str, distance: str, step: str, element: str) -> str:
-    """The list whose `element` is given by each `_n` from 0, for as many steps as fit in the distance."""
+    """Write the list whose `element` is given by each `_n` from 0, for as many steps as fit in the distance."""
     steps = f"IF(sign({distance}) = -sign({step}), -1, {distance} // {step})"
     checked = (
         f"CASE WHEN {first} IS NULL OR {distance} IS NULL THEN NULL WHEN {step} = 0 THEN {fail('A step cannot be 0.')} "

@@ -29,9 +29,11 @@ def create(node: exp.Expr, scope: Scope) -> list[str]:
         only(copied, "this", "copy")
         only(copied.this, "this", "db", "catalog")
         return [f"{start} AS FROM {table_name(copied.this)}{' LIMIT 0' * isinstance(copied, exp.LikeProperty)}"]
-    columns = [each for each in listed if not isinstance(each, exp.PrimaryKey)]  # BigQuery does not enforce one.
+    columns = [
+        definition for definition in listed if not isinstance(definition, exp.PrimaryKey)
+    ]  # BigQuery does not enforce one.
     if node.expression is None:
-        return [start if kind == "SCHEMA" else f"{start} ({', '.join(_column(each, scope) for each in columns)})"]
+        return [start if kind == "SCHEMA" else f"{start} ({', '.join(_column(column, scope) for column in columns)})"]
     query = compile_query(node.expression, scope, of_view=kind == "VIEW" and not columns)
     if not columns:
         check_names(query, unnamed_allowed=False)
@@ -41,8 +43,8 @@ def create(node: exp.Expr, scope: Scope) -> list[str]:
     if kind == "TABLE":
         for column in columns:
             only(column, "this", "kind")
-        query = converted(query, [named_type(each.args["kind"]) for each in columns], scope)
-    return [f"{start} ({', '.join(quoted(each.name) for each in columns)}) AS {query.sql}"]
+        query = converted(query, [named_type(column.args["kind"]) for column in columns], scope)
+    return [f"{start} ({', '.join(quoted(column.name) for column in columns)}) AS {query.sql}"]
 
 
 def is_temporary(node: exp.Expr) -> bool:
@@ -52,20 +54,20 @@ def is_temporary(node: exp.Expr) -> bool:
 
 def temporary_function(node: exp.Expr) -> tuple[str, Function]:
     properties = node.args["properties"]
-    for each in properties.expressions:
-        if not isinstance(each, exp.TemporaryProperty | exp.ReturnsProperty):
-            raise unsupported(each)
+    for option in properties.expressions:
+        if not isinstance(option, exp.TemporaryProperty | exp.ReturnsProperty):
+            raise unsupported(option)
     parameters = {  # The parser reads ANY TYPE as VARIANT.
-        each.name: None if each.args["kind"].is_type("variant") else named_type(each.args["kind"])
-        for each in node.this.expressions
+        parameter.name: None if parameter.args["kind"].is_type("variant") else named_type(parameter.args["kind"])
+        for parameter in node.this.expressions
     }
     returns = properties.find(exp.ReturnsProperty)
     return node.this.this.name.lower(), Function(parameters, returns and named_type(returns.this), node.expression)
 
 
 def check_names(query: Query, *, unnamed_allowed: bool) -> None:
-    names = [each.name.lower() for each in query.columns]
-    if repeated := [each.name for each in query.columns if each.name and names.count(each.name.lower()) > 1]:
+    names = [column.name.lower() for column in query.columns]
+    if repeated := [column.name for column in query.columns if column.name and names.count(column.name.lower()) > 1]:
         raise Mistyped(f"Two columns are named {repeated[0]}. Rename one with AS.")
     if "" in names and not unnamed_allowed:
         raise Mistyped(f"Column {names.index('') + 1} needs a name. Give it one with AS.")
@@ -82,7 +84,7 @@ def drop(node: exp.Expr, _: Scope) -> list[str]:
 
 def truncate(node: exp.Expr, _: Scope) -> list[str]:
     only(node, "expressions")
-    return [f"TRUNCATE {table_name(each)}" for each in node.expressions]
+    return [f"TRUNCATE {table_name(table)}" for table in node.expressions]
 
 
 def alter(node: exp.Expr, scope: Scope) -> list[str]:
@@ -90,7 +92,7 @@ def alter(node: exp.Expr, scope: Scope) -> list[str]:
     if node.text("kind").upper() != "TABLE":
         raise unsupported(node)
     start = f"ALTER TABLE {_if_exists(node)}{table_name(node.this)}"
-    return [f"{start} {_alteration(each, scope)}" for each in node.args["actions"]]
+    return [f"{start} {_alteration(action, scope)}" for action in node.args["actions"]]
 
 
 def _alteration(node: exp.Expr, scope: Scope) -> str:
@@ -120,7 +122,7 @@ def _column(node: exp.Expr, scope: Scope) -> str:
     if not isinstance(node, exp.ColumnDef) or node.kind is None:
         raise unsupported(node)
     name, written = quoted(node.name), node.kind.copy()
-    sizes = [each.name for each in written.expressions if isinstance(each, exp.DataTypeParam)]
+    sizes = [parameter.name for parameter in written.expressions if isinstance(parameter, exp.DataTypeParam)]
     if sizes:
         written.set("expressions", None)
     kind = named_type(written)
@@ -132,7 +134,7 @@ def _column(node: exp.Expr, scope: Scope) -> str:
             if is_text
             else f"DECIMAL({sizes[0]}, {[*sizes, 0][1]})"
         )
-    for rule in (each.args["kind"] for each in node.constraints):
+    for rule in (constraint.args["kind"] for constraint in node.constraints):
         if isinstance(rule, exp.DefaultColumnConstraint):
             parts.append(f"DEFAULT {value_as(bind(rule.this, scope), kind, f'The default of {node.name}')}")
         elif isinstance(rule, exp.NotNullColumnConstraint):
@@ -145,6 +147,6 @@ def _column(node: exp.Expr, scope: Scope) -> str:
 
 
 def _check_options(properties: exp.Expr | None) -> None:
-    for each in properties.expressions if properties else ():
-        if not isinstance(each, _PASSED_OVER) and each.name.lower() not in _DESCRIPTIVE_OPTIONS:
-            raise unsupported(each)
+    for option in properties.expressions if properties else ():
+        if not isinstance(option, _PASSED_OVER) and option.name.lower() not in _DESCRIPTIVE_OPTIONS:
+            raise unsupported(option)

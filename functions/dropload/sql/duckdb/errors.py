@@ -8,7 +8,10 @@ REFUSAL = " is not supported on DuckDB."
 
 
 def fail(words: str, *details: str) -> str:
-    """By a cast, since DuckDB counts `error()` as volatile and so refuses it in a window's order or partition."""
+    """Write SQL that fails with this message.
+
+    It fails by a cast, since DuckDB counts `error()` as volatile and so refuses it in a window's order or partition.
+    """
     message = " || ".join((f"'{_MARK}{words}'", *details))
     return f"IF(CAST({message} AS BOOLEAN), NULL, NULL)"
 
@@ -19,5 +22,5 @@ def refuse(what: str) -> str:
 
 
 def own_words(message: str) -> str:
-    """DuckDB's message, without the cast if `fail` raised it."""
+    """Return DuckDB's message, without the words about a cast if `fail` raised it."""
     return _FAILED_CAST.sub(r"\1", message)

@@ -28,7 +28,7 @@ TEMPLATES = {
 _SAFE_FORMS = {
     name: partial(read, safe=True) for name, read in (date_text.READERS | {"PARSE_JSON": json.parse}).items()
 }
-_TAKE_INTERVAL = {name for name, each in SIGNATURES.items() if "_interval" in " ".join(each[0].parameters)}
+_TAKE_INTERVAL = {name for name, overloads in SIGNATURES.items() if "_interval" in " ".join(overloads[0].parameters)}
 
 
 def value_of(node: exp.Expr, scope: Scope) -> Sql:
@@ -36,7 +36,7 @@ def value_of(node: exp.Expr, scope: Scope) -> Sql:
 
 
 def value_as(node: exp.Expr, kind: Type, place: str) -> Sql:
-    """Of a bound node, in the type that its place needs."""
+    """Return the SQL of a bound node, in the type that its place needs."""
     if not coerces(node, kind):
         raise Mistyped(f"{place} must be {kind}, but is {type_of(node)}.")
     return emit(convert(node, kind))
@@ -47,7 +47,7 @@ def condition(node: exp.Expr, scope: Scope, clause: str) -> Sql:
 
 
 def node_for(column: Column) -> exp.Expr:
-    """A bound node that stands for the column."""
+    """Return a bound node that stands for the column."""
     return column.literal.copy() if column.literal else _bound(exp.Placeholder(), column.value)
 
 
@@ -56,7 +56,7 @@ def literal_in(node: exp.Expr) -> exp.Expr | None:
 
 
 def is_random(node: exp.Expr) -> bool:
-    return any(each.name in RANDOM_FUNCTIONS for each in node.find_all(exp.Anonymous))
+    return any(call.name in RANDOM_FUNCTIONS for call in node.find_all(exp.Anonymous))
 
 
 def bind(root: exp.Expr, scope: Scope) -> exp.Expr:
@@ -79,7 +79,7 @@ def _bound(node: exp.Expr, value: Sql) -> exp.Expr:
 
 
 def _binder(node: exp.Expr, scope: Scope) -> Callable[[exp.Expr, Scope], Sql] | None:
-    """For a node whose SQL depends on the scope."""
+    """Return the function that binds a node whose SQL depends on the scope, or None for any other node."""
     match node:
         case exp.Column():
             return _column
@@ -130,7 +130,9 @@ def _in_subquery(node: exp.Expr, scope: Scope) -> Sql:
     rows = f"FROM ({query.sql}) AS {alias}"
     if not isinstance(sought.type, Struct):
         return Sql(f"({_not_nan(sought)} IN (SELECT {found} {rows}))", BOOLEAN)
-    if not scope.reaches_out(query.sql, alias) and not any(isinstance(each, Struct) for each in sought.type.types):
+    if not scope.reaches_out(query.sql, alias) and not any(
+        isinstance(field_type, Struct) for field_type in sought.type.types
+    ):
         return Sql(
             f"(({', '.join(map(_not_nan, fields(sought)))}) IN (SELECT {', '.join(fields(found))} {rows}))", BOOLEAN
         )
@@ -147,25 +149,31 @@ def _aggregate(node: exp.Expr, scope: Scope) -> Sql:
     call = take_apart(node, scope.windows)
     for operand in call.operands:
         bind(operand, scope)
-    parts = (each for operand in call.operands for each in operand.walk(prune=lambda part: isinstance(part, exp.Query)))
-    owned = [each.meta.get(_IS_OWN) for each in parts if isinstance(each, exp.Column)]
+    parts = (
+        descendant
+        for operand in call.operands
+        for descendant in operand.walk(prune=lambda part: isinstance(part, exp.Query))
+    )
+    owned = [part.meta.get(_IS_OWN) for part in parts if isinstance(part, exp.Column)]
     if owned and not any(owned) and call.window is None:
         raise unsupported(f"{call.name} of an outer query's columns alone")  # DuckDB would aggregate the outer query.
     return aggregate_sql(call, emit)
 
 
 def _temporary_function(node: exp.Expr, scope: Scope) -> Sql:
-    """Its body, written out."""
+    """Write out a temporary function's body in place of its call."""
     function: Function = scope.functions[node.name.lower()]
     if len(node.expressions) != len(function.parameters):
         raise Mistyped(f"{node.name} takes {len(function.parameters)} arguments.")
     if is_random(node):
         raise unsupported(f"A random argument of {node.name}")
     arguments = [
-        Column(name, value_as(bind(each, scope), kind, f"{name} in {node.name}") if kind else value_of(each, scope))
-        for (name, kind), each in zip(function.parameters.items(), list(node.expressions), strict=True)
+        Column(
+            name, value_as(bind(argument, scope), kind, f"{name} in {node.name}") if kind else value_of(argument, scope)
+        )
+        for (name, kind), argument in zip(function.parameters.items(), list(node.expressions), strict=True)
     ]
-    others = {name: each for name, each in scope.functions.items() if each is not function}
+    others = {name: other for name, other in scope.functions.items() if other is not function}
     inside = replace(scope, own=(Names(arguments),), outer=(), named={}, windows={}, functions=others)
     body = bind(function.body.copy(), inside)
     value = value_as(body, function.result, f"The result of {node.name}") if function.result else emit(body)
@@ -173,13 +181,15 @@ def _temporary_function(node: exp.Expr, scope: Scope) -> Sql:
 
 
 def emit(root: exp.Expr) -> Sql:
-    """The SQL of a node that is bound."""
+    """Return the SQL of a node that is bound."""
     done: dict[int, Sql] = {}
     for node in reversed(list(root.walk(prune=lambda node: _SQL in node.meta or isinstance(node, exp.DataType)))):
         if _SQL in node.meta:
             done[id(node)] = node.meta[_SQL]
         elif (kind := type_of(node)) is not None:
-            done[id(node)] = _written(node, kind, lambda each: done[id(each)] if id(each) in done else _untyped(each))
+            done[id(node)] = _written(
+                node, kind, lambda operand: done[id(operand)] if id(operand) in done else _untyped(operand)
+            )
     return done[id(root)] if id(root) in done else _untyped(root)
 
 
@@ -203,7 +213,7 @@ def _written(node: exp.Expr, kind: Type, sql: Callable[[exp.Expr], Sql]) -> Sql:
         case exp.Case():
             return Sql(_case(node, sql), kind)
         case exp.Struct() | exp.Tuple() if isinstance(kind, Struct):
-            return struct(kind, [sql(each) for each in members(node)])
+            return struct(kind, [sql(member) for member in members(node)])
         case exp.Dot():
             return field_of(sql(node.this), node.name)
         case exp.Array():
@@ -236,14 +246,14 @@ def _cast(node: exp.Expr, kind: Type, sql: Callable[[exp.Expr], Sql]) -> Sql:
 
 
 def _case(node: exp.Expr, sql: Callable[[exp.Expr], Sql]) -> str:
-    subject, tests = "", [sql(each.this) for each in node.args["ifs"]]
+    subject, tests = "", [sql(branch.this) for branch in node.args["ifs"]]
     if node.this and is_random(node.this):
         raise unsupported("CASE of a random value")  # DuckDB would draw one for each WHEN.
     if node.this and (type_of(node.this) == FLOAT or isinstance(type_of(node.this), Struct)):
-        tests = [Sql(apply(TEMPLATES["="], [sql(node.this), each])) for each in tests]
+        tests = [Sql(apply(TEMPLATES["="], [sql(node.this), candidate])) for candidate in tests]
     elif node.this:
         subject = sql(node.this)
-    results = (sql(each.args["true"]) for each in node.args["ifs"])
+    results = (sql(branch.args["true"]) for branch in node.args["ifs"])
     branches = " ".join(f"WHEN {test} THEN {result}" for test, result in zip(tests, results, strict=True))
     default = node.args.get("default")
     return f"(CASE {subject} {branches} {f'ELSE {sql(default)} ' if default else ''}END)"
@@ -252,8 +262,8 @@ def _case(node: exp.Expr, sql: Callable[[exp.Expr], Sql]) -> str:
 def _operation(node: exp.Expr, kind: Type, sql: Callable[[exp.Expr], Sql]) -> str:
     name, arguments = operation(node) or ("", [])
     if name in _TAKE_INTERVAL:  # As its count and its unit.
-        arguments = [part for each in arguments for part in _unpacked(each)]
-    values = [sql(each) for each in arguments]
+        arguments = [part for argument in arguments for part in _unpacked(argument)]
+    values = [sql(argument) for argument in arguments]
     if name in operators.CONDITIONS:
         return operators.CONDITIONS[name](*values)
     if name == "[OFFSET]":

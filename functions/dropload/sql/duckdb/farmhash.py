@@ -3,7 +3,7 @@
 from dropload.sql.duckdb.numbers import signed
 from dropload.sql.duckdb.text import in_steps, let
 
-_K0, _K1, _K2 = (f"{each}::UHUGEINT" for each in (0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 0x9AE16A3B2F90404F))
+_K0, _K1, _K2 = (f"{constant}::UHUGEINT" for constant in (0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 0x9AE16A3B2F90404F))
 _MASK = f"{2**64 - 1}::UHUGEINT"
 _STATE = ("_x", "_y", "_z", "_v1", "_v2", "_w1", "_w2", "_mul")
 _LENGTH = "CAST(_size AS UHUGEINT)"
@@ -20,7 +20,7 @@ def fingerprint(blob: str) -> str:
 
 
 def _read(offset: int | str, size: int = 8) -> str:
-    """Little-endian."""
+    """Read `size` bytes at an offset as a little-endian word."""
     digits = f"substr(_hex, 2 * ({offset}) + 1, {2 * size})"
     swapped = f"regexp_replace({digits}, '{'(..)' * size}', '{''.join(_group(n) for n in range(size, 0, -1))}')"
     return f"CAST(CAST('0x' || {swapped} AS UBIGINT) AS UHUGEINT)"
@@ -39,7 +39,7 @@ def _product(word: str, factor: str | int = "_mul") -> str:
 
 
 def _rotated(word: str, bits: int) -> str:
-    """To the right: the word, twice side by side, shifted."""
+    """Rotate a word to the right, by putting it twice side by side and shifting."""
     return f"((({word} * {2**64 + 1}::UHUGEINT) >> {bits}::UHUGEINT) & {_MASK})"
 
 
@@ -93,7 +93,7 @@ def _up_to_64() -> str:
 
 
 def _in_blocks() -> str:
-    """Each 64 bytes stir a state, and then the last 64 do so with a multiplier of their own."""
+    """Hash a long input: each 64 bytes stir a state, and then the last 64 do so with a multiplier of their own."""
     y = _sum(_product(_K1, 81), "113")
     z = _product(_mixed(_sum(_product(y, _K2), "113")), _K2)
     first = f"[{_sum(_product(_K2, 81), _read(0))}, {y}, {z}, 0, 0, 0, 0, 0]"
@@ -133,8 +133,8 @@ def _stirred() -> str:
 
 
 def _weak(offset: int, first: str, second: str) -> str:
-    """Two words from 32 bytes and two seeds."""
-    start, one, two, last = (_read(f"_at + {offset + each}") for each in range(0, 32, 8))
+    """Compute two words from 32 bytes and two seeds."""
+    start, one, two, last = (_read(f"_at + {offset + step}") for step in range(0, 32, 8))
     mixed = _sum(_rotated(_sum(second, "_start", "_last"), 21), _rotated(_sum("_start", "_middle"), 44), "_start")
     return let(
         f"[{_sum('_start', '_middle', '_last')}, {mixed}]",

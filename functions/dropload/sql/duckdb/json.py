@@ -38,7 +38,7 @@ _WORDS = {"OBJECT": "object", "ARRAY": "array", "VARCHAR": "string", "BOOLEAN": 
 
 
 def member(document: str, key: Sql) -> str:
-    """The value under a key of an object, or at a place in an array."""
+    """Extract the value under a key of an object, or at a position in an array."""
     if key.type == INTEGER:
         return f"IF({key} >= 0, json_extract({document}, '$[' || {key} || ']'), NULL)"
     pointer = f"'/' || replace(replace({key}, '~', '~0'), '/', '~1')"
@@ -46,7 +46,7 @@ def member(document: str, key: Sql) -> str:
 
 
 def _parsed(text: str) -> str:
-    """NULL unless it is strict JSON. DuckDB would also read NaN, and a comma before a closing bracket."""
+    """Parse strict JSON, or give NULL. DuckDB would also read NaN, and a comma before a closing bracket."""
     is_lax = f"""regexp_matches({text}, '^(?:[^"]|{_QUOTED})*(?:,\\s*[\\]}}]|(?i:nan|inf))')"""
     return f"IF({is_lax}, NULL, TRY_CAST({text} AS JSON))"
 
@@ -60,7 +60,10 @@ def parse(text: str, mode: str = "exact", *, safe: bool = False) -> str:
 
 
 def _found(document: Sql, path: Sql) -> str:
-    """By a JSON pointer, which like GoogleSQL's paths takes a number for a key as well as for a place."""
+    """Extract the value at a path.
+
+    This uses a JSON pointer, which like GoogleSQL's paths takes a number for a key as well as for a position.
+    """
     steps = path_steps(path.constant or "")
     pointer = string("".join("/" + step.replace("~", "~0").replace("/", "~1") for step in steps) or "$")
     if document.type == JSON:
@@ -79,7 +82,7 @@ def _found(document: Sql, path: Sql) -> str:
 
 
 def _number_text(text: str) -> str:
-    """The one spelling of a number in a JSON value."""
+    """Spell a number in the one way that a JSON value has it."""
     value = f"CAST({text} AS DOUBLE)"
     is_whole = f"regexp_full_match({text}, '-?\\d+') AND TRY_CAST({text} AS HUGEINT) BETWEEN {-(2**63)} AND {2**64 - 1}"
     pointed = f"regexp_replace(CAST({value} AS VARCHAR), '^(-?\\d)(\\d{{15}})\\.(\\d+)$', '\\1.\\2\\3e+15')"
@@ -95,7 +98,7 @@ def _scalar(found: str, source: Sql) -> str:
 
 
 def _lower_escapes(text: str) -> str:
-    """DuckDB writes the hexadecimal digits of an escape in capitals."""
+    """Put the hexadecimal digits of escapes in lower case, since DuckDB writes them in capitals."""
     lowered = "IF(starts_with(_piece, '\\'), lower(_piece), _piece)"
     pieces = f"list_transform(regexp_extract_all({text}, '\\\\u....|\\\\.|[^\\\\]+'), lambda _piece: {lowered})"
     return f"IF(contains({text}, '\\u'), array_to_string({pieces}, ''), {text})"
@@ -119,9 +122,11 @@ def _query(document: Sql, path: Sql) -> str:
     return found if document.type == JSON else f"nullif({_as_written(found)}, 'null')"
 
 
-def _elements(document: Sql, path: Sql, each: str, unless: str = "FALSE") -> str:
+def _elements(document: Sql, path: Sql, element_sql: str, unless: str = "FALSE") -> str:
     items = "json_extract(_list, '$[*]')"
-    listed = f"IF(json_type(_list) = 'ARRAY' AND NOT {unless}, list_transform({items}, lambda _item: {each}), NULL)"
+    listed = (
+        f"IF(json_type(_list) = 'ARRAY' AND NOT {unless}, list_transform({items}, lambda _item: {element_sql}), NULL)"
+    )
     return let(listed, _list=_found(document, path))
 
 
@@ -143,16 +148,16 @@ def _normal_text(document: str) -> str:
 
 
 def _text(value: Sql, *, exact: bool) -> str:
-    """A value as JSON text. With `exact`, a number that a float could not hold is written as a string."""
+    """Write a value as JSON text. With `exact`, a number that a float could not hold is written as a string."""
     if isinstance(value.type, Array):
-        each = _text(Sql("_element", value.element), exact=exact)
-        items = f"array_to_string(list_transform({value}, lambda _element: {each}), ',')"
+        element_text = _text(Sql("_element", value.element), exact=exact)
+        items = f"array_to_string(list_transform({value}, lambda _element: {element_text}), ',')"
         written = f"'[' || IF(len({value}) = 0, '', {items}) || ']'"
     elif isinstance(value.type, Struct):
         named = list(zip(value.type.names, fields(value), strict=True))
         kept = named if exact else dict(reversed(named)).items()  # A JSON value keeps the first of a repeated key.
         pairs = (
-            f"{string(dumps(name, ensure_ascii=False) + ':')} || {_text(each, exact=exact)}" for name, each in kept
+            f"{string(dumps(name, ensure_ascii=False) + ':')} || {_text(field, exact=exact)}" for name, field in kept
         )
         written = f"IF({value} IS NULL, NULL, '{{' || " + " || ',' || ".join(pairs) + " || '}')"
     else:
@@ -197,7 +202,7 @@ def _object(*values: Sql) -> str:
     keys = values[::2]
     if len(values) % 2 or any(key.type != STRING for key in keys):
         raise Mistyped("JSON_OBJECT takes pairs of a STRING and a value.")
-    pairs = ", ".join(_to_json(each) if place % 2 else each for place, each in enumerate(values))
+    pairs = ", ".join(_to_json(value) if place % 2 else value for place, value in enumerate(values))
     repeats = f"list_unique([{', '.join(keys)}]) < {len(keys)}" if keys else "FALSE"
     return f"IF({repeats}, {refuse('JSON_OBJECT with a key that is NULL or repeated')}, json_object({pairs}))"
 

@@ -10,13 +10,13 @@ _WORD = 2**64
 
 
 def divide_exactly(dividend: str, divisor: str) -> str:
-    """NUMERIC division, rounded half away from zero. DuckDB's own goes by way of floats."""
+    """Divide two NUMERICs, rounding half away from zero. DuckDB's own division goes by way of floats."""
     halves = f"({_billionths(dividend)} * 2000000000 // {_billionths(divisor)})"
     return _from_billionths(let("_halves - _halves // 2", _halves=halves))
 
 
 def signed(word: str) -> str:
-    """A HUGEINT's lowest 64 bits as an INTEGER."""
+    """Take a HUGEINT's lowest 64 bits as an INTEGER."""
     return f"CAST((({word} + {_WORD // 2}) & {_WORD - 1}) - {_WORD // 2} AS BIGINT)"
 
 
@@ -62,7 +62,10 @@ def _minus(first: Sql, second: Sql | None = None) -> str:
 
 
 def _to_digits(name: str) -> Template:
-    """DuckDB scales a float first, which can carry it onto a boundary: 1.115 is a little less than it looks."""
+    """Return the template that rounds or truncates to a number of digits.
+
+    DuckDB scales a float first, which can carry it onto a boundary: 1.115 is a little less than it looks.
+    """
 
     def rounded(value: Sql, digits: Sql | None = None, mode: Sql | None = None) -> str:
         places = int(digits.constant or 0) if digits else 0
@@ -84,7 +87,7 @@ def _to_digits(name: str) -> Template:
 
 
 def _real(name: str, template: Template | None = None) -> Template:
-    """A function of floats, which must give a finite result where its arguments are finite."""
+    """Return the template of a function of floats, which fails if finite arguments give no finite result."""
 
     def checked(*values: Sql) -> str:
         if values[0].type == NUMERIC:
@@ -100,7 +103,7 @@ def _real(name: str, template: Template | None = None) -> Template:
 
 
 def _square_root(value: Sql) -> str:
-    """Of a NUMERIC, a float's root is made exact by a step of Newton's method."""
+    """Write a square root. For a NUMERIC, a float's root is made exact by a step of Newton's method."""
     if value.type == FLOAT:
         return f"sqrt({value})"
     root = in_steps(

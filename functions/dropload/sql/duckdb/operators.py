@@ -7,7 +7,10 @@ from dropload.sql.duckdb.text import Sql, Template, fields, function, let
 
 
 def compare(left: Sql, operator: str, right: Sql) -> str:
-    """In GoogleSQL nothing is equal to a NaN, less or greater. In DuckDB it is the greatest number."""
+    """Compare two values as GoogleSQL does.
+
+    There nothing is equal to a NaN, less or greater, while in DuckDB it is the greatest number.
+    """
     if operator == "!=" and (left.type == FLOAT or isinstance(left.type, Struct)):
         return f"(NOT {compare(left, '=', right)})"
     if isinstance(left.type, Struct):
@@ -21,7 +24,7 @@ def compare(left: Sql, operator: str, right: Sql) -> str:
 
 
 def not_nan(value: Sql, where: str) -> Sql:
-    """For a place where DuckDB's own comparison must do."""
+    """Wrap a value so that a NaN is refused, for a place where DuckDB's own comparison must do."""
     checked = f"IF(isnan(_number), {refuse(f'NaN in {where}')}, _number)"
     return Sql(let(checked, _number=value), FLOAT) if value.type == FLOAT else value
 
@@ -37,13 +40,13 @@ def _between(value: Sql, low: Sql, high: Sql) -> str:
 
 
 def _among(value: Sql, *others: Sql) -> str:
-    if isinstance(value.type, Struct) or (value.type == FLOAT and not all(each.constant for each in others)):
+    if isinstance(value.type, Struct) or (value.type == FLOAT and not all(other.constant for other in others)):
         return f"({' OR '.join(compare(value, '=', other) for other in others)})"
     return f"({value} IN ({', '.join(others)}))"
 
 
 def any_of(items: str, test: str) -> str:
-    """Whether the test holds of any `_item`: NULL if it holds of none but is NULL of some."""
+    """Write a test of whether any `_item` passes. It is NULL if none passes but the test is NULL for some."""
     verdict = "CASE WHEN list_bool_or(_tests) THEN TRUE WHEN list_count(_tests) = len(_tests) THEN FALSE END"
     return let(verdict, _tests=f"list_transform(coalesce({items}, []), lambda _item: {test})")
 
@@ -59,7 +62,7 @@ def _in_list(value: Sql, items: Sql) -> str:
 
 
 def _extreme(name: str) -> Template:
-    """DuckDB passes over NULLs."""
+    """Return the template of GREATEST or LEAST, which give NULL if any value is. DuckDB would ignore NULLs."""
 
     def extreme(*values: Sql) -> str:
         found = f"{name}({', '.join(values)})"
@@ -76,11 +79,11 @@ def element(items: str, offset: str, *, safe: bool = False) -> str:
 
 
 def joined_lists(*lists: str) -> str:
-    return f"IF({' OR '.join(f'{each} IS NULL' for each in lists)}, NULL, list_concat({', '.join(lists)}))"
+    return f"IF({' OR '.join(f'{array} IS NULL' for array in lists)}, NULL, list_concat({', '.join(lists)}))"
 
 
 def _slice(items: str, first: str, last: str) -> str:
-    start, end = (f"IF({each} < 0, greatest({each} + len({items}), 0), {each})" for each in (first, last))
+    start, end = (f"IF({bound} < 0, greatest({bound} + len({items}), 0), {bound})" for bound in (first, last))
     kept = f"list_filter({items}, lambda _item, _i: _i - 1 BETWEEN {start} AND {end})"
     return f"IF({first} IS NULL OR {last} IS NULL, NULL, {kept})"
 

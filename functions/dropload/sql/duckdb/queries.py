@@ -32,7 +32,7 @@ class _Item(NamedTuple):
 
 
 def compile_query(node: exp.Expr, scope: Scope, *, of_view: bool = False) -> Query:
-    """Raises Mistyped. A view's outermost `*` also takes the columns that its tables gain."""
+    """Translate a query, or raise Mistyped. A view's outermost `*` also takes the columns that its tables gain."""
     named = ""
     if node.args.get("with_"):
         named, scope = _with(node.args["with_"], scope)
@@ -51,8 +51,8 @@ def compile_query(node: exp.Expr, scope: Scope, *, of_view: bool = False) -> Que
 
 
 def converted(query: Query, types: Sequence[Type], scope: Scope, places: Sequence[str] = ()) -> Query:
-    """The query with its columns in these types. `places` say what each column is for, in an error."""
-    if [each.value.type for each in query.columns] == list(types):
+    """Return the query with its columns in these types. `places` say what each column is for, in an error."""
+    if [column.value.type for column in query.columns] == list(types):
         return query
     alias, columns = scope.new_alias(), []
     for number, (inner, outer, kind) in enumerate(zip(query.columns, query.columns_as(alias), types, strict=True)):
@@ -67,20 +67,20 @@ def reselected(query: Query, alias: str, columns: Sequence[Column], ending: str 
 
 
 def _select_list(columns: Sequence[Column]) -> tuple[str, list[Column]]:
-    """Unnamed columns are f0_, f1_ and so on, as in BigQuery's results."""
-    names = [each.name for each in columns]
+    """Write a select list, calling unnamed columns f0_, f1_ and so on, as BigQuery's results do."""
+    names = [column.name for column in columns]
     return select_list(columns, distinct_names(names, lambda place: f"f{names[:place].count('')}_"))
 
 
 def _with(node: exp.Expr, scope: Scope) -> tuple[str, Scope]:
     only(node, "expressions", "recursive")
     definitions, recursive = [], bool(node.args.get("recursive"))
-    for each in node.expressions:
-        only(each, "this", "alias")
-        only(each.args["alias"], "this")
-        name, alias = each.alias.lower(), scope.new_alias()
-        is_own = recursive and any(not table.db and table.name.lower() == name for table in each.find_all(exp.Table))
-        query = _recursive(each.this, name, alias, scope) if is_own else compile_query(each.this, scope)
+    for cte in node.expressions:
+        only(cte, "this", "alias")
+        only(cte.args["alias"], "this")
+        name, alias = cte.alias.lower(), scope.new_alias()
+        is_own = recursive and any(not table.db and table.name.lower() == name for table in cte.find_all(exp.Table))
+        query = _recursive(cte.this, name, alias, scope) if is_own else compile_query(cte.this, scope)
         definitions.append(f"{alias} AS ({query.sql})")
         scope = replace(scope, named={**scope.named, name: query._replace(sql=alias)})
     return f"WITH {'RECURSIVE ' * recursive}{', '.join(definitions)} ", scope
@@ -93,13 +93,13 @@ def _recursive(node: exp.Expr, name: str, alias: str, scope: Scope) -> Query:
     first = compile_query(node.this, scope)
     again = compile_query(node.expression, replace(scope, named={**scope.named, name: first._replace(sql=alias)}))
     _check_widths([first, again])
-    again = converted(again, [each.value.type for each in first.columns], scope)
+    again = converted(again, [column.value.type for column in first.columns], scope)
     return first._replace(sql=f"({first.sql}) UNION ALL ({again.sql})")
 
 
 def _set_operation(node: exp.SetOperation, scope: Scope) -> Query:
-    def operator(each: exp.Expr) -> str:
-        return f"{each.key.upper()} {'DISTINCT' if each.args.get('distinct') else 'ALL'}"
+    def operator(link: exp.Expr) -> str:
+        return f"{link.key.upper()} {'DISTINCT' if link.args.get('distinct') else 'ALL'}"
 
     only(node, "this", "expression", "distinct", "by_name", *_ENDINGS)
     links = [node]
@@ -108,30 +108,32 @@ def _set_operation(node: exp.SetOperation, scope: Scope) -> Query:
         if operator(link) != operator(node) or link.args.get("by_name") != node.args.get("by_name"):
             raise Mistyped(f"{operator(link)} and {operator(node)} need brackets to say which comes first.")
         links.append(link)
-    parts = [compile_query(each, scope) for each in (links[-1].this, *(link.expression for link in reversed(links)))]
+    parts = [
+        compile_query(operand, scope) for operand in (links[-1].this, *(link.expression for link in reversed(links)))
+    ]
     _check_widths(parts)
     if node.args.get("by_name"):
-        parts = [_in_order_of(parts[0], each, scope) for each in parts]
+        parts = [_in_order_of(parts[0], part, scope) for part in parts]
     types = []
-    for number, columns in enumerate(zip(*(each.columns for each in parts), strict=True), 1):
-        if (kind := supertype([node_for(each) for each in columns])) is None:
-            found = ", ".join(dict.fromkeys(str(each.value.type) for each in columns))
+    for number, columns in enumerate(zip(*(part.columns for part in parts), strict=True), 1):
+        if (kind := supertype([node_for(column) for column in columns])) is None:
+            found = ", ".join(dict.fromkeys(str(column.value.type) for column in columns))
             raise Mistyped(f"Column {number} of the {operator(node)} has no one type: {found}.")
         if operator(node) != "UNION ALL":
             check_groupable(kind, operator(node))
         types.append(kind)
-    parts = [converted(each, types, scope) for each in parts]
-    sql = f" {operator(node)} ".join(f"({each.sql})" for each in parts)
-    return Query(sql, [each._replace(literal=None) for each in parts[0].columns], parts[0].of_values)
+    parts = [converted(part, types, scope) for part in parts]
+    sql = f" {operator(node)} ".join(f"({part.sql})" for part in parts)
+    return Query(sql, [column._replace(literal=None) for column in parts[0].columns], parts[0].of_values)
 
 
 def _check_widths(parts: Sequence[Query]) -> None:
-    if len(widths := {len(each.columns) for each in parts}) > 1:
+    if len(widths := {len(part.columns) for part in parts}) > 1:
         raise Mistyped(f"The parts of a set operation have {' and '.join(map(str, sorted(widths)))} columns.")
 
 
 def _in_order_of(first: Query, query: Query, scope: Scope) -> Query:
-    alias, names = scope.new_alias(), [each.name for each in first.columns]
+    alias, names = scope.new_alias(), [column.name for column in first.columns]
     pairs = zip(query.columns, query.columns_as(alias), strict=True)
     offered = Names([outer._replace(literal=inner.literal) for inner, outer in pairs])
     columns = [column for name in names if name and (column := offered.column(name))]
@@ -141,12 +143,12 @@ def _in_order_of(first: Query, query: Query, scope: Scope) -> Query:
 
 
 def _sorted(query: Query, node: exp.Expr, scope: Scope) -> Query:
-    """With the ORDER BY and LIMIT that follow a set operation or a query in brackets."""
+    """Add the ORDER BY and LIMIT that follow a set operation or a query in brackets."""
     if not any(node.args.get(key) for key in ("order", "limit", "offset")):
         return query
     alias = scope.new_alias()
     columns = query.columns_as(alias)
-    listed = _SelectList([_Item(each, False) for each in columns], scope, by_number=True)
+    listed = _SelectList([_Item(column, False) for column in columns], scope, by_number=True)
     return reselected(query, alias, columns, listed.ending(node))
 
 
@@ -156,11 +158,13 @@ def _select(node: exp.Select, scope: Scope, *, of_view: bool) -> Query:
     if node.args.get("from_"):
         sql, names = from_clause(node.args["from_"].this, node.args.get("joins") or (), scope)
         source = f" FROM {sql}"
-    scope = replace(scope.seeing(names), windows={each.name.lower(): each for each in node.args.get("windows") or ()})
+    scope = replace(
+        scope.seeing(names), windows={window.name.lower(): window for window in node.args.get("windows") or ()}
+    )
     if where := node.args.get("where"):
         source += f" WHERE {condition(where.this, scope, 'WHERE')}"
-    items = [item for each in list(node.expressions) for item in _items(each, names, scope)]
-    columns, kind = [each.column for each in items], node.args.get("kind")
+    items = [item for selected in list(node.expressions) for item in _items(selected, names, scope)]
+    columns, kind = [item.column for item in items], node.args.get("kind")
     if not columns or (kind == "VALUE" and columns[1:]):
         raise Mistyped(f"SELECT {kind or ''} cannot have {len(columns)} columns.")
     if distinct := node.args.get("distinct"):
@@ -170,12 +174,12 @@ def _select(node: exp.Select, scope: Scope, *, of_view: bool) -> Query:
     written, given = _select_list([Column("", row_of(columns))] if kind == "STRUCT" else columns)
     if of_view and not (kind or node.args.get("group")):
         starred = {
-            each.text("table").lower()
-            for each in node.expressions
-            if isinstance(each, exp.Star | exp.Column) and each.is_star
+            selected.text("table").lower()
+            for selected in node.expressions
+            if isinstance(selected, exp.Star | exp.Column) and selected.is_star
         }
         written += "".join(
-            f", {each.later}" for name, each in names.ranges.items() if each.later and starred & {"", name}
+            f", {table.later}" for name, table in names.ranges.items() if table.later and starred & {"", name}
         )
     rest = listed.grouping(node) + listed.ending(node)
     return Query(f"SELECT {'DISTINCT ' * bool(distinct)}{written}{source}{rest}", given, of_values=bool(kind))
@@ -186,13 +190,15 @@ def _items(node: exp.Expr, names: Names, scope: Scope) -> list[_Item]:
     if not isinstance(node, exp.Star | exp.Column | exp.Dot) or not isinstance(star, exp.Star):
         return [_item(node, scope)]
     only(star, "except_", "replace")
-    items = [_Item(each, True) for each in _starred(node, names, scope) if not each.hidden]
-    known = {each.column.name.lower() for each in items}
-    left_out = {each.name.lower() for each in star.args.get("except_") or ()}
-    replaced = {each.alias.lower(): _item(each, scope) for each in list(star.args.get("replace") or ())}
+    items = [_Item(column, True) for column in _starred(node, names, scope) if not column.hidden]
+    known = {item.column.name.lower() for item in items}
+    left_out = {column.name.lower() for column in star.args.get("except_") or ()}
+    replaced = {
+        replacement.alias.lower(): _item(replacement, scope) for replacement in list(star.args.get("replace") or ())
+    }
     if unknown := (left_out | replaced.keys()) - known:
         raise Mistyped(f"There is no column {min(unknown)} for EXCEPT or REPLACE.")
-    return [replaced.get(name, each) for each in items if (name := each.column.name.lower()) not in left_out]
+    return [replaced.get(name, item) for item in items if (name := item.column.name.lower()) not in left_out]
 
 
 def _starred(node: exp.Expr, names: Names, scope: Scope) -> Sequence[Column]:
@@ -207,7 +213,7 @@ def _starred(node: exp.Expr, names: Names, scope: Scope) -> Sequence[Column]:
 
 def _item(node: exp.Expr, scope: Scope) -> _Item:
     value = node.this if isinstance(node, exp.Alias) else node
-    own = list(value.walk(prune=lambda each: isinstance(each, exp.Query)))
+    own = list(value.walk(prune=lambda part: isinstance(part, exp.Query)))
     is_key, random = bool(value.find(exp.Column)) and not any(map(is_aggregate, own)), is_random(value)
     return _Item(Column(implicit_name(node), emit(bind(value, scope)), literal_in(value)), is_key, random)
 
@@ -217,7 +223,7 @@ class _SelectList:
 
     def __init__(self, items: Sequence[_Item], scope: Scope, *, by_number: bool) -> None:
         self._items, self._scope, self._by_number = items, scope, by_number
-        self._columns = [each.column for each in items]
+        self._columns = [item.column for item in items]
         self._names = Names(self._columns)
 
     def grouping(self, node: exp.Expr) -> str:
@@ -225,12 +231,12 @@ class _SelectList:
         if group := node.args.get("group"):
             only(group, "expressions", "all")
             if group.args.get("all"):
-                keys = [self._key(exp.Literal.number(n)) for n, each in enumerate(self._items, 1) if each.is_key]
+                keys = [self._key(exp.Literal.number(n)) for n, item in enumerate(self._items, 1) if item.is_key]
             else:
-                keys = [self._key(each) for each in list(group.expressions)]
+                keys = [self._key(key) for key in list(group.expressions)]
             sql = f" GROUP BY {', '.join(keys) or '()'}"
             if group.find(exp.Rollup, exp.Cube, exp.GroupingSets):
-                if len({each.column.value for each in self._items if each.is_key}) < sum(e.is_key for e in self._items):
+                if len({item.column.value for item in self._items if item.is_key}) < sum(e.is_key for e in self._items):
                     raise unsupported("Selecting a value twice under ROLLUP, CUBE or GROUPING SETS")
                 tests.append("count(*) > 0")  # DuckDB would give a total of no rows.
         if having := node.args.get("having"):
@@ -243,11 +249,11 @@ class _SelectList:
 
     def ending(self, node: exp.Expr) -> str:
         keys = []
-        for each in order.expressions if (order := node.args.get("order")) else ():
-            place = self._place(each.this)
-            value = value_of(each.this, self._seen_from(each)) if place is None else self._columns[place].value
+        for ordered in order.expressions if (order := node.args.get("order")) else ():
+            place = self._place(ordered.this)
+            value = value_of(ordered.this, self._seen_from(ordered)) if place is None else self._columns[place].value
             if value.constant is None and value not in ("TRUE", "FALSE"):
-                keys.append(sort_key(value, each, written=None if place is None else self._reference(place)))
+                keys.append(sort_key(value, ordered, written=None if place is None else self._reference(place)))
         sql = f" ORDER BY {', '.join(keys)}" if keys else ""
         for word in ("limit", "offset"):
             if clause := node.args.get(word):
@@ -257,14 +263,14 @@ class _SelectList:
 
     def _key(self, node: exp.Expr) -> str:
         if type(node) in _SETS:
-            return f"{_SETS[type(node)]} ({', '.join(self._key(each) for each in list(node.expressions))})"
+            return f"{_SETS[type(node)]} ({', '.join(self._key(key) for key in list(node.expressions))})"
         place = self._place(node)
         value = value_of(node, self._scope) if place is None else self._columns[place].value
         check_groupable(value.type, "GROUP BY")
         return value if place is None else self._reference(place)
 
     def _place(self, node: exp.Expr) -> int | None:
-        """Of the column that a bare name or number stands for."""
+        """Return the position of the column that a bare name or number stands for."""
         node = bare(node)
         if node.is_int:
             if not 1 <= node.to_py() <= len(self._columns):
@@ -276,8 +282,11 @@ class _SelectList:
         return Sql(str(place + 1)) if self._by_number else self._columns[place].value
 
     def _seen_from(self, clause: exp.Expr) -> Scope:
-        """A column's name stands for its SQL, which must therefore give the same value twice."""
-        random = {each.column.name.lower() for each in self._items if each.is_random}
-        if used := random & {each.name.lower() for each in clause.find_all(exp.Column)}:
+        """Return the scope in which a clause sees the selected columns.
+
+        A column's name stands for its SQL, so a random column is refused: it would not give the same value twice.
+        """
+        random = {item.column.name.lower() for item in self._items if item.is_random}
+        if used := random & {column.name.lower() for column in clause.find_all(exp.Column)}:
             raise Mistyped(f"Using the random column {min(used)} here is not supported. Select it in a subquery.")
         return self._scope.seeing(self._names)

@@ -24,7 +24,7 @@ class Relation(NamedTuple):
 
 
 def from_clause(first: exp.Expr, joins: Sequence[exp.Expr], scope: Scope) -> Relation:
-    """The first item of a FROM clause, with all that is joined to it."""
+    """Translate the first item of a FROM clause, with all that is joined to it."""
     relation = _item(first, scope)
     for join in (*(first.args.get("joins") or ()), *joins):
         relation = _joined(relation, join, scope)
@@ -38,12 +38,12 @@ def together(left: Names, right: Names) -> Names:
 
 
 def _item(node: exp.Expr, scope: Scope, before: Names | None = None) -> Relation:
-    """Only UNNEST can see the items `before` it."""
+    """Translate one item of a FROM clause. Only UNNEST can see the items `before` it."""
     lateral = scope.seeing(before) if before else scope
     if sample := node.args.get("sample"):
         return _sampled(node, sample, scope)
     if node.args.get("pivots"):
-        node = without_pivot(node, lambda source: [each.name for each in _item(source, scope).names.columns])
+        node = without_pivot(node, lambda source: [column.name for column in _item(source, scope).names.columns])
     if isinstance(node, exp.Unnest):
         only(node, "expressions", "alias", "offset", "explode_array", "joins")
         if len(node.expressions) != 1:
@@ -61,7 +61,7 @@ def _item(node: exp.Expr, scope: Scope, before: Names | None = None) -> Relation
     if not path[1:] and (named := scope.named.get(node.name.lower())):
         return Relation(f"{named.sql} AS {alias}", _names(name, named.columns_as(alias), of_values=named.of_values))
     sql, columns = tables.read(node, alias, scope)
-    later = f"{alias}.* EXCLUDE ({', '.join(quoted(each.name) for each in columns)})" * (not sql.startswith("("))
+    later = f"{alias}.* EXCLUDE ({', '.join(quoted(column.name) for column in columns)})" * (not sql.startswith("("))
     return Relation(f"{sql} AS {alias}", Names(columns, {name.lower(): Range(columns, later=later)}))
 
 
@@ -115,7 +115,7 @@ def _joined(left: Relation, join: exp.Expr, scope: Scope) -> Relation:
         right = right._replace(sql=f"({right.sql})")
     names, on = together(left.names, right.names), "TRUE"
     if using := join.args.get("using"):
-        columns, on = _using([each.name for each in using], left.names, right.names, side)
+        columns, on = _using([key.name for key in using], left.names, right.names, side)
         names = Names(columns, names.ranges)
     elif join.args.get("on"):
         on = condition(join.args["on"], scope.seeing(names), "ON")
@@ -125,19 +125,19 @@ def _joined(left: Relation, join: exp.Expr, scope: Scope) -> Relation:
 
 
 def _using(keys: Sequence[str], left: Names, right: Names, side: str) -> tuple[list[Column], str]:
-    """The columns, with each key once and first, and the condition."""
+    """Return the columns of a join with USING, with each key once and first, and the join's condition."""
     merged, tests = [], []
     for key in keys:
-        pair = [each for each in (left.column(key), right.column(key)) if each]
+        pair = [column for column in (left.column(key), right.column(key)) if column]
         if len(pair) < 2:
             raise Mistyped(f"USING needs a column {key} on both sides of the join.")
-        kind = supertype([node_for(each) for each in pair])
+        kind = supertype([node_for(column) for column in pair])
         if kind is None or not FAMILIES["E"](kind):
             raise Mistyped(f"USING cannot compare {key} as {pair[0].value.type} and as {pair[1].value.type}.")
-        ours, theirs = (value_as(node_for(each), kind, key) for each in pair)
+        ours, theirs = (value_as(node_for(column), kind, key) for column in pair)
         tests.append(compare(ours, "=", theirs))
         either = Column(pair[0].name, Sql(f"coalesce({ours}, {theirs})", kind))
         merged.append({"FULL": either, "RIGHT": pair[1]}.get(side, pair[0]))
     used = {key.lower() for key in keys}
-    rest = [each for each in (*left.columns, *right.columns) if each.name.lower() not in used]
+    rest = [column for column in (*left.columns, *right.columns) if column.name.lower() not in used]
     return merged + rest, " AND ".join(tests)

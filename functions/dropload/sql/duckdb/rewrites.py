@@ -20,24 +20,27 @@ AS_SUBQUERIES = {
 
 def as_subquery(call: exp.Expr) -> exp.Expr:
     form = AS_SUBQUERIES[call.name.upper()]
-    if [isinstance(each, exp.Lambda) for each in call.expressions] != [False, *[True] * ("{body}" in form)]:
+    if [isinstance(argument, exp.Lambda) for argument in call.expressions] != [False, *[True] * ("{body}" in form)]:
         raise unsupported(call)
     items, *lambdas = call.expressions
-    names = [render(name) for each in lambdas for name in each.expressions]
+    names = [render(name) for function in lambdas for name in function.expressions]
     element, offset = (*names, *("_element", "_offset")[len(names) :])[:2]
-    body = "".join(render(each.this) for each in lambdas)
+    body = "".join(render(function.this) for function in lambdas)
     return parse_one(form.format(items=f"({render(items)})", element=element, offset=offset, body=body))
 
 
 def without_pivot(node: exp.Expr, names_of: Callable[[exp.Expr], Sequence[str]]) -> exp.Subquery:
-    """A subquery with the same rows. `names_of` gives the columns of what the last pivot applies to."""
+    """Rewrite a pivot as a subquery with the same rows.
+
+    `names_of` gives the columns of what the last pivot applies to.
+    """
     source = node.copy()
     *earlier, pivot = source.args["pivots"]
     source.set("pivots", earlier or None)
     source.set("joins", None)
     known = ("expressions", "fields", "alias", "columns", "unpivot", "include_nulls")
     only(pivot, *known, "prefixed_pivot_columns", "pivot_column_naming")
-    used = {each.name.lower() for each in pivot.find_all(exp.Column)}
+    used = {column.name.lower() for column in pivot.find_all(exp.Column)}
     kept = [name_sql(name) for name in names_of(source.copy()) if name.lower() not in used]
     query = parse_one((_unpivoted if pivot.args.get("unpivot") else _pivoted)(pivot, kept, render(source)))
     return exp.Subquery(this=query, alias=pivot.args.get("alias"))
@@ -60,14 +63,14 @@ def _pivoted(pivot: exp.Expr, kept: list[str], source: str) -> str:
 
 def _unpivoted(pivot: exp.Expr, kept: list[str], source: str) -> str:
     [choice] = pivot.args["fields"]
-    values = [name_sql(each.name) for each in _listed(pivot.expressions[0])]
+    values = [name_sql(column.name) for column in _listed(pivot.expressions[0])]
     names, rows = [*values, name_sql(choice.this.name)], []
     for item in choice.expressions:
         columns = _listed(item.unalias())
-        label = item.args.get("alias") or literal("_".join(each.name for each in columns))
+        label = item.args.get("alias") or literal("_".join(column.name for column in columns))
         if len(columns) != len(values):
             raise unsupported(item)
-        pairs = (f"{render(each)} AS {name}" for each, name in zip([*columns, label], names, strict=True))
+        pairs = (f"{render(value)} AS {name}" for value, name in zip([*columns, label], names, strict=True))
         rows.append(f"STRUCT({', '.join(pairs)})")
     items = ", ".join([*kept, *(f"_unpivoted.{name}" for name in names)])
     filled = "TRUE" if pivot.args.get("include_nulls") else " OR ".join(f"_unpivoted.{v} IS NOT NULL" for v in values)

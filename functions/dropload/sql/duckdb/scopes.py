@@ -41,13 +41,13 @@ class _Columns:
     @cached_property
     def _places(self) -> Mapping[str, list[int]]:
         places = defaultdict(list)
-        for place, each in enumerate(self.columns):
-            places[each.name.lower()].append(place)
+        for place, column in enumerate(self.columns):
+            places[column.name.lower()].append(place)
         return places
 
     def place_of(self, name: str) -> int | None:
         places = self._places.get(name.lower(), [])
-        if len({self.columns[each].value for each in places}) > 1:
+        if len({self.columns[place].value for place in places}) > 1:
             raise Mistyped(f"The column name {name} is ambiguous.")
         return places[0] if places else None
 
@@ -64,7 +64,7 @@ class Range(_Columns):
 
     @property
     def row(self) -> Sql:
-        return self.value or row_of([each for each in self.columns if not each.hidden])
+        return self.value or row_of([column for column in self.columns if not column.hidden])
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Query(NamedTuple):
     of_values: bool = False  # as from SELECT AS STRUCT
 
     def columns_as(self, alias: str) -> list[Column]:
-        return [Column(each.name, Sql(f"{alias}.{each.value}", each.value.type)) for each in self.columns]
+        return [Column(column.name, Sql(f"{alias}.{column.value}", column.value.type)) for column in self.columns]
 
 
 class Function(NamedTuple):
@@ -108,7 +108,7 @@ class Scope:
 
     @staticmethod
     def reaches_out(sql: str, alias: str) -> bool:
-        """Whether the SQL reads a column of a relation that was named before this alias."""
+        """Return whether the SQL reads a column of a relation that was named before this alias."""
         return any(int(number) < int(alias[2:]) for number in re.findall(r"_t(\d+)\.", sql))
 
     def seeing(self, names: Names) -> "Scope":
@@ -119,16 +119,16 @@ class Scope:
 
     def range_of(self, alias: str) -> Range | None:
         return next(
-            (each.ranges[alias.lower()] for each in (*self.own, *self.outer) if alias.lower() in each.ranges), None
+            (names.ranges[alias.lower()] for names in (*self.own, *self.outer) if alias.lower() in names.ranges), None
         )
 
     def find(self, path: Sequence[str]) -> tuple[Sql, bool]:
-        """The value of a dotted name, and whether it belongs to the innermost query."""
+        """Return the value of a dotted name, and whether it belongs to the innermost query."""
         levels = (*self.own, *self.outer)
         for depth, names in enumerate(levels):
             if (value := _find(names, path)) is not None:
                 return value, depth < len(self.own)
-        known = [*(each.name for names in levels for each in names.columns), *(a for n in levels for a in n.ranges)]
+        known = [*(column.name for names in levels for column in names.columns), *(a for n in levels for a in n.ranges)]
         raise Mistyped(f"Unrecognized name: {path[0]}.{did_you_mean(path[0], known)}")
 
 
@@ -140,22 +140,22 @@ def field_of(value: Sql, name: str) -> Sql:
 
 
 def columns_of(value: Sql) -> list[Column]:
-    """The fields of a struct."""
+    """Return the fields of a struct as columns."""
     if not isinstance(value.type, Struct):
         raise Mistyped(f".* cannot take a {value.type}.")
     return list(map(Column, value.type.names, fields(value)))
 
 
 def row_of(columns: Sequence[Column]) -> Sql:
-    kind = Struct(tuple(each.name for each in columns), tuple(each.value.type for each in columns))
-    return struct(kind, [each.value for each in columns])
+    kind = Struct(tuple(column.name for column in columns), tuple(column.value.type for column in columns))
+    return struct(kind, [column.value for column in columns])
 
 
 def select_list(columns: Sequence[Column], names: Sequence[str]) -> tuple[str, list[Column]]:
-    """What follows SELECT, and the columns that it gives."""
+    """Return the SQL that follows SELECT, and the columns that it gives."""
     named = list(zip(columns, map(quoted, names), strict=True))
-    given = [each._replace(value=Sql(name, each.value.type), hidden=False) for each, name in named]
-    return ", ".join(f"{each.value} AS {name}" for each, name in named), given
+    given = [column._replace(value=Sql(name, column.value.type), hidden=False) for column, name in named]
+    return ", ".join(f"{column.value} AS {name}" for column, name in named), given
 
 
 def _find(names: Names, path: Sequence[str]) -> Sql | None:
@@ -176,7 +176,7 @@ def _find(names: Names, path: Sequence[str]) -> Sql | None:
     elif column := table.column(rest[0]):
         value, rest = column.value, rest[1:]
     else:
-        hint = did_you_mean(rest[0], (each.name for each in table.columns))
+        hint = did_you_mean(rest[0], (column.name for column in table.columns))
         raise Mistyped(f"There is no column {rest[0]} in {first}.{hint}")
     for name in rest:
         value = field_of(value, name)

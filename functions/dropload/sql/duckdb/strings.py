@@ -28,7 +28,7 @@ def _characters(text: str) -> str:
 
 
 def _joined(items: str, separator: Sql = _NOTHING) -> str:
-    """Passing over NULLs."""
+    """Join a list of texts, leaving out NULLs."""
     joined = f"array_to_string({items}, {separator})"
     if separator.constant is None:
         present = f"list_filter({items}, lambda _item: _item IS NOT NULL)"
@@ -37,20 +37,20 @@ def _joined(items: str, separator: Sql = _NOTHING) -> str:
 
 
 def _each_character(text: str, becomes: str) -> str:
-    """`becomes` may use `_c`, the character, and `_i`, its place from 1."""
+    """Replace each character by `becomes`, which may use `_c`, the character, and `_i`, its position from 1."""
     return let(_joined("_all"), _all=f"list_transform({_characters(text)}, lambda _c, _i: {becomes})")
 
 
 def _length(number: Sql, *others: str) -> str:
-    """A NULL among the other arguments gives NULL whatever the length."""
+    """Wrap a length so that a negative one fails, unless another argument is NULL, which makes the result NULL."""
     if number.constant and int(number.constant) >= 0:
         return _capped(number)
-    is_bad = " AND ".join([f"{number} < 0", *(f"{each} IS NOT NULL" for each in others)])
+    is_bad = " AND ".join([f"{number} < 0", *(f"{other} IS NOT NULL" for other in others)])
     return f"IF({is_bad}, {fail('A length is negative.')}, {_capped(number)})"
 
 
 def _capped(number: Sql) -> Sql:
-    """DuckDB's places and lengths have 32 bits."""
+    """Cap a position or length at the 32 bits that DuckDB allows."""
     is_small = number.constant and int(number.constant) <= _LONGEST
     return number if is_small else Sql(f"IF({number} > {_LONGEST}, {_LONGEST}, {number})")
 
@@ -61,7 +61,7 @@ def _longer_capitals() -> dict[str, str]:
 
 
 def _upper(text: str) -> str:
-    """DuckDB maps one letter to one, so it would not make SS of ß."""
+    """Put text in upper case. DuckDB maps one letter to one, so by itself it would not make SS of ß."""
     letters, capitals = "".join(_longer_capitals()), " ".join(_longer_capitals().values())
     longer = _each_character(text, f"coalesce(string_split('{capitals}', ' ')[strpos('{letters}', _c)], upper(_c))")
     return f"IF({_is_ascii(text)}, upper({text}), {longer})"
@@ -80,9 +80,12 @@ def _initials(text: str, breaks: str = _WORD_BREAKS) -> str:
 
 
 def _contains_folded(text: str, sought: str) -> str:
-    """DuckDB has no NFKC, which changes none of these letters."""
+    """Search a text without regard to case.
+
+    DuckDB has no NFKC, so only the letters that NFKC leaves unchanged are allowed.
+    """
     is_simple = f"regexp_full_match({text} || {sought}, '[\\x00-\\x7fÀ-įЀ-џ]*')"
-    whole, part = (f"replace(lower({each}), 'ß', 'ss')" for each in (text, sought))
+    whole, part = (f"replace(lower({value}), 'ß', 'ss')" for value in (text, sought))
     otherwise = refuse("CONTAINS_SUBSTR beyond Latin and Cyrillic letters")
     return f"IF(NOT {is_simple}, {otherwise}, contains({whole}, {part}))"
 
@@ -128,7 +131,7 @@ def _translated(text: str, source: str, target: str) -> str:
 
 
 def _matches(text: str, pattern: Sql) -> str:
-    """Of the pattern's group, if it has one."""
+    """List the matches of a pattern, or of its group if it has one."""
     if pattern.constant is not None:
         return f"regexp_extract_all({text}, {pattern}, {groups_in(pattern.constant)})"
     openings = f"regexp_extract_all({pattern}, {string('(?s)' + GROUP_OPENING.pattern)}, 1)"
@@ -138,7 +141,10 @@ def _matches(text: str, pattern: Sql) -> str:
 
 
 def _all_matches(text: str, pattern: Sql) -> str:
-    """The two engines go on differently after an empty match, and after one that took more than its group."""
+    """List a pattern's matches, but refuse where DuckDB's would differ from BigQuery's.
+
+    The two engines go on differently after an empty match, and after one that took more than its group.
+    """
     whole = f"regexp_extract_all({text}, {pattern}, 0)"
     has_empty = f"list_contains({whole}, '') OR list_count({_matches(text, pattern)}) < len({whole})"
     return f"IF({has_empty}, {refuse('Repeating a pattern that matches nothing')}, {_matches(text, pattern)})"
@@ -168,7 +174,7 @@ def _like(text: str, pattern: Sql) -> str:
 def _like_any(text: str, *patterns: Sql, unlike: bool = False) -> str:
     if isinstance(patterns[0].type, Array):
         return any_of(patterns[0], "NOT " * unlike + _like(text, Sql("_item")))
-    return f"({' OR '.join('NOT ' * unlike + _like(text, each) for each in patterns)})"
+    return f"({' OR '.join('NOT ' * unlike + _like(text, pattern) for pattern in patterns)})"
 
 
 def _split(text: str, separator: str = "','") -> str:
@@ -224,7 +230,7 @@ def _formatted_value(element: re.Match[str], value: Sql) -> str:
 
 
 def _from_base64(text: str) -> str:
-    """Padding is optional."""
+    """Decode Base64, with or without its padding."""
     is_valid = "regexp_full_match(_code, '(?:{0}{{4}})*(?:{0}{{2}}(?:==)?|{0}{{3}}=?)?')".format("[A-Za-z0-9+/]")
     padded = "_code || repeat('=', -length(_code) & 3)"
     decoded = f"IF(NOT {is_valid}, {fail('The text is not Base64.')}, from_base64({padded}))"

@@ -12,7 +12,7 @@ from dropload.sql.typed import unsupported
 
 _SUFFIX = "_TABLE_SUFFIX"
 _SPELLINGS = " ".join(
-    f"WHEN '{duckdb_type(kind)}' THEN '{spelling(kind)}'" for each in ORDERED for kind in (each, Array(each))
+    f"WHEN '{duckdb_type(kind)}' THEN '{spelling(kind)}'" for scalar in ORDERED for kind in (scalar, Array(scalar))
 )
 _TEXT = dict.fromkeys(("table_schema", "table_name"), "VARCHAR")
 # The columns of each view that mean the same here, and DuckDB's SQL for those that it spells otherwise.
@@ -27,7 +27,7 @@ _VIEWS = {
 
 
 def path_of(table: exp.Expr) -> list[str]:
-    """A project means nothing here."""
+    """Return a table's dataset and name. Its project means nothing in DuckDB."""
     if not isinstance(table, exp.Table) or isinstance(table.this, exp.Func | exp.Dot):
         raise unsupported(table)
     return [name for name in (table.db, table.name) if name]
@@ -38,7 +38,7 @@ def table_name(table: exp.Expr) -> str:
 
 
 def read(table: exp.Table, alias: str, scope: Scope) -> tuple[str, list[Column]]:
-    """What to write after FROM, and its columns under the alias."""
+    """Return what to write after FROM for a table, and its columns under the alias."""
     if table.name.upper().startswith("INFORMATION_SCHEMA."):  # The parser makes one name of the two.
         return _information(table, alias)
     if table.name.endswith("*"):
@@ -68,7 +68,7 @@ def _information(table: exp.Table, alias: str) -> tuple[str, list[Column]]:
 
 
 def _matching(table: exp.Table, alias: str, scope: Scope) -> tuple[str, list[Column]]:
-    """By name, since later tables may have more columns."""
+    """Unite the tables that match a wildcard. Columns are matched by name, since later tables may have more."""
     prefix, dataset = table.name.removesuffix("*"), path_of(table)[:-1]
     types: dict[str, tuple[str, str]] = {}
     selects = []
@@ -85,6 +85,6 @@ def _matching(table: exp.Table, alias: str, scope: Scope) -> tuple[str, list[Col
 
 
 def _united(selects: list[str]) -> str:
-    """In halves, since years of days would nest too deep."""
+    """Unite the selects in halves, since a chain of years of daily tables would nest too deep."""
     half = len(selects) // 2
     return f"({_united(selects[:half])} UNION ALL BY NAME {_united(selects[half:])})" if half else f"({selects[0]})"

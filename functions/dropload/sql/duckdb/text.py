@@ -82,12 +82,12 @@ def function(name: str) -> Template:
 
 
 def let(body: str, **values: str) -> str:
-    """The body, in which each name stands for a value that is worked out once."""
+    """Wrap the body so that each name in it stands for a value that is worked out once."""
     return f"invoke(lambda {', '.join(values)}: {body}, {', '.join(values.values())})" if values else body
 
 
 def in_steps(body: str, **values: str) -> str:
-    """As `let`, where each value may use those before it."""
+    """Do as `let` does, but allow each value to use those before it."""
     for name, value in reversed(values.items()):
         body = let(body, **{name: value})
     return body
@@ -95,19 +95,24 @@ def in_steps(body: str, **values: str) -> str:
 
 def apply(template: Template, arguments: Sequence[Sql], *, safe: bool = False) -> str:
     """Fill in a template, which may use an argument many times. `safe` makes its own errors NULL, but not theirs."""
-    named = {f"_a{place}_": each for place, each in enumerate(arguments) if not each.is_plain}
-    body = template(*(each if each.is_plain else Sql(f"_a{place}_", each.type) for place, each in enumerate(arguments)))
+    named = {f"_a{place}_": argument for place, argument in enumerate(arguments) if not argument.is_plain}
+    body = template(
+        *(
+            argument if argument.is_plain else Sql(f"_a{place}_", argument.type)
+            for place, argument in enumerate(arguments)
+        )
+    )
     if safe and REFUSAL not in body:
         return let(f"TRY({body})", **named)
     # Some of DuckDB's functions are macros that repeat an argument, which matters if it is random.
-    repeats = any(body.count(name) > 1 or _RANDOM.search(each) for name, each in named.items())
+    repeats = any(body.count(name) > 1 or _RANDOM.search(argument) for name, argument in named.items())
     if repeats or not named or "lambda" in body:
         return let(body, **named)
     return template(*arguments)
 
 
 def distinct_names(names: Sequence[str], for_unnamed: Callable[[int], str]) -> list[str]:
-    """DuckDB needs each column and field to have a name of its own."""
+    """Give each column or field a name of its own, as DuckDB requires."""
     taken: dict[str, str] = {}
     for place, name in enumerate(names):
         name = name or for_unnamed(place)
@@ -138,12 +143,15 @@ def duckdb_type(kind: Type) -> str:
             return f"{duckdb_type(element)}[]"
         case Struct():
             named = zip(field_names(kind), kind.types, strict=True)
-            return f"STRUCT({', '.join(f'{quoted(name)} {duckdb_type(each)}' for name, each in named)})"
+            return f"STRUCT({', '.join(f'{quoted(name)} {duckdb_type(field_type)}' for name, field_type in named)})"
     return _TYPES.get(kind) or kind.removeprefix("DuckDB's ")
 
 
 def stored_type(name: str) -> Type:
-    """From DuckDB's name for a column's type. One that GoogleSQL lacks can be selected, but no function takes it."""
+    """Return the type that DuckDB's name for a column's type stands for.
+
+    One that GoogleSQL lacks can be selected, but no function takes it.
+    """
     if name in _STORED:
         return _STORED[name]
     if name.endswith("[]"):

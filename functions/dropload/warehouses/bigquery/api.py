@@ -192,7 +192,7 @@ class Api:
 
     @contextmanager
     def _reading_job(self, job_id: str) -> Iterator[None]:
-        """Whatever keeps a job from being read says nothing about the job's own SQL."""
+        """Turn any failure to read a job into a plain Outage, since it says nothing about the job's own SQL."""
         try:
             yield
         except BigQueryOutage as outage:

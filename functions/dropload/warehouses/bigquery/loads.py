@@ -35,7 +35,7 @@ def load_config(schema: Iterable[bigquery.SchemaField], labels: dict[str, str]) 
 def load_job(
     api: Api, bucket: Bucket, files: Sequence[ObjectVersion], into: Table, location: str, config: bigquery.LoadJobConfig
 ) -> Iterator[Start]:
-    """One job for all the files. Those that BigQuery cannot fetch are uploaded."""
+    """Prepare one load job for all the files. If BigQuery cannot fetch them, they are uploaded."""
     uris = [bucket.locate(file.name) for file in files]
     options: dict[str, Any] = {"location": location, "project": api.project, "job_config": config}
     if all(_fetchable(uri) for uri in uris):
@@ -54,7 +54,7 @@ def load_job(
 
 
 def _fetchable(uri: str) -> bool:
-    """BigQuery takes `*` for a wildcard and cannot read a name with `//`."""
+    """Return whether BigQuery can fetch the URI. It takes `*` for a wildcard and cannot read a name with `//`."""
     return uri.startswith("gs://") and "*" not in uri and uri.count("//") == 1
 
 

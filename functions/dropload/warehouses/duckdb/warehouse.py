@@ -197,7 +197,7 @@ def _apply(db: Connection, plan: Plan, paths: Sequence[str]) -> Landed | Refused
 
 
 def _is_outage(error: duckdb.Error, paths: Sequence[str]) -> bool:
-    """Neither a damaged staged file nor a reference table that has gone is the dropped file's fault."""
+    """Return whether an error is not the dropped file's fault, as with a damaged staged file or a missing table."""
     reason = _reason(error)
     table_gone = reason.startswith("Catalog Error: Table with name")
     return isinstance(error, FAULTS) or table_gone or any(Path(path).name in reason for path in paths)
