@@ -175,3 +175,18 @@ def test_a_sample_is_never_saved_over_a_file_or_into_the_bucket(world, tmp_path)
     assert world.cli("spec", "t", "--save", str(tmp_path)).exit_code == 1
     assert (tmp_path / "tsample.csv").read_text() == "mine"
     assert world.cli("spec", "t", "--save", str(world.root / "bucket" / "in")).exit_code == 2
+
+
+@pytest.mark.on_disk
+def test_a_sample_that_derives_from_a_join_is_offered_once_the_joined_table_is_there(world):
+    joined = {"join": [{"with": "names", "on": {"id": "id"}}], "derive": {"loud": "UPPER(name)"}}
+    world.configure(
+        {
+            "names": {"file_name": "names.csv", "scheme": "id:INTEGER, name:STRING", "insert_strategy": "replace"},
+            "t": {"file_name": "t*.csv", "scheme": "id:INTEGER", **joined},
+        }
+    )
+    assert "There is no sample" in spec_of(world.deployment().config, "t", world.now).text
+    world.load("id,name\n1,a\n", "names.csv")
+    (sample,) = spec_of(world.deployment().config, "t", world.now).sample
+    assert world.load(sample.content, sample.name).rows == 3

@@ -21,7 +21,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def one_line(text: str) -> str:
-    """The text with its line breaks, control characters and direction marks spelled out."""
+    """Return the text with its line breaks, control characters and direction marks spelled out."""
     return _spelled_out(text, keep=_JOINERS)
 
 
@@ -31,14 +31,14 @@ def with_end_spaces(name: str) -> str:
 
 
 def printable(text: str) -> str:
-    """As `one_line`, but line breaks and tabs stay."""
+    """Return the text as `one_line` does, but keep line breaks and tabs."""
     return "\r\n".join(_spelled_out(line, keep=_JOINERS + "\n\t") for line in text.split("\r\n"))
 
 
 def _spelled_out(text: str, keep: str) -> str:
     if text.isprintable():
         return text
-    return "".join(repr(each)[1:-1] if category(each) in _UNSEEN and each not in keep else each for each in text)
+    return "".join(repr(char)[1:-1] if category(char) in _UNSEEN and char not in keep else char for char in text)
 
 
 def place_of(problem: Problem) -> str:
@@ -52,13 +52,13 @@ def place_of(problem: Problem) -> str:
 
 
 def inert(cell: str) -> str:
-    """The cell as a CSV file can hold it, so that no spreadsheet runs it as a formula and no terminal obeys it."""
+    """Return the cell for a CSV file, so that no spreadsheet runs it as a formula and no terminal obeys it."""
     return printable(_FORMULA.sub(r"\1'", cell))
 
 
 def redacted(message: str, secrets: Iterable[str], *, discreet: bool = False) -> str:
-    """A service's own words without the secrets that it may repeat, and if `discreet` without all that it quotes."""
-    spellings = {each for secret in secrets for each in (secret, quote(secret, safe=""), quote_plus(secret)) if each}
+    """Return a service's words without any secrets that it repeats, and if `discreet` without all that it quotes."""
+    spellings = {form for secret in secrets for form in (secret, quote(secret, safe=""), quote_plus(secret)) if form}
     for spelling in sorted(spellings, key=len, reverse=True):
         message = message.replace(spelling, "***")
     message = " ".join(message.split())
