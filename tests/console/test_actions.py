@@ -1,3 +1,4 @@
+import gzip
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -107,6 +108,18 @@ def test_every_original_is_kept_when_a_mended_file_fails_too(world):
     assert (sorted(map(world.text, world.files("Failed"))), world.rows()) == (["id\nx\n", "id\ny\n"], [(3,)])
     events = [row.split()[4] for row in page_of(world, failed).page.rows[1:]]
     assert events == ["loaded", "failed", "failed"]
+
+
+def test_a_failed_file_can_be_downloaded_and_sent_back_compressed(world, console):
+    world.one()
+    loaded, tab = world.load("id\n1\n", "t1.csv"), page_of(world, world.load("id\nx\n"))
+    address = tab.page.links["Download the failed file"]
+    response = tab.client.get(address)
+    assert response.headers["Content-Disposition"].startswith("attachment")
+    other = tab.client.get(address.partition("?")[0], query_string={"file": loaded.moved_to})
+    assert (other.status_code, console().get(address).status_code) == (404, 403)
+    tab.send("upload", gzip.compress(response.data.replace(b"x", b"2")), "t.csv.gz").send("confirm")
+    assert world.rows() == [(1,), (2,)]
 
 
 def test_an_upload_is_neither_empty_nor_too_large(world):
@@ -237,6 +250,7 @@ def test_no_cell_of_an_anonymized_or_encrypted_integration_is_shown(world, priva
     tab = page_of(world, world.load("id,email,town\nx,bea@example.com,Leeds\n"))
     preview = tab.send("upload", "id,email,town\n1,bea@example.com,Leeds\n")
     assert "1 good row" in preview.text
+    assert tab.client.get(tab.address.replace("/file?", "/actions/failed-file?")).status_code == 403
     stored = "".join(world.text(name) for name in world.files("_dropload/console") if name.endswith(".json"))
     assert [cell for cell in ("bea@", "Leeds") if cell in tab.text + preview.text + stored] == []
 

@@ -68,6 +68,6 @@ def test_the_actions(world):
     assert "not-an-integer" in file_page().send("retry").send("confirm").text
     assert "It stays in Failed/" in file_page().send("dismiss").text
     assert "2 rows loaded" in file_page().send("upload", "id\n1\n2\n").send("confirm").text
-    assert (world.rows(), world.text(f"{failed}.original")) == ([(1,), (2,)], "id\nx\n")
+    assert (world.rows(), world.deployment().bucket.get(f"{failed}.original")[0]) == ([(1,), (2,)], b"id\nx\n")
     assert "2 rows went" in file_page().send("undo").send("confirm").text
     assert world.rows() == []

@@ -2,17 +2,20 @@
 
 import re
 from datetime import date
+from io import BytesIO
 from itertools import islice
 
-from flask import Blueprint, abort, redirect, render_template, request, url_for
+from flask import Blueprint, abort, redirect, render_template, request, send_file, url_for
 from werkzeug.wrappers import Response
 
 from dropload.app.days import read_misses
 from dropload.config.model import Integration
 from dropload.console.access import current_visitor
 from dropload.console.file_page import are_guards
+from dropload.console.operations import hides_cells
 from dropload.console.site import current_site
 from dropload.console.worker import current_worker, has_gone_silent
+from dropload.pipeline.failed import read_failed
 from dropload.state.actions import KEPT_FOR, Action, Kind, action_document, recent_actions
 from dropload.state.history import work_id
 from dropload.state.journal import journal_name, journal_of
@@ -59,6 +62,22 @@ def overview(name: str) -> str:
         recent=[(action, has_gone_silent(action)) for action in recent],
         titles=_TITLES,
     )
+
+
+@pages.get("/failed-file")
+def download(name: str) -> Response:
+    """Send a failed file as it came, so that someone without the bucket can mend it."""
+    deployment, integration, wanted = current_site().deployment, _integration(name), request.args.get("file", "")
+    if hides_cells(deployment.config, integration):
+        abort(403, "This integration's files are anonymized or encrypted. Ask the sender for a copy.")
+    folder = read_failed(deployment)
+    if not any(drop.integration == name and wanted in drop.files for drop in folder.drops):
+        abort(404, "This integration has no such file in Failed/.")
+    if folder.stored[wanted].size > LARGEST_UPLOAD:
+        abort(404, "This file is too large to mend in the console.")
+    with deployment.bucket.open(folder.stored[wanted]) as stream:
+        content = BytesIO(stream.read())
+    return send_file(content, "application/octet-stream", as_attachment=True, download_name=wanted.rpartition("/")[2])
 
 
 @pages.post("/<action_id>")
