@@ -42,6 +42,11 @@ HISTORIES = {
         "province_state, strftime(last_update AT TIME ZONE 'UTC', '%d %H'), confirmed, fax, latitude",
         [("Anhui", "14 09", 5, None, 31.8), ("Henan", "15 08", 6, None, 33.9), ("Hubei", "13 17", 4, "x", None)],
     ),
+    "a header in another language": (
+        daily("fecha,ciudad,casos\n2024-03-01,Lugo,40\n", "day,town,infected\n2024-03-02,Vigo,45\n"),
+        "fecha::TEXT, ciudad, casos",
+        [("2024-03-01", "Lugo", 40), ("2024-03-02", "Vigo", 45)],
+    ),
     "another column in a gone one's place": (
         daily("id,phone\n1,+49 301 234 567\n", "id,email\n2,a@example.com\n"),
         "id, phone, email",

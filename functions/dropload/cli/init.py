@@ -127,7 +127,7 @@ def _fixes_for_taken(
         return [], new
     from dropload.inference.fix import Fixer
 
-    fixer = Fixer(target, clock, options.ask, options.stated, options.on_progress)
+    fixer = Fixer(target, clock, options.ask, options.stated, options.on_progress, previews_reload=False)
     return [fixer.propose(name, files) for name, files in taken.items()], new
 
 

@@ -77,14 +77,14 @@ def _with_its_quoting(survey: SurveyUnder, reading: Settings, notes: list[str], 
 
 
 def _quotes_values(sample: Sample, outline: Outline) -> bool:
-    """Whether whole values stand in quotes more often than they would by chance."""
+    """Say whether whole values stand in quotes more often than they would by chance."""
     edge = re.escape(outline.delimiter or ",")
     quoted = re.compile(rf'(?:^|{edge})"[^"]*"(?:{edge}|\s*$)')
     return 5 * sum(bool(quoted.search(line)) for line in sample.lines.values()) > len(sample.lines)
 
 
 def _typed(survey: Survey) -> set[int]:
-    """The columns that hold numbers or dates."""
+    """Return the columns that hold numbers or dates."""
     return {
         place
         for place, column in enumerate(survey.columns)

@@ -123,10 +123,12 @@ def _is_money(column: Choice) -> bool:
 
 def _decide_dates(decision: Decision, columns: Sequence[Choice], ask: Ask, now: datetime) -> None:
     readings = {column.name: column.evidence.dates.readings(now) for column in columns}
-    proven = {each[0]: name for name, each in readings.items() if len(each) == 1}
+    proven = {patterns[0]: name for name, patterns in readings.items() if len(patterns) == 1}
     for column in columns:
         chosen, dates = readings[column.name], column.evidence.dates
-        witnesses = {each: name for each in chosen for other, name in proven.items() if _written_alike(each, other)}
+        witnesses = {
+            patterns: name for patterns in chosen for other, name in proven.items() if _written_alike(patterns, other)
+        }
         if len(chosen) > 1 and len(witnesses) == 1:
             ((patterns, witness),) = witnesses.items()
             chosen = [patterns]
@@ -146,13 +148,13 @@ def _decide_dates(decision: Decision, columns: Sequence[Choice], ask: Ask, now: 
 
 
 def _written_alike(ours: Patterns, theirs: Patterns) -> bool:
-    """Whether two columns write the day the same way, whatever time follows it."""
+    """Say whether two columns write the day the same way, whatever time follows it."""
     return bool(ours and theirs) and re.split(" H| h|'T'", ours[0])[0] == re.split(" H| h|'T'", theirs[0])[0]
 
 
 def _ask_order(decision: Decision, column: Choice, readings: Sequence[Patterns], ask: Ask) -> list[Patterns]:
     dates = column.evidence.dates
-    answers = {order_of(each): f"{_ORDERS[order_of(each)]} ({', '.join(each)})" for each in readings}
+    answers = {order_of(patterns): f"{_ORDERS[order_of(patterns)]} ({', '.join(patterns)})" for patterns in readings}
     question = Question(
         "--date-order",
         f"The sample cannot tell the day from the month in `{column.name}`: {_shown(dates.example)} may be "
@@ -160,7 +162,7 @@ def _ask_order(decision: Decision, column: Choice, readings: Sequence[Patterns],
         tuple(answers.items()),
     )
     answer = ask(question)
-    chosen = [each for each in readings if order_of(each) == answer]
+    chosen = [patterns for patterns in readings if order_of(patterns) == answer]
     if len(chosen) != 1:
         decision.undecided.append(
             f"{question.doubt} It stays STRING. Make it {dates.type_under(readings[0])} and set its `date_format` to "
@@ -171,8 +173,8 @@ def _ask_order(decision: Decision, column: Choice, readings: Sequence[Patterns],
 
 def _decide_numbers(decision: Decision, columns: Sequence[Choice], ask: Ask, decimal: str | None, commas: bool) -> None:
     numbers = {column.name: column.evidence.numbers for column in columns}
-    shown = {mark for each in numbers.values() if len(each.marks) == 1 for mark in each.marks}
-    unread = [name for name, each in numbers.items() if not each.mark_with_no_setting(commas)]
+    shown = {mark for evidence in numbers.values() if len(evidence.marks) == 1 for mark in evidence.marks}
+    unread = [name for name, evidence in numbers.items() if not evidence.mark_with_no_setting(commas)]
     dollars = [name for name in unread if numbers[name].currencies & set("$£¥₹") and set(numbers[name].unsure) == {","}]
     if not decimal and len(shown) == 1 and (shown == {","} or unread or not commas):
         (decimal,) = shown
@@ -211,17 +213,17 @@ def _ask_mark(decision: Decision, names: Sequence[str], example: str, ask: Ask) 
 
 def _decide_nulls(decision: Decision, has_nulls: bool) -> None:
     """`null_values` holds in every column, and replaces the markers that other types than STRING know anyway."""
-    texts = [each for each in decision.columns if each.type is ColumnType.STRING]
-    typed = {marker for each in decision.columns if each not in texts for marker in each.evidence.markers}
-    in_texts = {marker for each in texts for marker in each.evidence.markers}
+    texts = [column for column in decision.columns if column.type is ColumnType.STRING]
+    typed = {marker for column in decision.columns if column not in texts for marker in column.evidence.markers}
+    in_texts = {marker for column in texts for marker in column.evidence.markers}
     in_codes = {
-        marker: each.name
-        for each in texts
-        for marker in each.evidence.markers
-        if each.evidence.has_values and each.evidence.holds_codes and re.fullmatch("[A-Z]{2}", marker)
+        marker: column.name
+        for column in texts
+        for marker in column.evidence.markers
+        if column.evidence.has_values and column.evidence.holds_codes and re.fullmatch("[A-Z]{2}", marker)
     }
     missing_texts = set() if has_nulls else in_texts & (_DATABASE_NULLS | (typed & {"NA"})) - in_codes.keys()
-    missing_texts |= _ERRORS_FOR_NO_VALUE & {error for each in decision.columns for error in each.evidence.errors}
+    missing_texts |= _ERRORS_FOR_NO_VALUE & {error for column in decision.columns for error in column.evidence.errors}
     if not missing_texts and typed <= set(NULL_MARKERS):
         return
     markers = sorted(typed | missing_texts)

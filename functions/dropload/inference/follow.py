@@ -183,7 +183,7 @@ class Follower:
                 self._trust([name], as_text=True)
 
     def _keep_codes_as_text(self, file: FeedFile, found: Mapping[str, Choice]) -> None:
-        """A code such as 04101 loads as an INTEGER without an error, and loses its zero."""
+        """Make a column of codes STRING, since 04101 loads as an INTEGER without an error, and loses its zero."""
         for name, choice in found.items():
             has_zeros = any(text[:1] == "0" and text[1:].isdigit() for text in choice.evidence.examples)
             is_code = has_zeros and choice.type is ColumnType.STRING
@@ -240,7 +240,7 @@ class Follower:
         self.is_order_assumed = False
 
     def _widen_for_recurring_values(self) -> None:
-        """A few odd values in file after file are how the feed is written, and no slip."""
+        """Widen a column that has a few odd values in file after file, since those are no slips."""
         draft = self._draft
         files_by_column, rows = defaultdict(list), 0
         for file in self._files if self._has_table else ():

@@ -66,7 +66,7 @@ class Feed:
 
 
 def propose_feed(name: str, samples: Sequence[FeedFile], target: ConfigFile, options: Options) -> Feed:
-    """Raises ConfigError if nothing can be made of any of the files."""
+    """Work out one feed's integration. Raises ConfigError if nothing can be made of any of the files."""
     pattern = pattern_for([sample.name for sample in samples], target.config.integrations.values(), options.now)
     if not pattern:
         raise ConfigError(f"No one pattern takes the names of all the files of '{name}'. Leave out --name.")

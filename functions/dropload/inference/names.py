@@ -46,7 +46,7 @@ def column_names(sources: Sequence[str]) -> list[str]:
 
 
 def words_of(name: str) -> set[str]:
-    """The words of a column's name: `unitPrice` and `unit_prices` both have unit and price."""
+    """Return the words of a column's name: `unitPrice` and `unit_prices` both have unit and price."""
     words = re.findall("[a-z]+", _WORD_BREAKS.sub("_", name).lower())
     return {*words, *(word.removesuffix("s") for word in words)}
 

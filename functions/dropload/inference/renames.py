@@ -74,6 +74,8 @@ def _is_clear(pair: Pair, scores: Mapping[Pair, float], by_values: Mapping[Pair,
 def _place_score(old: str, before: Sequence[str], new: str, now: Sequence[str]) -> float:
     if old not in before:
         return 0
+    if _place_among_changed(old, before, now) == _place_among_changed(new, now, before):
+        return _BY_NEIGHBOURS[2]
 
     def neighbours(name: str, order: Sequence[str]) -> tuple[str, str]:
         padded = ["", *order, ""]
@@ -81,6 +83,15 @@ def _place_score(old: str, before: Sequence[str], new: str, now: Sequence[str]) 
 
     shared = sum(ours == theirs for ours, theirs in zip(neighbours(old, before), neighbours(new, now), strict=True))
     return _BY_NEIGHBOURS[shared]
+
+
+def _place_among_changed(name: str, order: Sequence[str], other_order: Sequence[str]) -> tuple[str, int, str, int]:
+    """Return the nearest column on each side that both files have, and how far away it is."""
+    padded, kept = ["", *order, ""], {"", *other_order}
+    place = padded.index(name)
+    left = next(index for index in reversed(range(place)) if padded[index] in kept)
+    right = next(index for index in range(place + 1, len(padded)) if padded[index] in kept)
+    return padded[left], place - left, padded[right], right - place
 
 
 def _words(name: str) -> list[str]:
