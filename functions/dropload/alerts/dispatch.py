@@ -41,11 +41,11 @@ class Dispatcher:
     def send(self, notices: Sequence[Notice]) -> list[Notice]:
         """Send notices that belong in one message, and give back what is left to send."""
         failures: dict[str, dict[str, _Failure]] = defaultdict(dict)  # by the notice's id
-        for owed, addresses in _by_what_is_owed(notices, lambda each: each.addresses(self.config)):
+        for owed, addresses in _by_what_is_owed(notices, lambda notice: notice.addresses(self.config)):
             failed = self._mail(owed, addresses)
             for notice in owed:
                 failures[notice.id] |= failed
-        for owed, targets in _by_what_is_owed(notices, lambda each: each.alerts(self.config)):
+        for owed, targets in _by_what_is_owed(notices, lambda notice: notice.alerts(self.config)):
             failed = self._post(owed, targets)
             for notice in owed:
                 failures[notice.id] |= failed
@@ -67,9 +67,9 @@ class Dispatcher:
     def _post(self, notices: Sequence[Notice], targets: Sequence[str]) -> dict[str, _Failure]:
         assert self.alerter
         title, body = brief(self.config, notices)
-        files = [each for notice in notices for each in notice.files]
-        is_fault = any(each.text for each in notices) or any(
-            it.errors or it.status is not Status.LOADED for it in files
+        files = [file for notice in notices for file in notice.files]
+        is_fault = any(notice.text for notice in notices) or any(
+            file.errors or file.status is not Status.LOADED for file in files
         )
         failed = {}
         for target in targets:
@@ -86,23 +86,23 @@ class Dispatcher:
         may_give_up = notice.for_sender or len(failed) < len(everyone)
         is_stale = self.now - first_tried >= GIVE_UP_AFTER
         given_up = {
-            name: each
-            for name, each in failed.items()
-            if may_give_up and not each.is_shared and (each.is_final or is_stale)
+            name: failure
+            for name, failure in failed.items()
+            if may_give_up and not failure.is_shared and (failure.is_final or is_stale)
         }
         left = []
-        for name, each in given_up.items():
-            log(logging.WARNING, f"{each.reason} It is not tried again.", event="notice-given-up")
+        for name, failure in given_up.items():
+            log(logging.WARNING, f"{failure.reason} It is not tried again.", event="notice-given-up")
             if notice.for_sender and (integration := self.config.integrations.get(notice.topic)):
                 fact = f"The sender {name} did not get the email about what to mend."
-                text = f"{fact} {each.reason} Tell them yourself, and check 'sender'."
+                text = f"{fact} {failure.reason} Tell them yourself, and check 'sender'."
                 left += notice_to_owners(integration, f"{notice.id}-{name}", "sender not reached", text, brief=fact)
         if kept := failed.keys() - given_up.keys():
             about = f"about '{notice.topic}'" if notice.topic else "for the operators"
             self.faults.extend(
-                f"The message {about} is kept for the next run. {failed[it].reason}" for it in sorted(kept)
+                f"The message {about} is kept for the next run. {failed[address].reason}" for address in sorted(kept)
             )
-            reached = tuple(each for each in everyone if each not in kept)
+            reached = tuple(address for address in everyone if address not in kept)
             left.append(replace(notice, reached=reached, first_tried=first_tried))
         return left
 
@@ -110,7 +110,7 @@ class Dispatcher:
 def _by_what_is_owed(
     notices: Sequence[Notice], audience: Callable[[Notice], Iterable[str]]
 ) -> list[tuple[list[Notice], list[str]]]:
-    """Each set of notices, with all who have yet to get just those."""
+    """Group the audience by which notices they have yet to get, and return each set of notices with its group."""
     owed: dict[str, list[int]] = defaultdict(list)
     for place, notice in enumerate(notices):
         for name in audience(notice):

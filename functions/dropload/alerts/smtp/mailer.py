@@ -45,10 +45,11 @@ class SmtpMailer:
             raise Outage(self._down)
         if refused:
             replies = {address: Reply(code, self._quote(text)) for address, (code, text) in refused.items()}
-            each = (
-                f"{'refused' if it.is_final else 'put off'} {to}: {it.code} {it.text}" for to, it in replies.items()
+            refusals = (
+                f"{'refused' if reply.is_final else 'put off'} {to}: {reply.code} {reply.text}"
+                for to, reply in replies.items()
             )
-            raise RecipientsRefused(self._says(" It ".join(each)), replies)
+            raise RecipientsRefused(self._says(" It ".join(refusals)), replies)
 
     def _connect(self) -> smtplib.SMTP:
         host, port = self._server.host, self._server.port
@@ -77,7 +78,10 @@ class SmtpMailer:
             connection.login(self._user, self._password)
 
     def _hand_over(self, connection: smtplib.SMTP, message: EmailMessage) -> Mapping[str, tuple[int, bytes]]:
-        """The addresses that were refused. What is raised here is about this message, and not about the server."""
+        """Send a message and return the addresses that were refused.
+
+        What is raised here is about this message, and not about the server.
+        """
         try:
             return connection.send_message(message)
         except smtplib.SMTPRecipientsRefused as error:
