@@ -45,7 +45,7 @@ class Finder:
         self.passed_over: list[Path] = []  # The files in folders that no integration takes.
 
     def candidates(self, paths: Sequence[Path]) -> list[Candidate]:
-        """Raises ConfigError if a path is missing, or names a file that no integration takes."""
+        """List the files to check. Raise ConfigError if a path is missing, or no integration takes its file."""
         found: list[Candidate] = []
         for path in map(self._on_this_machine, paths):
             found += self._in_folder(path) if path.is_dir() else [self._candidate(path)]
@@ -54,7 +54,10 @@ class Finder:
         return list({candidate.path.resolve(): candidate for candidate in found}.values())
 
     def _on_this_machine(self, path: Path) -> Path:
-        """Messages name an archived file by its path in the bucket, so that is accepted too."""
+        """Return the local path of a file.
+
+        An archived file's path in the bucket is accepted too, since messages name it so.
+        """
         name, bucket = path.as_posix(), self._config.bucket
         if path.exists():
             return path

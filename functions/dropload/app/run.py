@@ -31,7 +31,7 @@ def run_once(deployment: Deployment, limits: Limits = UNLIMITED, only: Collectio
 
 
 def keeping_figures(deployment: Deployment) -> Deployment:
-    """For whatever writes to the warehouse, so that its commits are not taken for another program's."""
+    """Return a deployment whose commits the metrics note, so that they are not taken for another program's."""
     if not deployment.config.application_names:
         return deployment
     from dropload.metrics.revisions import noting_writes
@@ -60,9 +60,9 @@ def _load_and_run_jobs(deployment: Deployment, limits: Limits, only: Collection[
 
 
 def _load_without_jobs(deployment: Deployment, limits: Limits, only: Collection[str] | None, damage: str) -> Report:
-    """While nobody can tell what is due, what has no schedule still loads. Each `after_load` stays owed."""
-    scheduled = [each for each in deployment.config.integrations.values() if each.schedule]
-    not_due = [each.name for each in scheduled] if only is None else []
+    """Load what has no schedule, while damaged state hides what is due. Each `after_load` stays owed."""
+    scheduled = [integration for integration in deployment.config.integrations.values() if integration.schedule]
+    not_due = [integration.name for integration in scheduled] if only is None else []
     concern = fault(scheduled, "state is damaged", damage, "Until then no job runs, and nothing that has a schedule.")
     report = load(deployment, limits, Request(only=only, not_due=not_due, faults=[concern]))
     report.outages.append(damage)

@@ -25,7 +25,7 @@ def deploy(config_path: str, clock: Clock = real_clock) -> Deployment:
 
 
 def deploy_without_mail(config_path: str, clock: Clock = real_clock) -> Deployment:
-    """For commands that send none, so that they do not need the mail server's password."""
+    """Deploy for a command that sends no mail, so that it does not need the mail server's password."""
     return deployment_for(without_mail(load_config(config_path)), clock)
 
 
@@ -39,7 +39,7 @@ def load_config(config_path: str) -> Config:
 
 
 def read_config(config_path: str) -> tuple[Any, ConfigFolder]:
-    """A config's JSON as it is written, and the folder that it lies in."""
+    """Return a config's JSON as it is written, and the folder that it lies in."""
     folder: ConfigFolder
     if config_path.startswith("gs://"):
         root, _, path = config_path.removeprefix("gs://").partition("/")

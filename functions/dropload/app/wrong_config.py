@@ -15,7 +15,7 @@ from dropload.pipeline.notify.send import tell
 
 
 def deploy_or_tell(config_path: str, clock: Clock = real_clock) -> Deployment:
-    """`deploy`, for a run that nobody may be watching. The operators hear once of each ConfigError that it raises."""
+    """Call `deploy` for a run that nobody may be watching, and tell the operators once of each ConfigError."""
     try:
         return deploy(config_path, clock)
     except ConfigError as error:
