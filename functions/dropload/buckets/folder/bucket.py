@@ -135,9 +135,9 @@ class FolderBucket:
     def move(self, stored: ObjectVersion, to: str) -> ObjectVersion:
         with _faults(), self._alone():
             present = self.holds(stored)
-            if there := self.find(to):
-                if there.version == stored.version and not present:
-                    return there
+            if at_target := self.find(to):
+                if at_target.version == stored.version and not present:
+                    return at_target
                 raise PreconditionFailed(to)
             if not present:
                 raise VersionNotFound(stored.name)

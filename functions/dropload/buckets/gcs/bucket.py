@@ -144,12 +144,12 @@ class GcsBucket:
         try:
             return self._stored(self._rewrite(stored, to, replacing=None))
         except (VersionNotFound, PreconditionFailed):
-            there = self._look_up(to)
-            if there is None:
+            at_target = self._look_up(to)
+            if at_target is None:
                 raise
-            if (there.metadata or {}).get(ORIGIN) != origin_of(stored):
+            if (at_target.metadata or {}).get(ORIGIN) != origin_of(stored):
                 raise PreconditionFailed(to) from None
-            return self._stored(there)
+            return self._stored(at_target)
 
     def _rewrite(self, stored: ObjectVersion, to: str, *, replacing: str | None) -> storage.Blob:
         # Properties given with a copy take the place of the source's, such as the encoding of `gsutil cp -Z`.

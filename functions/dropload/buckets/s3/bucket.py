@@ -119,18 +119,18 @@ class S3Bucket:
 
     def move(self, stored: ObjectVersion, to: str) -> ObjectVersion:
         # Looking first keeps files safe on a service that ignores conditions on a copy.
-        there = self._head(to)
-        if there is None:
+        at_target = self._head(to)
+        if at_target is None:
             try:
                 moved = self._copy(stored, to, IfNoneMatch="*")
             except (VersionNotFound, PreconditionFailed, Outage):
-                there = self._head(to)
-                if there is None:
+                at_target = self._head(to)
+                if at_target is None:
                     raise
-        if there is not None:
-            if there["Metadata"].get(ORIGIN) != origin_of(stored):
+        if at_target is not None:
+            if at_target["Metadata"].get(ORIGIN) != origin_of(stored):
                 raise PreconditionFailed(to)
-            moved = stored_from(to, there)
+            moved = stored_from(to, at_target)
         self.delete(stored)
         return moved
 
