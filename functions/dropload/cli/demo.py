@@ -73,7 +73,7 @@ def demo(folder: Path | None, config_path: str, clock: Clock) -> None:
 
 
 def _free_folder() -> Path:
-    folders = (Path("dropload-demo" + f"-{number}" * (number > 1)) for number in count(1))
+    folders = (Path(f"dropload-demo-{number}" if number > 1 else "dropload-demo") for number in count(1))
     return next(folder for folder in folders if not folder.exists())
 
 

@@ -25,7 +25,7 @@ _DECISION_COLUMNS = ("actor", "reason", "accepted")
 
 
 def period_options(only: str) -> Callable[[F], F]:
-    """Passes `since` and `until`, for `period_in`."""
+    """Add --since and --until to a command, which gets `since` and `until` to give to `period_in`."""
 
     def with_period(command: F) -> F:
         command = click.option("--until", metavar="TIME", help=f"{only} up to this day or time.")(command)

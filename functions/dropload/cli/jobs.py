@@ -75,14 +75,14 @@ def _run_job(deployment: Deployment, name: str) -> Report:
     services = job_services(deployment)
     worker = Worker(deployment, UNLIMITED, services, Catalog(deployment.config, services.library))
     began = worker.run(jobs[name], forced=True)
-    if all(each.job != name for each in worker.report.jobs):
+    if all(result.job != name for result in worker.report.jobs):
         reason = "It has not finished: see `dropload status`." if began else "Another run is at work on it."
         worker.report.jobs.append(JobResult(job=name, error=reason))
     return worker.report
 
 
 def _show(report: Report, name: str) -> None:
-    *others, own = sorted(report.jobs, key=lambda each: each.job == name)
+    *others, own = sorted(report.jobs, key=lambda result: result.job == name)
     with redirect_stdout(sys.stderr):
         show(changed(report, jobs=others))
     for line in own.printed:
@@ -111,14 +111,14 @@ def schedule(trigger: str, config_path: str, clock: Clock, as_json: bool) -> Non
     statuses = read_job_statuses(deploy_without_mail(config_path, clock), _COMPARED)
     scheduled = statuses.integrations | statuses.jobs
     if as_json:
-        print_json({name: each.next_times[:_SHOWN] for name, each in scheduled.items()})
+        print_json({name: status.next_times[:_SHOWN] for name, status in scheduled.items()})
     elif scheduled:
-        rows = [(name, each.schedule, each.timezone, _times(each)) for name, each in scheduled.items()]
+        rows = [(name, status.schedule, status.timezone, _times(status)) for name, status in scheduled.items()]
         print_table(("name", "schedule", "zone", "next times"), rows)
     else:
         say("Nothing has a schedule. Each run looks at every integration.")
-    for name, each in scheduled.items():
-        if _is_finer(each.next_times[1 if each.due else 0 :], period):
+    for name, status in scheduled.items():
+        if _is_finer(status.next_times[1 if status.due else 0 :], period):
             click.secho(
                 f"The schedule of {name} is finer than the trigger ({period.text}): times between two runs collapse "
                 "into one. Trigger the function more often, or use `dropload watch`.",
@@ -130,7 +130,7 @@ def schedule(trigger: str, config_path: str, clock: Clock, as_json: bool) -> Non
 def _times(status: JobStatus) -> str:
     if status.status == "Paused":
         return "paused"
-    return "\n".join(["due now"] * status.due + [iso(each) for each in status.next_times[:_SHOWN]]) or "never"
+    return "\n".join(["due now"] * status.due + [iso(moment) for moment in status.next_times[:_SHOWN]]) or "never"
 
 
 def _is_finer(times: list[datetime], trigger: Period) -> bool:
@@ -162,11 +162,14 @@ def savepoints(words: tuple[str, ...], config_path: str, clock: Clock, as_json: 
         case _:
             raise click.UsageError("Write `savepoints`, `savepoints set NAME VALUE` or `savepoints clear NAME`.")
     if as_json:
-        print_json({name: _as_json(each) for name, each in store.list().items()})
+        print_json({name: _as_json(savepoint) for name, savepoint in store.list().items()})
     elif done:
         say(done)
     elif listed := store.list():
-        print_table(("name", "value", "updated"), [(n, shown(it.value), iso(it.updated)) for n, it in listed.items()])
+        print_table(
+            ("name", "value", "updated"),
+            [(n, shown(savepoint.value), iso(savepoint.updated)) for n, savepoint in listed.items()],
+        )
     else:
         say("No savepoint is set.")
 

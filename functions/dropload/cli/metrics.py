@@ -42,7 +42,7 @@ Rows = list[dict[str, Any]]
 @click.command()
 @click.argument("name", metavar="APP")
 @click.option("--by", multiple=True, metavar="GROUP", help="One row for each member of this group. May be repeated.")
-@click.option("--per", type=click.Choice([each.value for each in Per]), help="One row for each day or interval.")
+@click.option("--per", type=click.Choice([period.value for period in Per]), help="One row for each day or interval.")
 @click.option("--from", "first", type=_DAY, metavar="DAY", help="The first day, in the application's zone.")
 @click.option("--to", "last", type=_DAY, metavar="DAY", help="The last day; it is included.")
 @click.option("--where", multiple=True, metavar="GROUP=MEMBER", help="Only this member's rows. May be repeated.")
@@ -83,13 +83,15 @@ def metrics(name: str, config_path: str, clock: Clock, as_json: bool, as_csv: bo
     elif as_csv:
         _print_csv(headers, rows)
     elif rows:
-        print_table(headers, ([_for_people(row.get(each), application.timezone) for each in headers] for row in rows))
+        print_table(
+            headers, ([_for_people(row.get(header), application.timezone) for header in headers] for row in rows)
+        )
     else:
         say("No rows.")
 
 
 def _check_combination(context: click.Context) -> None:
-    flags = {each.name: each.opts[-1] for each in context.command.params}
+    flags = {parameter.name: parameter.opts[-1] for parameter in context.command.params}
     given = [name for name in context.params if context.get_parameter_source(name) is click.ParameterSource.COMMANDLINE]
     for name in given:
         if clash := next((other for other in _UNUSED.get(name, ()) if other in given), None):
@@ -165,7 +167,7 @@ def _member_cells(application: Application, groups: Sequence[str], members: Sequ
 
 
 def _print_exact_json(rows: Sequence[Mapping[str, object]]) -> None:
-    """Figures are numbers, with every digit."""
+    """Print rows as JSON in which figures are numbers with every digit."""
     shown = [
         {name: value if isinstance(value, Decimal) else plain(value) for name, value in row.items()} for row in rows
     ]
@@ -180,7 +182,7 @@ def _print_csv(headers: Sequence[str], rows: Rows) -> None:
         return inert(value) if isinstance(value, str) else shown
 
     text = io.StringIO()
-    csv.writer(text).writerows([map(inert, headers), *([cell(row.get(each)) for each in headers] for row in rows)])
+    csv.writer(text).writerows([map(inert, headers), *([cell(row.get(header)) for header in headers] for row in rows)])
     click.echo(text.getvalue().encode(), nl=False)
 
 

@@ -41,7 +41,7 @@ def _log_to_terminal(context: click.Context, _option: click.Parameter, verbose: 
 
 
 def common_options(command: F) -> F:
-    """Passes `config_path: str` and `clock: Clock`."""
+    """Add --config, --now and --verbose to a command, which gets `config_path: str` and `clock: Clock`."""
     command = click.option(
         "-v",
         "--verbose",
@@ -69,12 +69,12 @@ def common_options(command: F) -> F:
 
 
 def json_option(command: F) -> F:
-    """Passes `as_json: bool`."""
+    """Add --json to a command, which gets `as_json: bool`."""
     return click.option("--json", "as_json", is_flag=True, help="Print JSON.")(command)
 
 
 def reason_option(command: F) -> F:
-    """Passes `reason: str | None`."""
+    """Add --reason to a command, which gets `reason: str | None`."""
     return click.option("--reason", metavar="TEXT", help="Why, for whoever reads the history.")(command)
 
 

@@ -26,7 +26,7 @@ _COLOURS = {
 
 
 def plain(value: object) -> object:
-    """The value as JSON can hold it. NUMERIC becomes text, so that no digit is lost."""
+    """Return the value as JSON can hold it. NUMERIC becomes text, so that no digit is lost."""
     match value:
         case msgspec.Struct():
             return plain(public_fields(value))
@@ -109,7 +109,9 @@ def _fitted_to_terminal(titles: Sequence[str], rows: Sequence[Sequence[_Cell]]) 
     for title in titles:
         table.add_column(Text(title), overflow="fold")
     for row in rows:
-        table.add_row(*(Text(it.text, style=it.colour, justify="right" if it.is_number else None) for it in row))
+        table.add_row(
+            *(Text(cell.text, style=cell.colour, justify="right" if cell.is_number else None) for cell in row)
+        )
     console = Console()
     with console.capture() as captured:
         console.print(table)
@@ -131,7 +133,7 @@ def print_rows(rows: Sequence[Mapping[str, object]]) -> None:
 
 @contextmanager
 def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
-    """Yields `advance(label, bytes just done, bytes in all)`. Bars show on a terminal only."""
+    """Yield `advance(label, bytes just done, bytes in all)`, which shows progress bars on a terminal."""
     if not sys.stderr.isatty():
         yield lambda label, done, total: None
         return
