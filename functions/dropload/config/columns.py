@@ -71,7 +71,7 @@ def check_column_name(name: str) -> None:
 
 
 def entries_in(scheme: str | list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """A scheme in its long form."""
+    """Return a scheme in its long form."""
     if not isinstance(scheme, str):
         return scheme
     entries = []
@@ -188,7 +188,7 @@ def _check_rules(entry: Mapping[str, Any], kind: ColumnType) -> None:
         if setting in entry:
             with at_setting(setting):
                 written = entry[setting] if setting == "enum" else [entry[setting]]
-                values = [typed_value(each, kind, ZoneInfo("UTC")) for each in written]
+                values = [typed_value(value, kind, ZoneInfo("UTC")) for value in written]
             bounds += [] if setting == "enum" else values
     if len(bounds) == 2 and bounds[0] > bounds[1]:
         raise ConfigError("'minimum' is greater than 'maximum', so no value could load.")

@@ -187,7 +187,7 @@ def _mail_server(settings: Mapping[str, str]) -> MailServer:
 
 
 def _check_names(integrations: Iterable[Integration]) -> None:
-    """DuckDB ignores letter case and BigQuery does not, so names that would mean different things are refused."""
+    """Refuse table names that would mean different things in DuckDB, which ignores letter case, and BigQuery."""
     fixed = [integration for integration in integrations if not integration.use_file_name_as_table]
     tables = {
         integration.name: f"{integration.table.project}.{integration.table.dataset}.{integration.table.name}"
@@ -198,14 +198,14 @@ def _check_names(integrations: Iterable[Integration]) -> None:
         tables[integration.name].lower(): integration for integration in reversed(fixed) if integration.append_date
     }
     for other in fixed:
-        theirs = tables[other.name]
-        one = first[theirs.lower()]
-        if (ours := tables[one.name]) != theirs:
+        other_table = tables[other.name]
+        one = first[other_table.lower()]
+        if (first_table := tables[one.name]) != other_table:
             raise ConfigError(
-                f"integrations.{one.name} and integrations.{other.name}: the tables {ours.lstrip('.')} and "
-                f"{theirs.lstrip('.')} differ only by letter case. Rename one with 'table'."
+                f"integrations.{one.name} and integrations.{other.name}: the tables {first_table.lstrip('.')} and "
+                f"{other_table.lstrip('.')} differ only by letter case. Rename one with 'table'."
             )
-        if (stem := re.fullmatch(r"(.*)_\d{8}", theirs.lower())) and (family := dated.get(stem[1])):
+        if (stem := re.fullmatch(r"(.*)_\d{8}", other_table.lower())) and (family := dated.get(stem[1])):
             raise ConfigError(
                 f"integrations.{other.name}: its table is also a dated table of '{family.name}'. "
                 "Rename it with 'table'."

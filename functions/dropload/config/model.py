@@ -140,10 +140,10 @@ class ConfigFolder(Protocol):
     def locate(self, path: str) -> str: ...
 
     def read(self, path: str) -> str:
-        """A text file's content. Raises ConfigError."""
+        """Return a text file's content, or raise ConfigError."""
 
     def names(self, folder: str) -> list[str]:
-        """The names of the files in a folder. Raises ConfigError."""
+        """List the names of the files in a folder, or raise ConfigError."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -191,7 +191,7 @@ class Config:
         return self.integrations[name]
 
     def references_of(self, integration: Integration) -> list[Integration]:
-        """Those whose tables it joins."""
+        """List the integrations whose tables this one joins."""
         return [self.integration(join.reference) for join in integration.shaping.joins]
 
 

@@ -26,7 +26,7 @@ _KINDS = {
 
 @cache
 def schemas() -> dict[str, Any]:
-    """Each schema document by its file name."""
+    """Return each schema document by its file name."""
     folder = files("dropload") / "schemas"
     return {path.name: json.loads(path.read_bytes()) for path in folder.iterdir() if path.name.endswith(".json")}
 
@@ -42,7 +42,7 @@ def validate(document: object) -> None:
 
 
 def with_defaults(settings: Mapping[str, Any], definition: str | None = None, schema: str = ROOT) -> dict[str, Any]:
-    """One object's settings, plus the defaults of the named entry of the schema's `$defs`."""
+    """Return one object's settings, plus the defaults of the named entry of the schema's `$defs`."""
     described = schemas()[schema]["$defs"][definition] if definition else schemas()[schema]
     defaults = {name: rules["default"] for name, rules in described["properties"].items() if "default" in rules}
     return {**defaults, **settings}
@@ -55,7 +55,10 @@ def _settings_of(definition: str | None) -> Mapping[str, Any]:
 
 
 def _explain(error: ValidationError) -> Iterator[str]:
-    """Messages in the user's terms. Only names and choices are echoed, since any other value may be a secret."""
+    """Explain an error in the user's terms.
+
+    Only names and choices are echoed, since any other value may be a secret.
+    """
     path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in error.absolute_path).lstrip(".")
     rules: Any = error.schema
     limit: Any = error.validator_value

@@ -144,7 +144,7 @@ def _check_can_apply(variant: Variant, earlier: list[Variant]) -> None:
 
 
 def _check_companion(layout: Layout, own: Layout) -> None:
-    """Companions are paired and fetched before a variant is chosen, so that part of `control` cannot vary."""
+    """Refuse a variant with another companion, since companions are fetched before a variant is chosen."""
 
     def companion_of(chosen: Layout) -> tuple[str, bool] | None:
         control = chosen.control
