@@ -31,7 +31,7 @@ class SqlSyntaxError(QueryError):
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A sentence to append to a message about an unknown name, or nothing when no name is close."""
+    """Return a sentence to append to a message about an unknown name, or "" when no name is close."""
     by_folded = {name.lower(): name for name in known}
     nearest = get_close_matches(word.lower(), by_folded, n=1, cutoff=0.5)
     return f" Did you mean '{by_folded[nearest[0]]}'?" if nearest else ""

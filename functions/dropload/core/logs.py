@@ -10,7 +10,7 @@ LOGGER = logging.getLogger("dropload")
 
 
 def log(level: int, message: str, **fields: object) -> None:
-    """`fields` are for a structured handler, which finds them in the record's `fields`."""
+    """Log a message. A structured handler finds `fields` in the record's `fields`."""
     LOGGER.log(level, "%s", message, extra={"fields": fields})
 
 

@@ -13,7 +13,7 @@ R = TypeVar("R")
 
 
 def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """The results in order. The first exception cancels whatever has not begun."""
+    """Do the work on threads and return the results in order. The first exception cancels what has not begun."""
     if len(items) < 2:
         return [work(item) for item in items]
     with ThreadPoolExecutor(THREADS) as pool:
@@ -21,7 +21,7 @@ def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
 
 
 def read_each(read: Callable[[T], R], items: Sequence[T], size_of: Callable[[T], int]) -> list[R]:
-    """Small files mostly wait for the bucket, so they are read together. A large one uses every core by itself."""
+    """Read small files together, since they mostly wait for the bucket, and large ones alone, on every core."""
     results: list[R] = []
     for small, group in groupby(items, lambda item: size_of(item) < SMALL_BYTES):
         alike = list(group)

@@ -98,9 +98,9 @@ class Column:
     def fingerprint(self) -> str:
         """The text that stands for this column in a stored hash, so its spelling is part of the state format."""
         later = "".join(
-            f", {each.name}={getattr(self, each.name)!r}"
-            for each in fields(self)[_FIELDS_IN_FORMAT_1:]
-            if getattr(self, each.name) is not each.default
+            f", {attribute.name}={getattr(self, attribute.name)!r}"
+            for attribute in fields(self)[_FIELDS_IN_FORMAT_1:]
+            if getattr(self, attribute.name) is not attribute.default
         )
         return (
             f"Column(name={self.name!r}, type={self.type.fingerprint}, source={self.source!r}, "
@@ -111,7 +111,7 @@ class Column:
 
 
 def joined_fingerprints(texts: Sequence[str]) -> str:
-    """The fingerprints of several columns as one, spelt as stored hashes have them."""
+    """Join the fingerprints of several columns into one, spelt as stored hashes have them."""
     return f"({texts[0]},)" if len(texts) == 1 else f"({', '.join(texts)})"
 
 

@@ -6,7 +6,7 @@ from dropload.core.errors import ConfigError
 
 
 def secret(written: str) -> str:
-    """The value of a setting that may be written `env:NAME`."""
+    """Return the value of a setting that may be written `env:NAME`."""
     if not written.startswith("env:"):
         return written
     name = written.removeprefix("env:")

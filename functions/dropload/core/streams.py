@@ -7,7 +7,7 @@ from typing import Any, BinaryIO, cast
 
 
 def watched(stream: Any, on_block: Callable[[memoryview], None]) -> BinaryIO:
-    """A forward-only stream of the same bytes."""
+    """Return a forward-only stream of the same bytes, which calls `on_block` with each block that is read."""
     return io.BufferedReader(_Watched(stream, on_block))
 
 
@@ -26,13 +26,13 @@ class _Watched(io.RawIOBase):
 
 
 def shielded(stream: Any) -> BinaryIO:
-    """The same stream, for a library that would take a lost connection for a corrupt file. See `unshielding`."""
+    """Wrap a stream for a library that would take a lost connection for a corrupt file. See `unshielding`."""
     return cast(BinaryIO, _Shielded(stream))
 
 
 @contextmanager
 def unshielding() -> Iterator[None]:
-    """Raises what a shielded stream raised inside, as it was."""
+    """Raise again, unchanged, any error that a shielded stream met inside this block."""
     try:
         yield
     except _StreamFault as wrapped:
@@ -55,7 +55,10 @@ class _Shielded(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = 0) -> int:
-        """Not shielded: a seek moves no bytes, so it fails only where the file holds an impossible offset."""
+        """Seek without the shield.
+
+        A seek moves no bytes, so it fails only where the file holds an impossible offset.
+        """
         position: int = self._stream.seek(offset, whence)
         return position
 
