@@ -91,7 +91,7 @@ def furthest(uploads: Iterable[Upload]) -> Upload | None:
 
 
 def is_dismissed(deadline: Deadline, dismissed: Mapping[date, datetime]) -> bool:
-    """A dismissal covers the day's deadlines that had passed by then, and no later one."""
+    """Return whether a dismissal covers the deadline. It covers those of its day that had passed by then."""
     return deadline.day in dismissed and deadline.at <= dismissed[deadline.day]
 
 

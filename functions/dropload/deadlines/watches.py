@@ -28,7 +28,10 @@ def watches_now(integration: Integration, progress: Progress, now: datetime) -> 
 
 
 def _start_of_new_terms(old: Watch, terms: Terms, now: datetime) -> datetime:
-    """Nobody knows when the config changed, so the deadlines since the last check count only if both terms agree."""
+    """Return the time from which changed terms apply.
+
+    Nobody knows when the config changed, so the deadlines since the last check count only if both terms agree.
+    """
     before, after = (
         [(deadline.at, deadline.day) for deadline in Calendar(version).deadlines(old.checked_until, now)]
         for version in (old.terms, terms)
