@@ -61,9 +61,11 @@ def _zipped(raw: storage.Bucket, scratch: Bucket) -> None:
 def _nothing_expires(deleting: Sequence[Rule], prefix: str) -> None:
     for condition in deleting:
         for start in condition.get("matchesPrefix") or [""]:
-            ours = (start.startswith(prefix) or prefix.startswith(start)) and not start.startswith(_UPLOAD_PARTS)
+            covers_our_files = (start.startswith(prefix) or prefix.startswith(start)) and not start.startswith(
+                _UPLOAD_PARTS
+            )
             harmless = OWN_FOLDERS if _old_versions_only(condition) else (UPLOADED, f"{STATE}history/")
-            if ours and not start.removeprefix(prefix).startswith(harmless):
+            if covers_our_files and not start.removeprefix(prefix).startswith(harmless):
                 raise Unmet(
                     f"The rule that deletes on {dict(condition)} can reach files that have not been loaded, or "
                     f"dropload's state. Limit it with matchesPrefix to {prefix}{UPLOADED}."
