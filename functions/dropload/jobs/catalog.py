@@ -81,7 +81,7 @@ class Catalog:
         if name not in self._callees and self._is_routine(name):
             self._callees[name] = Routine()
         if name not in self._callees:
-            stored = " A routine stored in BigQuery must be listed in procedures.routines." * self._on_bigquery
+            stored = " A routine stored in BigQuery must be listed in procedures.routines." if self._on_bigquery else ""
             advice = did_you_mean(name, self._callees)
             raise ConfigError(f"There is no action, command or procedure named '{name}'.{advice}{stored}")
         callee = self._callees[name]

@@ -47,7 +47,7 @@ def load_variables(name: str, span: Span) -> dict[str, TaskValue]:
 
 
 def load_variable_kinds(name: str) -> dict[str, Kind]:
-    stem = "_" * name[0].isdigit() + name.replace("-", "_")
+    stem = ("_" if name[0].isdigit() else "") + name.replace("-", "_")
     return {f"{stem}_start_date": datetime, f"{stem}_end_date": datetime, f"{stem}_rows": int}
 
 

@@ -41,8 +41,8 @@ class Timing(Struct, kw_only=True, omit_defaults=True):
     def serve(self, now: datetime, limits: Limits | None = None) -> None:
         whole: datetime | None = now
         if limits:
-            mine = _task(limits.task_index, limits)
-            self.served_by_task[mine] = max(now, self.served_by_task.get(mine, now))
+            this_task = _task(limits.task_index, limits)
+            self.served_by_task[this_task] = max(now, self.served_by_task.get(this_task, now))
             shares = [self.served_by_task.get(_task(index, limits)) for index in range(limits.task_count)]
             whole = min(filter(None, shares)) if all(shares) else None
         if whole:

@@ -109,7 +109,8 @@ def in_range(number: int) -> int:
 
 
 def integer_from(digits: str) -> int:
-    sign, significant = "-" * digits.startswith("-"), digits.lstrip("-").lstrip("0")
+    sign = "-" if digits.startswith("-") else ""
+    significant = digits.lstrip("-").lstrip("0")
     return in_range(int(f"{sign}0{significant[:20]}"))  # twenty digits are already too many
 
 
