@@ -243,8 +243,8 @@ def put_under_free_name(bucket: Bucket, content: bytes, names: Iterable[str]) ->
         try:
             bucket.put(name, content, replacing=None)
         except PreconditionFailed:
-            there = bucket.get(name)
-            if not there or there[0] != content:
+            existing = bucket.get(name)
+            if not existing or existing[0] != content:
                 continue
         break
     return name

@@ -91,7 +91,7 @@ def send_notices(deployment: Deployment, name: str, id_prefix: str = "") -> None
 
 def replace_notices(journal: Journal, tried: Sequence[Notice], left: Sequence[Notice]) -> None:
     """Record a try at sending: take out the notices that were `tried`, and put back what is `left` to send."""
-    there = {(notice.topic, notice.id) for notice in journal.notices}
-    sent_by_another = {(notice.topic, notice.id) for notice in tried} - there
+    still_queued = {(notice.topic, notice.id) for notice in journal.notices}
+    sent_by_another = {(notice.topic, notice.id) for notice in tried} - still_queued
     journal.remove_notices(tried)
     journal.notices[:0] = [notice for notice in left if (notice.topic, notice.id) not in sent_by_another]
