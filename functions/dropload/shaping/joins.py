@@ -29,7 +29,7 @@ class Lookup:
 
     def joined(self, rows: exp.Select, matched: str) -> exp.Select:
         """Join the rows. An inner join adds a column named `matched`, which says whether a row found its match."""
-        added = [column(theirs.name, _FOUND).as_(ours.name, quoted=True) for ours, theirs in self.taken]
+        added = [column(referenced.name, _FOUND).as_(own.name, quoted=True) for own, referenced in self.taken]
         if self.inner:
             added.append(self._match().as_(matched, quoted=True))
         return (
@@ -40,12 +40,12 @@ class Lookup:
 
     def check(self, rows: exp.Select, *, show_values: bool) -> Check:
         """Return a step that refuses a repeated key, but only if one of the rows looks it up."""
-        keys = [column(theirs.name) for _, theirs in self.keys]
+        keys = [column(referenced.name) for _, referenced in self.keys]
         repeated = exp.select(*keys).from_(self._table().as_(_FOUND)).group_by(*keys).having("COUNT(*) > 1")
         shown = [
             part
-            for _, theirs in self.keys
-            for part in (literal(f" {theirs.name}="), cast(column(theirs.name, _FOUND), ColumnType.STRING))
+            for _, referenced in self.keys
+            for part in (literal(f" {referenced.name}="), cast(column(referenced.name, _FOUND), ColumnType.STRING))
         ]
         query = (
             exp.select(call("CONCAT", literal(" Such as:"), *shown, literal(".")) if show_values else literal(""))
@@ -54,11 +54,12 @@ class Lookup:
             .limit(1)
         )
         name = self.reference.name
+        key_names = ", ".join(referenced.name for _, referenced in self.keys)
         return Check(
             render(query),
             ShapingCode.LOOKUP_REPEATS.value,
             f"A row matches several rows of '{name}', and would be loaded once for each.{{}}",
-            for_operator=f"Load '{name}' with one row for each {', '.join(theirs.name for _, theirs in self.keys)}, "
+            for_operator=f"Load '{name}' with one row for each {key_names}, "
             "or add columns to the join's 'on'. Then run `dropload retry`.",
         )
 
@@ -67,7 +68,7 @@ class Lookup:
         return table
 
     def _match(self) -> exp.Expr:
-        return exp.and_(*(column(ours.name, ROWS).eq(column(theirs.name, _FOUND)) for ours, theirs in self.keys))
+        return exp.and_(*(column(own.name, ROWS).eq(column(referenced.name, _FOUND)) for own, referenced in self.keys))
 
 
 def lookup_for(
@@ -75,20 +76,20 @@ def lookup_for(
 ) -> Lookup:
     """Match the columns that the rows have so far, `fields`, to those that the reference offers. Raise ConfigError."""
     where = f" in the table of '{reference.name}'"
-    keys = [(field_named(ours, fields), field_named(theirs, offered, where)) for ours, theirs in join.on.items()]
-    for ours, theirs in keys:
-        pair = f"'{ours.name}' and '{theirs.name}'{where}"
-        if ours.type is not theirs.type:
-            raise ConfigError(f"{pair} are {ours.type} and {theirs.type}. Declare both with one type.")
-        if ours.type in (*_NOT_COMPARABLE, ColumnType.FLOAT):
-            raise ConfigError(f"{pair} are {ours.type}, which cannot be matched exactly. Join on other columns.")
-        if {_is_hashed(integration, ours), _is_hashed(reference, theirs)} == {True, False}:
+    keys = [(field_named(own, fields), field_named(referenced, offered, where)) for own, referenced in join.on.items()]
+    for own, referenced in keys:
+        pair = f"'{own.name}' and '{referenced.name}'{where}"
+        if own.type is not referenced.type:
+            raise ConfigError(f"{pair} are {own.type} and {referenced.type}. Declare both with one type.")
+        if own.type in (*_NOT_COMPARABLE, ColumnType.FLOAT):
+            raise ConfigError(f"{pair} are {own.type}, which cannot be matched exactly. Join on other columns.")
+        if {_is_hashed(integration, own), _is_hashed(reference, referenced)} == {True, False}:
             raise ConfigError(f"{pair} can never be equal, as only one is anonymized. Anonymize both.")
     names = join.columns
     if names is None:
-        passed_over = {*LINEAGE, DAY_FIELD, *(theirs for _, theirs in keys)}
+        passed_over = {*LINEAGE, DAY_FIELD, *(referenced for _, referenced in keys)}
         names = {field.name: field.name for field in offered if field not in passed_over}
-    sources = {name: field_named(theirs, offered, where) for name, theirs in names.items()}
+    sources = {name: field_named(referenced, offered, where) for name, referenced in names.items()}
     taken = [
         (Field(name, source_column.type, description=source_column.description), source_column)
         for name, source_column in sources.items()
