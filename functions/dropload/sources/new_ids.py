@@ -82,7 +82,7 @@ def _late_rows(
 ) -> Generator[Page, None, int | None]:
     """Return how many rows the source has up to the mark. Refuse it if some of them can never be read."""
     # Counted first: a row that commits after the count may still be found in a gap, but not the other way round.
-    there = reader.count(Selection(), _BELOW_ALL if unseen.mark is None else unseen.mark)
+    at_source = reader.count(Selection(), _BELOW_ALL if unseen.mark is None else unseen.mark)
     found: list[int] = []
     if unseen.gaps:
         for id_page in reader.by_id(selection, IdRange(unseen.gaps[0][0], unseen.gaps[-1][1])):
@@ -92,15 +92,15 @@ def _late_rows(
                 yield late
     unseen.take(set(found))
     if cursor.rows is None:
-        return there
+        return at_source
     loaded = cursor.rows + len(found)
-    if there is not None and there > loaded:
+    if at_source is not None and at_source > loaded:
         value = "VALUE, with the value that `dropload savepoints` shows" if discreet else unseen.mark or 0
         raise Unloadable(
             SourceCode.ROWS_BEHIND,
-            f"The source has gained {counted(there - loaded, 'row')} with an id that is NULL or not above the "
+            f"The source has gained {counted(at_source - loaded, 'row')} with an id that is NULL or not above the "
             "savepoint, and 'append' cannot tell such rows from those it has loaded.",
             "Set 'insert_strategy' to 'upsert' or 'replace', or go on without them: dropload savepoints set "
             f"{name} {value}",
         )
-    return loaded if there is None else min(loaded, there + len(found))
+    return loaded if at_source is None else min(loaded, at_source + len(found))

@@ -52,9 +52,9 @@ def read_changes(reader: Reader, source: SourceSettings, cursor: Cursor, now: da
     window = Window(_instant(since, source), now)
     if cursor.after_id is None and isinstance(newest, date) and source.connection.kind is Kind.SQL:
         cursor = replace(cursor, tallies=_with_settled_rows(reader, source, cursor, window, newest))
-    going = replace(cursor, next_mark=stored_mark(newest))
+    under_way = replace(cursor, next_mark=stored_mark(newest))
     for step in sweep(reader, source, Selection(changed_since=since), cursor.after_id):
-        yield Reached(replace(going, after_id=step.id), window=window) if isinstance(step, Through) else step
+        yield Reached(replace(under_way, after_id=step.id), window=window) if isinstance(step, Through) else step
     mark = mark if newest is None else newest
     finished = Cursor(tracks=cursor.tracks, mark=stored_mark(mark), tallies=cursor.tallies, counted=cursor.counted)
     yield Reached(finished, last=True, window=window)

@@ -68,12 +68,12 @@ def read_windows(
             tallies = by_day([*tallies, tally], _start_for(source, origin, end), now, prints)
         start, start_was_read = end, False
         if replacing:
-            going = (
+            next_cursor = (
                 Cursor(tracks=cursor.tracks) if last else replace(cursor, window=full, reached=end, end_excluded=True)
             )
-            yield Reached(going, last, full)
+            yield Reached(next_cursor, last, full)
         elif end > done and (last or not whole_days or end == midnight(end)):
-            going = Cursor(
+            next_cursor = Cursor(
                 tracks=cursor.tracks,
                 mark=end.isoformat(),
                 origin=origin,
@@ -81,7 +81,7 @@ def read_windows(
                 tallies=tallies,
                 counted=cursor.counted,
             )
-            yield Reached(going, last, Window(first, end))
+            yield Reached(next_cursor, last, Window(first, end))
 
 
 def settled_until(source: SourceSettings, cursor: Cursor) -> datetime:

@@ -125,4 +125,4 @@ class ReportReader:
         if not found:
             return value
         day, clock, zone = found.groups()
-        return f"{day}T{clock}{zone or 'Z' * self._in_utc}" if clock else day
+        return f"{day}T{clock}{zone or ('Z' if self._in_utc else '')}" if clock else day

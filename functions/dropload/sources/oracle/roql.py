@@ -61,7 +61,9 @@ class RoqlReader:
     def count(self, selection: Selection, last_id: int | None = None) -> int | None:
         if "." in self._statement.fields:
             return None  # a path may give one record several rows
-        behind = f"{self.id} <= {last_id}" + f" OR {self.id} IS NULL" * (self.id.lower() != "id")
+        behind = f"{self.id} <= {last_id}"
+        if self.id.lower() != "id":
+            behind += f" OR {self.id} IS NULL"
         try:
             return self._count(selection, "" if last_id is None else behind)
         except TooLarge:
@@ -87,7 +89,7 @@ class RoqlReader:
             value = written(since) if isinstance(since, int) else f"'{written(since)}'"
             conditions = [*conditions, f"{column} >= {value} OR {column} IS NULL"]
         where = " AND ".join(f"({clause})" for clause in (statement.where, self._source.filter, *conditions) if clause)
-        query = f"{statement.use} SELECT {fields} FROM {statement.origin}{' WHERE ' * bool(where)}{where}{ending}"
+        query = f"{statement.use} SELECT {fields} FROM {statement.origin}{' WHERE ' if where else ''}{where}{ending}"
         return self._client.roql(query.strip())
 
     def rows(self, selection: Selection, conditions: Sequence[str], limit: int) -> Page:
