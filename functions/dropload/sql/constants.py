@@ -48,7 +48,7 @@ def number_in(node: exp.Expr) -> Decimal | None:
     negative = isinstance(node, exp.Neg)
     node = node.this if negative else node
     if isinstance(node, exp.Literal) and not node.is_string:
-        return Decimal("-" * negative + node.name)
+        return Decimal(f"-{node.name}" if negative else node.name)
     return None
 
 

@@ -54,7 +54,8 @@ def spelling(kind: Type) -> str:
         case Array(element):
             return f"ARRAY<{spelling(element)}>"
         case Struct():
-            return f"STRUCT<{', '.join(f'{name and name_sql(name)} {spelling(field_type)}' for name, field_type in kind.fields)}>"
+            fields = (f"{name and name_sql(name)} {spelling(field_type)}" for name, field_type in kind.fields)
+            return f"STRUCT<{', '.join(fields)}>"
     return {INTEGER: "INT64", FLOAT: "FLOAT64", BOOLEAN: "BOOL"}.get(kind, kind)
 
 

@@ -3,7 +3,7 @@
 from dropload.core.plan import Table
 from dropload.core.scheme import GOOGLESQL_TYPES, ColumnType
 
-_TYPE_NAMES = {ours: theirs for theirs, ours in GOOGLESQL_TYPES.items()}
+_TYPE_NAMES = {column_type: type_name for type_name, column_type in GOOGLESQL_TYPES.items()}
 DUCKDB_TYPES = {
     ColumnType.STRING: "VARCHAR",
     ColumnType.INTEGER: "BIGINT",

@@ -213,7 +213,7 @@ def _written_interval(node: exp.Interval) -> exp.Expr:
         for group in text.split()
         for digits in re.findall(r"\d+", group)
     ]
-    if len(counts) != len(fields) or not re.fullmatch(r"\d{0,6}" * (units[-1] == "second"), fraction):
+    if len(counts) != len(fields) or not re.fullmatch(r"\d{0,6}" if units[-1] == "second" else "", fraction):
         return node
     past = int(fraction.ljust(6, "0")) * (-1 if text.split()[-1].startswith("-") else 1)
     parts = zip((*counts, past), (*fields, "microsecond"), strict=True)

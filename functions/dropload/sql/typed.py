@@ -181,7 +181,8 @@ def _type(node: exp.Expr) -> Type | None:
         case exp.Struct() | exp.Tuple() if node.expressions:
             kinds = tuple(type_of(member) or INTEGER for member in members(node))
             return Struct(
-                tuple(implicit_name(member) * isinstance(node, exp.Struct) for member in node.expressions), kinds
+                tuple(implicit_name(member) if isinstance(node, exp.Struct) else "" for member in node.expressions),
+                kinds,
             )
         case exp.Interval() if not (node.this and coerces(node.this, INTEGER)):
             raise Mistyped("INTERVAL takes an INTEGER and a unit, as in INTERVAL 90 MINUTE.")

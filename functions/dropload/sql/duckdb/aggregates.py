@@ -178,11 +178,12 @@ def _caller(call: Call, values: list[Sql], emit: Emit) -> Callable[..., str]:
         keys = [sort_key(values[0], call.order[0], single=True)]
     order = f" ORDER BY {', '.join(keys)}" if keys else ""
     over = f" OVER ({_over(call.window, emit)})" if call.window is not None else ""
-    inside = " IGNORE NULLS" * (call.nulls == "IGNORE" and call.name in _PICKING)
+    inside = " IGNORE NULLS" if call.nulls == "IGNORE" and call.name in _PICKING else ""
+    distinct = "DISTINCT " if call.distinct else ""
 
     def written(name: str, *arguments: str, skip_nulls: bool = False) -> str:
         kept = f" FILTER (WHERE {values[0]} IS NOT NULL)" if skip_nulls else ""
-        return f"{name}({'DISTINCT ' * call.distinct}{', '.join(arguments)}{order}{inside}){kept}{over}"
+        return f"{name}({distinct}{', '.join(arguments)}{order}{inside}){kept}{over}"
 
     return written
 
@@ -200,7 +201,7 @@ def _result(call: Call, values: list[Sql], written: Callable[..., str], emit: Em
         case "COUNTIF", _:
             return written("count", f"IF({first}, TRUE, NULL)")
         case "APPROX_COUNT_DISTINCT", _:
-            return written("count", f"{'DISTINCT ' * (not call.distinct)}{first}")
+            return written("count", first if call.distinct else f"DISTINCT {first}")
         case "APPROX_QUANTILES", _:
             parts = int(values[1].constant or 1)
             return written("quantile_disc", first, f"list_transform(range({parts + 1}), lambda _n: _n / {parts})")

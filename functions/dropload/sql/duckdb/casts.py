@@ -61,7 +61,7 @@ def cast(value: Sql, to: Type, *, safe: bool = False) -> str:
     exact: str = value
     if source == FLOAT:  # DuckDB would round a half to the even number, and lose digits in scaling.
         exact = f"round({value})" if to == INTEGER else _as_decimal(value, safe=safe)
-    return f"{'TRY_' * safe}CAST({exact} AS {duckdb_type(to)})"
+    return f"{'TRY_CAST' if safe else 'CAST'}({exact} AS {duckdb_type(to)})"
 
 
 def _as_decimal(value: str, *, safe: bool) -> str:
@@ -72,7 +72,7 @@ def _as_decimal(value: str, *, safe: bool) -> str:
     billionths = f"(({value} - trunc({value})) * 1e9)"
     is_clear = f"abs({value}) < 1e18 AND abs(abs({billionths}) % 1 - 0.5) > 1e-6"
     by_parts = f"CAST(trunc({value}) AS BIGINT) + CAST(round({billionths}) AS BIGINT) * 0.000000001"
-    by_digits = f"{'TRY_' * safe}CAST(printf('%.30f', {value}) AS DECIMAL(38, 9))"
+    by_digits = f"{'TRY_CAST' if safe else 'CAST'}(printf('%.30f', {value}) AS DECIMAL(38, 9))"
     return f"IF({is_clear}, CAST({by_parts} AS DECIMAL(38, 9)), {by_digits})"
 
 
@@ -99,7 +99,8 @@ def _from_text(text: Sql, to: Type, *, safe: bool) -> str:
 
 def _is_plain_constant(text: str | None, to: Type) -> bool:
     """Return whether DuckDB's own cast reads the constant rightly, which keeps the SQL short."""
-    if text is None or not re.fullmatch(_ISO.get(to, r"-?\d{1,18}" + r"(\.\d+)?" * (to != INTEGER)), text, re.ASCII):
+    number = r"-?\d{1,18}" if to == INTEGER else r"-?\d{1,18}(\.\d+)?"
+    if text is None or not re.fullmatch(_ISO.get(to, number), text, re.ASCII):
         return False
     try:
         return to in _READABLE or (to in _ISO and bool(datetime.fromisoformat(text)))

@@ -89,7 +89,10 @@ def _action(node: exp.Expr, target: Names, source: Names, scope: Scope) -> str:
         return f"INSERT {_names(columns)} VALUES {_row(columns, node.expression.expressions, scope)}"
     _check_width(columns, len(source.columns))
     pairs = zip(source.columns, columns, strict=True)
-    values = (value_as(node_for(theirs), ours.value.type, _place(ours)) for theirs, ours in pairs)
+    values = (
+        value_as(node_for(source_column), target_column.value.type, _place(target_column))
+        for source_column, target_column in pairs
+    )
     return f"INSERT {_names(columns)} VALUES ({', '.join(values)})"
 
 

@@ -123,7 +123,7 @@ def _reader(kind: str) -> Template:
         value = _value(kind, *_pattern_for(pieces), f"{text} || '|'", zone)
         if {*"Ymd"} <= {*pieces[1::2]} <= {*"YmdHMS"} and len({*pieces[1::2]}) == len(pieces) // 2:
             # DuckDB's reader is several times as fast, and is right where the text is just what the format writes.
-            written = string("".join("%" * (place % 2) + piece for place, piece in enumerate(pieces)))
+            written = string("".join(f"%{piece}" if place % 2 else piece for place, piece in enumerate(pieces)))
             is_usual = f"strftime(_usual, {written}) = {text} AND year(_usual) BETWEEN 1000 AND 9998"
             usual = converted(Sql("_usual", DATETIME), kind, zone)
             value = let(f"IF({is_usual}, {usual}, {value})", _usual=f"try_strptime({text}, {written})")

@@ -131,7 +131,7 @@ def divided(interval: str, by: str) -> str:
 def _justified(*, months_too: bool) -> Template:
     def justified(interval: str) -> str:
         months, days, clock = parts_of(interval)
-        total = f"(({days}{f' + {months} * 30' * months_too}) * {_DAY} + {clock})"
+        total = f"(({days}{f' + {months} * 30' if months_too else ''}) * {_DAY} + {clock})"
         if months_too:
             return from_parts(f"({total} // {30 * _DAY})", f"({total} // {_DAY} % 30)", f"{total} % {_DAY}")
         return from_parts(months, f"({total} // {_DAY})", f"{total} % {_DAY}")
@@ -196,7 +196,7 @@ def _truncate(value: Sql, part: str, zone: Sql = UTC) -> str:
     clock = _clock(value, zone)
     if part in MICROSECONDS and part != "DAY":
         past = f"epoch_us({clock}) - {floored(clock, MICROSECONDS[part])} * {MICROSECONDS[part]}"
-        return f"make_timestamp{'tz' * (value.type == TIMESTAMP)}(epoch_us({value}) - ({past}))"
+        return f"make_timestamp{'tz' if value.type == TIMESTAMP else ''}(epoch_us({value}) - ({past}))"
     day = _first_day(value if value.type == DATE else f"CAST({clock} AS DATE)", part)
     return converted(Sql(in_range(day) if part in WEEK_STARTS else day, DATE), str(value.type), zone)
 

@@ -19,16 +19,19 @@ def create(node: exp.Expr, scope: Scope) -> list[str]:
     only(node, "this", "kind", "replace", "exists", "expression", "properties", "clone")
     kind, properties = node.text("kind").upper(), node.args.get("properties")
     if kind not in ("TABLE", "VIEW", "SCHEMA"):
-        raise unsupported(f"CREATE {kind}{' without TEMP' * (kind == 'FUNCTION')}")
+        raise unsupported("CREATE FUNCTION without TEMP" if kind == "FUNCTION" else f"CREATE {kind}")
     _check_options(properties)
     table, listed = (node.this.this, node.this.expressions) if isinstance(node.this, exp.Schema) else (node.this, [])
     name = quoted(path_of(table)[-1]) if kind == "SCHEMA" else table_name(table)
-    words = f"{'OR REPLACE ' * bool(node.args.get('replace'))}{'TEMP ' * is_temporary(node)}{kind}"
-    start = f"CREATE {words} {'IF NOT EXISTS ' * bool(node.args.get('exists'))}{name}"
+    or_replace = "OR REPLACE " if node.args.get("replace") else ""
+    temporary = "TEMP " if is_temporary(node) else ""
+    start = f"CREATE {or_replace}{temporary}{kind} {_if_not_exists(node)}{name}"
     if copied := node.args.get("clone") or (properties and properties.find(exp.LikeProperty)):
         only(copied, "this", "copy")
         only(copied.this, "this", "db", "catalog")
-        return [f"{start} AS FROM {table_name(copied.this)}{' LIMIT 0' * isinstance(copied, exp.LikeProperty)}"]
+        return [
+            f"{start} AS FROM {table_name(copied.this)}{' LIMIT 0' if isinstance(copied, exp.LikeProperty) else ''}"
+        ]
     columns = [
         definition for definition in listed if not isinstance(definition, exp.PrimaryKey)
     ]  # BigQuery does not enforce one.
@@ -79,7 +82,7 @@ def drop(node: exp.Expr, _: Scope) -> list[str]:
     if kind not in ("TABLE", "VIEW", "SCHEMA") or others:
         raise unsupported(node)
     name = quoted(path_of(table)[-1]) if kind == "SCHEMA" else table_name(table)
-    return [f"DROP {kind} {_if_exists(node)}{name}{' CASCADE' * bool(node.args.get('cascade'))}"]
+    return [f"DROP {kind} {_if_exists(node)}{name}{' CASCADE' if node.args.get('cascade') else ''}"]
 
 
 def truncate(node: exp.Expr, _: Scope) -> list[str]:
@@ -98,7 +101,7 @@ def alter(node: exp.Expr, scope: Scope) -> list[str]:
 def _alteration(node: exp.Expr, scope: Scope) -> str:
     match node:
         case exp.ColumnDef() if not node.find(exp.DefaultColumnConstraint):  # DuckDB would fill the rows with it.
-            return f"ADD COLUMN {'IF NOT EXISTS ' * bool(node.args.get('exists'))}{_column(node, scope)}"
+            return f"ADD COLUMN {_if_not_exists(node)}{_column(node, scope)}"
         case exp.Drop() if node.text("kind").upper() == "COLUMN":
             return f"DROP COLUMN {_if_exists(node)}{quoted(node.args['tables'][0].name)}"
         case exp.AlterRename():
@@ -115,7 +118,11 @@ def _alteration(node: exp.Expr, scope: Scope) -> str:
 
 
 def _if_exists(node: exp.Expr) -> str:
-    return "IF EXISTS " * bool(node.args.get("exists"))
+    return "IF EXISTS " if node.args.get("exists") else ""
+
+
+def _if_not_exists(node: exp.Expr) -> str:
+    return "IF NOT EXISTS " if node.args.get("exists") else ""
 
 
 def _column(node: exp.Expr, scope: Scope) -> str:
@@ -138,7 +145,7 @@ def _column(node: exp.Expr, scope: Scope) -> str:
         if isinstance(rule, exp.DefaultColumnConstraint):
             parts.append(f"DEFAULT {value_as(bind(rule.this, scope), kind, f'The default of {node.name}')}")
         elif isinstance(rule, exp.NotNullColumnConstraint):
-            parts.append("NOT NULL" * (not rule.args.get("allow_null")))
+            parts.append("" if rule.args.get("allow_null") else "NOT NULL")
         elif isinstance(rule, exp.Properties):
             _check_options(rule)
         elif not isinstance(rule, exp.PrimaryKeyColumnConstraint):

@@ -208,7 +208,7 @@ def _object(*values: Sql) -> str:
 
 
 def _type_name(document: str) -> str:
-    words = " ".join(f"WHEN '{theirs}' THEN '{ours}'" for theirs, ours in _WORDS.items())
+    words = " ".join(f"WHEN '{duckdb_word}' THEN '{googlesql_word}'" for duckdb_word, googlesql_word in _WORDS.items())
     return f"CASE json_type({document}) {words} ELSE IF({document} IS NULL, NULL, 'number') END"
 
 

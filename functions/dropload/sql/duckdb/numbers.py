@@ -139,7 +139,7 @@ def _whole_quotient(left: Sql, right: Sql) -> str:
 
 def _shift(operator: str) -> Template:
     def shifted(value: str, places: str) -> str:
-        bits = f"(CAST({value} AS HUGEINT) {f'& {_WORD - 1}' * (operator == '//')})"
+        bits = f"(CAST({value} AS HUGEINT) {f'& {_WORD - 1}' if operator == '//' else ''})"
         moved = signed(f"{bits} {operator} (1::HUGEINT << least({places}, 63))")
         negative = f"WHEN {places} < 0 THEN {fail('A shift cannot be negative.')}"
         return f"CASE WHEN {value} & {places} IS NULL THEN NULL {negative} WHEN {places} < 64 THEN {moved} ELSE 0 END"

@@ -94,9 +94,11 @@ def _numbers(first: Sql, last: Sql, step: str = "1") -> str:
 
 def _bucket(value: Sql, bounds: Sql) -> str:
     is_bad = f"list_count({bounds}) < len({bounds}) OR {bounds} != list_sort({bounds})"
-    is_bad += f" OR isnan({bounds}[-1])" * (value.type == FLOAT)  # DuckDB sorts a NaN last.
+    no_value = f"{value} IS NULL"
+    if value.type == FLOAT:
+        is_bad += f" OR isnan({bounds}[-1])"  # DuckDB sorts a NaN last.
+        no_value += f" OR isnan({value})"
     below = f"len(list_filter({bounds}, lambda _bound: _bound <= {value}))"
-    no_value = f"{value} IS NULL" + f" OR isnan({value})" * (value.type == FLOAT)
     return f"CASE WHEN {no_value} THEN NULL WHEN {is_bad} THEN {fail('The bounds must be sorted.')} ELSE {below} END"
 
 

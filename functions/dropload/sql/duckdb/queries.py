@@ -83,7 +83,7 @@ def _with(node: exp.Expr, scope: Scope) -> tuple[str, Scope]:
         query = _recursive(cte.this, name, alias, scope) if is_own else compile_query(cte.this, scope)
         definitions.append(f"{alias} AS ({query.sql})")
         scope = replace(scope, named={**scope.named, name: query._replace(sql=alias)})
-    return f"WITH {'RECURSIVE ' * recursive}{', '.join(definitions)} ", scope
+    return f"WITH {'RECURSIVE ' if recursive else ''}{', '.join(definitions)} ", scope
 
 
 def _recursive(node: exp.Expr, name: str, alias: str, scope: Scope) -> Query:
@@ -182,7 +182,7 @@ def _select(node: exp.Select, scope: Scope, *, of_view: bool) -> Query:
             f", {table.later}" for name, table in names.ranges.items() if table.later and starred & {"", name}
         )
     rest = listed.grouping(node) + listed.ending(node)
-    return Query(f"SELECT {'DISTINCT ' * bool(distinct)}{written}{source}{rest}", given, of_values=bool(kind))
+    return Query(f"SELECT {'DISTINCT ' if distinct else ''}{written}{source}{rest}", given, of_values=bool(kind))
 
 
 def _items(node: exp.Expr, names: Names, scope: Scope) -> list[_Item]:

@@ -61,7 +61,8 @@ def _item(node: exp.Expr, scope: Scope, before: Names | None = None) -> Relation
     if not path[1:] and (named := scope.named.get(node.name.lower())):
         return Relation(f"{named.sql} AS {alias}", _names(name, named.columns_as(alias), of_values=named.of_values))
     sql, columns = tables.read(node, alias, scope)
-    later = f"{alias}.* EXCLUDE ({', '.join(quoted(column.name) for column in columns)})" * (not sql.startswith("("))
+    known = ", ".join(quoted(column.name) for column in columns)
+    later = "" if sql.startswith("(") else f"{alias}.* EXCLUDE ({known})"
     return Relation(f"{sql} AS {alias}", Names(columns, {name.lower(): Range(columns, later=later)}))
 
 
@@ -134,9 +135,9 @@ def _using(keys: Sequence[str], left: Names, right: Names, side: str) -> tuple[l
         kind = supertype([node_for(column) for column in pair])
         if kind is None or not FAMILIES["E"](kind):
             raise Mistyped(f"USING cannot compare {key} as {pair[0].value.type} and as {pair[1].value.type}.")
-        ours, theirs = (value_as(node_for(column), kind, key) for column in pair)
-        tests.append(compare(ours, "=", theirs))
-        either = Column(pair[0].name, Sql(f"coalesce({ours}, {theirs})", kind))
+        left_key, right_key = (value_as(node_for(column), kind, key) for column in pair)
+        tests.append(compare(left_key, "=", right_key))
+        either = Column(pair[0].name, Sql(f"coalesce({left_key}, {right_key})", kind))
         merged.append({"FULL": either, "RIGHT": pair[1]}.get(side, pair[0]))
     used = {key.lower() for key in keys}
     rest = [column for column in (*left.columns, *right.columns) if column.name.lower() not in used]

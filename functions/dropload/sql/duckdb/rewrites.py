@@ -58,7 +58,8 @@ def _pivoted(pivot: exp.Expr, kept: list[str], source: str) -> str:
             first = take_apart(figure, {}).arguments[0]
             (figure.find(exp.Star) or first).replace(parse_one(f"IF({chosen}, {render(first)}, NULL)"))
             figures.append(f"{render(figure)} AS {name_sql(next(names).name)}")
-    return f"SELECT {', '.join(kept + figures)} FROM {source}" + f" GROUP BY {', '.join(kept)}" * bool(kept)
+    grouping = f" GROUP BY {', '.join(kept)}" if kept else ""
+    return f"SELECT {', '.join(kept + figures)} FROM {source}{grouping}"
 
 
 def _unpivoted(pivot: exp.Expr, kept: list[str], source: str) -> str:

@@ -172,9 +172,10 @@ def _like(text: str, pattern: Sql) -> str:
 
 
 def _like_any(text: str, *patterns: Sql, unlike: bool = False) -> str:
+    negation = "NOT " if unlike else ""
     if isinstance(patterns[0].type, Array):
-        return any_of(patterns[0], "NOT " * unlike + _like(text, Sql("_item")))
-    return f"({' OR '.join('NOT ' * unlike + _like(text, pattern) for pattern in patterns)})"
+        return any_of(patterns[0], negation + _like(text, Sql("_item")))
+    return f"({' OR '.join(negation + _like(text, pattern) for pattern in patterns)})"
 
 
 def _split(text: str, separator: str = "','") -> str:
@@ -195,7 +196,7 @@ def _code(text: str) -> str:
 def _formatted(format_: Sql, *values: Sql) -> str:
     written, parts, done, left = format_.constant or "", [], 0, list(values)
     for element in PRINTF_ELEMENT.finditer(written):
-        parts.append(string(written[done : element.start()] + "%" * (element[0] == "%%")))
+        parts.append(string(written[done : element.start()] + ("%" if element[0] == "%%" else "")))
         done = element.end()
         if element[0] != "%%":
             if not left:
@@ -216,7 +217,7 @@ def _formatted_value(element: re.Match[str], value: Sql) -> str:
         return f"{'r' if flags else 'l'}pad({text}, CAST(greatest(length({text}), {width or 0}) AS INTEGER), ' ')"
     if letter in "fF" and value.type == NUMERIC and flags in ("", "'") and int(precision or 6) <= 9:
         digits = f"CAST(CAST(abs({value}) AS DECIMAL(38, {precision or 6})) AS VARCHAR)"
-        whole = f"format('{{:{',' * bool(flags)}d}}', CAST(split_part({digits}, '.', 1) AS HUGEINT))"
+        whole = f"format('{{:{',' if flags else ''}d}}', CAST(split_part({digits}, '.', 1) AS HUGEINT))"
         text = f"IF({value} < 0, '-', '') || {whole} || regexp_extract({digits}, '\\..*')"
         return let(f"lpad(_text, CAST(greatest(length(_text), {width or 0}) AS INTEGER), ' ')", _text=text)
     is_whole = letter in "dioxX" and value.type == INTEGER
@@ -250,7 +251,7 @@ TEMPLATES: dict[str, Template] = {
     **dict.fromkeys(("CONCAT", "||"), _concatenated),
     **dict.fromkeys(("CHAR_LENGTH", "CHARACTER_LENGTH"), function("length")),
     **dict.fromkeys(("BYTE_LENGTH", "OCTET_LENGTH"), lambda value: f"octet_length({_bytes(value)})"),
-    "LENGTH": lambda value: f"{'octet_' * (value.type == BYTES)}length({value})",
+    "LENGTH": lambda value: f"octet_length({value})" if value.type == BYTES else f"length({value})",
     "UPPER": _upper,
     "LOWER": _lower,
     "INITCAP": _initials,

@@ -48,9 +48,9 @@ def read(table: exp.Table, alias: str, scope: Scope) -> tuple[str, list[Column]]
 
 def _columns(types: Mapping[str, str], alias: str) -> list[Column]:
     columns = []
-    for name, theirs in types.items():
-        kind, value = stored_type(theirs), f"{alias}.{quoted(name)}"
-        if duckdb_type(kind) != theirs:
+    for name, type_name in types.items():
+        kind, value = stored_type(type_name), f"{alias}.{quoted(name)}"
+        if duckdb_type(kind) != type_name:
             value = f"CAST({value} AS {duckdb_type(kind)})"
         if isinstance(kind, Array):  # BigQuery stores a missing list as an empty one.
             value = f"coalesce({value}, [])"
@@ -63,8 +63,8 @@ def _information(table: exp.Table, alias: str) -> tuple[str, list[Column]]:
     if view not in _VIEWS or table.db.lower().startswith("region-"):
         raise unsupported(".".join(path_of(table)))
     types, items = _VIEWS[view]
-    ours = f"table_catalog = current_database() AND lower(table_schema) = {string(table.db.lower() or 'main')}"
-    return f"(SELECT {items} FROM information_schema.{view} WHERE {ours})", _columns(types, alias)
+    in_dataset = f"table_catalog = current_database() AND lower(table_schema) = {string(table.db.lower() or 'main')}"
+    return f"(SELECT {items} FROM information_schema.{view} WHERE {in_dataset})", _columns(types, alias)
 
 
 def _matching(table: exp.Table, alias: str, scope: Scope) -> tuple[str, list[Column]]:
