@@ -55,7 +55,7 @@ POISON = RetryPolicy(2)
 
 
 def after_outage(attempts: Attempts | None, reason: str, now: datetime) -> Attempts:
-    """A copy of the attempts with one more outage."""
+    """Return a copy of the attempts with one more outage."""
     counted = copy(attempts) if attempts else Attempts(now)
     counted.record_outage(reason)
     return counted

@@ -137,7 +137,10 @@ class Batch(Struct, kw_only=True, omit_defaults=True):
         return next((staged.drop.retry.decision for staged in self.drops if staged.drop.retry), None)
 
     def remainder(self) -> "Batch":
-        """What is left once it is closed. Having no plan, that holds up no other batch, and still claims its files."""
+        """Return a batch of the drops that are left unmoved once this one is closed.
+
+        Having no plan, it holds up no other batch, and still claims its files.
+        """
         return Batch(
             id=f"{self.id}m",
             integration=self.integration,

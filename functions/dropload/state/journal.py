@@ -122,8 +122,8 @@ class Journal(Struct, kw_only=True, omit_defaults=True):
 
     def note_listing(self, listed: Sequence[Drop], load_once: Iterable[str]) -> None:
         """Forget the attempts at drops that have gone, and admit those that a `load_once` integration finds."""
-        there = {drop.id for drop in listed}
-        self.attempts = {drop_id: attempts for drop_id, attempts in self.attempts.items() if drop_id in there}
+        listed_ids = {drop.id for drop in listed}
+        self.attempts = {drop_id: attempts for drop_id, attempts in self.attempts.items() if drop_id in listed_ids}
         for name in load_once:
             if not (progress := self.progress_of(name)).completed:
                 progress.admitted = [drop.id for drop in listed if drop.integration == name]

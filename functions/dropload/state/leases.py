@@ -75,7 +75,7 @@ class Lease(ABC, Generic[T]):
 
     @abstractmethod
     def _holders(self, value: T) -> Mapping[str, datetime]:
-        """When each lease expires, by its token."""
+        """Return when each lease expires, by its token."""
 
     @abstractmethod
     def _grant(self, value: T, now: datetime) -> None:
@@ -102,7 +102,7 @@ class Lease(ABC, Generic[T]):
             self.release()
 
     def read(self) -> T:
-        """The document. Raises LeaseLost."""
+        """Read the document, or raise LeaseLost."""
         return self._fenced(self.document.read())
 
     def update(self, transition: Callable[Concatenate[T, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -171,10 +171,10 @@ class Lease(ABC, Generic[T]):
         return stale
 
     def _evict(self, value: T, stale: Sequence[_Stale]) -> list[str]:
-        unchanged = [each for each in stale if self._holders(value).get(each.token) == each.until]
-        for each in unchanged:
-            self._revoke(value, each.token, crashed=each.crashed)
-        return [each.token for each in unchanged]
+        unchanged = [holder for holder in stale if self._holders(value).get(holder.token) == holder.until]
+        for holder in unchanged:
+            self._revoke(value, holder.token, crashed=holder.crashed)
+        return [holder.token for holder in unchanged]
 
     def _forget(self, tokens: Iterable[str]) -> None:
         for token in tokens:
@@ -226,7 +226,7 @@ class _ProcessLocks:
             Path(lock.lock_file).unlink(missing_ok=True)
 
     def is_running(self, token: str) -> bool | None:
-        """None for a run on another machine."""
+        """Return whether the run with this token is alive, or None for a run on another machine."""
         if not (self._folder / token).exists():
             return None
         try:

@@ -30,7 +30,7 @@ class Savepoint(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def value(self) -> Saved:
-        return next(each for each in (self.plain, self.moment, self.interval) if each is not None)
+        return next(value for value in (self.plain, self.moment, self.interval) if value is not None)
 
 
 class SavedValues(Struct):
@@ -58,5 +58,5 @@ class Savepoints:
         self._document.update(lambda stored: stored.by_name.update({name: savepoint}))
 
     def clear(self, name: str) -> bool:
-        """Returns whether it was set."""
+        """Remove a savepoint, and return whether it was set."""
         return self._document.update(lambda stored: stored.by_name.pop(name, None) is not None)

@@ -25,11 +25,14 @@ class TableLease(Lease[Journal]):
         self._numbers = count()
 
     def reserve(self, drops: Sequence[Drop]) -> list[Drop]:
-        """Those of the drops that no other run has. A listing may be stale, so each must be looked at afterwards."""
+        """Reserve and return the drops that no other run has.
+
+        A listing may be stale, so each must be looked at afterwards.
+        """
         return self.update(Journal.reserve, self.token, drops)
 
     def open_batches(self, *, singly: bool) -> Iterator[list[Batch]]:
-        """This run's batches, in order. Each must be closed, split or released before more are asked for.
+        """Yield this run's batches, in order. Each must be closed, split or released before more are asked for.
 
         Closing any rewrites the journal, so where there are many, a share of them comes at a time.
         """
@@ -37,7 +40,10 @@ class TableLease(Lease[Journal]):
             yield ready[: 1 if singly else 1 + len(ready) // _GROUPS]
 
     def new_work_name(self, *, raw: bool = False) -> str:
-        """A name for a working file. A `raw` one holds values to anonymize, and may lie only where originals do."""
+        """Return a name for a working file.
+
+        A `raw` one holds values to anonymize, and may lie only where originals do.
+        """
         staging, pending = self._folders
         return f"{pending if raw else staging}{self.token}-{next(self._numbers)}"
 
@@ -55,7 +61,7 @@ class TableLease(Lease[Journal]):
         needed = journal.working_files()
         tokens = journal.holders.keys() - {self.token}
         others = tuple(f"{folder}{token}-" for folder in self._folders for token in tokens)
-        unused = [each for each in listed if each.name not in needed and not each.name.startswith(others)]
+        unused = [stored for stored in listed if stored.name not in needed and not stored.name.startswith(others)]
         in_parallel(self._bucket.delete, unused)
 
     def _holders(self, value: Journal) -> Mapping[str, datetime]:

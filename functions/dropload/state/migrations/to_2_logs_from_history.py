@@ -60,13 +60,16 @@ def with_delivery_ids(record: Record, config: Config) -> Record:
 
 
 def _is_next_part(last: FileResult, result: FileResult) -> bool:
-    """The parts under one marker share a folder and a status, and are listed by name."""
+    """Return whether a result is the next part under one marker: same folder, same status, and a later name."""
     same_folder = last.file.rpartition("/")[0] == result.file.rpartition("/")[0]
     return same_folder and last.status is result.status and last.file < result.file
 
 
 def _is_in_family(table_name: str, journal: str) -> bool:
-    """An integration whose `table` was changed has history for the tables of several journals."""
+    """Return whether the table belongs to this journal.
+
+    An integration whose `table` was changed has history for the tables of several journals.
+    """
     family = journal.removesuffix(".dated")
     if family.endswith(".files"):
         return True

@@ -64,7 +64,7 @@ def _restore_fingerprints(bucket: Bucket, state: OldState, log: OldLog, remember
 def _note_forgotten(
     log: OldLog, candidates: list[Delivery], fingerprints: dict[str, str], remembered: dict[str, datetime]
 ) -> None:
-    """Memory began afresh with each new table, so a recent file that it lacks went to an earlier one.
+    """Note that a recent file which the memory lacks went to an earlier table, since each table began it afresh.
 
     This is format 1's only trace of a lost table. The next migration holds it against the count of rows.
     """
@@ -122,7 +122,10 @@ def _fingerprints_from_archive(bucket: Bucket, deliveries: list[Delivery]) -> di
 
 
 def _restore_places(state: OldState, log: OldLog, newest: Arrival | None) -> None:
-    """History has only the time of loading, which would shut out a newer file that was uploaded before then."""
+    """Restore the newest delivery's upload time.
+
+    History has only the time of loading, which would shut out a newer file that was uploaded before then.
+    """
     if newest and newest[1]:
         if (position := _position_of(log, newest)) is not None:
             _date_from(log, position, newest[0])

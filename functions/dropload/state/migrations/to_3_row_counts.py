@@ -100,7 +100,7 @@ def _deliveries_in_table(warehouse: Warehouse, log: OldLog) -> set[str]:
 
 
 def _mark_forced(log: OldLog) -> None:
-    """Only `retry --force` could load a drop that overwrites rows after a newer one."""
+    """Mark as forced each drop that overwrote rows after a newer one, which only `retry --force` could do."""
     newest: Arrival | None = None
     for position, delivery in enumerate(log.deliveries):
         if delivery.strategy.keeps_files_apart or delivery.late or delivery.undone or delivery.lost:
@@ -111,12 +111,15 @@ def _mark_forced(log: OldLog) -> None:
 
 
 def _rows_may_go(state: OldState) -> bool:
-    """An `after_load` may delete rows, and so may BigQuery when partitions expire. Neither is another writer."""
+    """Return whether rows may vanish with no other writer: by an `after_load`, or when BigQuery's partitions expire."""
     return any(writer.after_load or (writer.table.project and writer.partition_by) for writer in state.writers)
 
 
 def _note_gap(log: OldLog, gap: int) -> None:
-    """Rows that no delivery explains may be older than dropload, so they count as there before the first overwrite."""
+    """Record the rows that no delivery explains.
+
+    They may be older than dropload, so they count as present before the first overwrite.
+    """
     overwriting = [
         delivery for delivery in in_effect(reversed(log.deliveries)) if not delivery.strategy.keeps_files_apart
     ]

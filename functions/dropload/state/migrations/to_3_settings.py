@@ -43,7 +43,10 @@ def rehashed(basis: Basis, recorded: Mapping[str, _Settings]) -> Basis:
 
 
 def with_set_aside_under(delivery: Delivery, first_settings: str) -> Delivery:
-    """A reload under format 2 changed a delivery's settings, but kept the lines that the first ones had set aside."""
+    """Note which settings set a delivery's lines aside.
+
+    A reload under format 2 changed a delivery's settings, but kept the lines that the first ones had set aside.
+    """
     if delivery.basis.settings == first_settings:
         return delivery
     files = (replace(file, set_aside_under=first_settings) if file.set_aside else file for file in delivery.files)
