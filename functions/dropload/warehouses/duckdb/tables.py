@@ -15,7 +15,7 @@ from dropload.warehouses.duckdb.file import CATALOG, Connection, literal, quoted
 from dropload.warehouses.fit import Refusal, changes_in_place, check_owner, check_side_table, differs, needs_rebuilding
 from dropload.warehouses.port import Existing
 
-_OUR_TYPES = {theirs: ours for ours, theirs in DUCKDB_TYPES.items()}
+_OUR_TYPES = {type_name: column_type for column_type, type_name in DUCKDB_TYPES.items()}
 
 RECORDS = """
 CREATE SCHEMA IF NOT EXISTS _dropload;
