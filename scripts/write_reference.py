@@ -35,7 +35,8 @@ def _settings() -> Iterator[str]:
     yield "# Settings"
     yield (
         "The config is one JSON file, `dropload.json`. Paths are relative to it, and a secret is written `env:NAME`. "
-        "An unknown key is an error. For completion in an editor, point `$schema` at "
+        "An unknown key is an error. A switch is `false` unless its default is given. "
+        "For completion in an editor, point `$schema` at "
         "[`schemas/dropload.schema.json`](../functions/dropload/schemas/dropload.schema.json)."
     )
     for file in sorted(schemas(), key=lambda name: (name != ROOT, name)):
@@ -52,23 +53,27 @@ def _objects(title: str, rules: Any) -> Iterator[str]:
         required = rules.get("required", ())
         described = {name: setting for name, setting in properties.items() if "description" in setting}
         if described:
-            rows = ((f"`{name}`", _meaning(rule), _default(rule, name in required)) for name, rule in described.items())
-            yield _table(("Setting", "Meaning", "Default"), rows)
+            rows = ((f"`{name}`", _meaning(rule, required=name in required)) for name, rule in described.items())
+            yield _table(("Setting", "Meaning"), rows)
         if borrowed := [f"`{name}`" for name in properties if name not in described]:
             yield f"These settings are as described above, and `null` unsets one: {', '.join(borrowed)}."
-        for name, each in properties.items():
-            yield from _objects(f"{title}: `{name}`", each)
+        for name, setting in properties.items():
+            yield from _objects(f"{title}: `{name}`", setting)
     for inner in ("items", "additionalProperties"):
         yield from _objects(title, rules.get(inner))
 
 
-def _meaning(rules: dict[str, Any]) -> str:
-    choices = f" One of {', '.join(f'`{each}`' for each in rules['enum'])}." if "enum" in rules else ""
-    return f"{rules['description']}{choices}"
-
-
-def _default(rules: dict[str, Any], required: bool) -> str:
-    return "required" if required else f"`{json.dumps(rules['default'])}`" if "default" in rules else ""
+def _meaning(rules: dict[str, Any], *, required: bool) -> str:
+    sentences = [rules["description"]]
+    default = rules.get("default")
+    if "enum" in rules:
+        choices = (f"`{choice}` (default)" if choice == default else f"`{choice}`" for choice in rules["enum"])
+        sentences.append(f"One of {', '.join(choices)}.")
+    elif default is not False and default not in (None, "", [], {}):
+        sentences.append(f"Default: `{json.dumps(default)}`.")
+    if required:
+        sentences.append("Required.")
+    return " ".join(sentences)
 
 
 def _errors() -> Iterator[str]:
@@ -82,7 +87,16 @@ def _errors() -> Iterator[str]:
         if (Path(dropload.__path__[0]) / module.name / "codes.py").exists():
             import_module(f"dropload.{module.name}.codes")
     codes = sorted(code for kind in Code.__subclasses__() for code in kind)
-    yield _table(("Code", "Cause and remedy"), ((f"`{code}`", code.meaning) for code in codes))
+    yield _table(("Code", "Cause and remedy"), ((f"`{code}`", _explanation(code, codes)) for code in codes))
+
+
+def _explanation(code: Code, codes: list[Code]) -> str:
+    """Return the code's meaning. Where only the operator can act, a remedy that codes share is given once."""
+    cause, for_sender, for_operator = code.general.cause, code.general.for_sender, code.general.for_operator
+    if for_sender or not for_operator:
+        return code.meaning
+    first = next(other for other in codes if other.general.for_operator == for_operator)
+    return code.meaning if first is code else f"{cause} See `{first}`."
 
 
 def _commands() -> Iterator[str]:
@@ -107,8 +121,8 @@ def _subcommands(parent: click.Context, group: click.Group) -> Iterator[str]:
         arguments = (piece for piece in command.collect_usage_pieces(context) if piece != "[OPTIONS]")
         yield f"## `{' '.join([context.command_path, *arguments])}`"
         yield inspect.cleandoc(command.help or "").replace("\b\n", "")
-        options = (each for each in command.params if isinstance(each, click.Option))
-        records = [each.get_help_record(context) for each in options if each.name not in _COMMON_OPTIONS]
+        options = (param for param in command.params if isinstance(param, click.Option))
+        records = [option.get_help_record(context) for option in options if option.name not in _COMMON_OPTIONS]
         if records:
             yield _table(("Option", "Meaning"), ((f"`{usage}`", meaning) for usage, meaning in filter(None, records)))
         if isinstance(command, click.Group):
