@@ -296,6 +296,8 @@ class _Tally:
             yield about_part(f"{remark} (line {first:,}{f' and {count - 1:,} more' if count > 1 else ''}).", part)
         if not self._within_allowance and self._layout.max_bad_rows:
             yield f"{self._bad_rows:,} rows are bad, and `max_bad_rows` allows {self._layout.max_bad_rows:,}."
+        if ok and self._bad_rows > 1 and any(repeat.column for repeat in self._report.repeats()):
+            yield "Several rows are bad for one reason. If the feed has changed, `dropload fix` can take them in."
         if ok and not self._rows + self._bad_rows:
             yield "The file has no rows."
 

@@ -88,6 +88,7 @@ class Footer:
         found = self._search.finish(self._sums)
         self.notes += self._skipper.notes
         self.notes += [f"Passed over a totals row (line {row.line:,})." for row in total[:1] if not wrong_total]
+        self.notes += self._doubt_about_last_row(last) if self._layout.footer_rows != 0 else []
         self.lines = [Line(None, text) for text in (*self._titles, *self._comments)]
         self.lines += [*self._skipper.outer_lines, *(Line(row.line, row.text) for row in footer + total)]
         passed_over = [*self._comments, *(line.text for line in self._skipper.outer_lines)]
@@ -112,6 +113,18 @@ class Footer:
         trailer = short_lines(last, self._checker)
         if 0 < len(trailer) < FOOTER_ROWS and self._layout.footer_rows != 0:
             refuse_trailer(trailer, self._passing_over(trailer, "If no line from here on is data,"))
+
+    def _doubt_about_last_row(self, last: Sequence[EndRow]) -> list[str]:
+        """Return a note if the table ends in a line of prose that passes as a row, since its other cells are empty."""
+        if not last or len(self._layout.columns) < 3 or last[0].is_bad or len(last[0].filled) != 1:
+            return []
+        is_prose = last[0].label.count(" ") > 1 and last[0].holds(0) and not last[0].has_typed_value
+        if not is_prose or not any(len(row.filled) > 2 for row in last[1:]):
+            return []
+        return [
+            f"Line {last[0].line:,} has only some words in its first cell, and is read as a row. If it is a note, "
+            "`dropload fix` can have it passed over."
+        ]
 
     def _upwards(self) -> Iterator[EndRow]:
         return (EndRow(held, at, self._checker) for held in reversed(self._held) for at in reversed(range(len(held))))
