@@ -54,9 +54,9 @@ _IF_UNUSUAL = (
 class UnusualCode(Code):
     """How a valid file differs from the deliveries before it."""
 
-    ROW_COUNT = "unusual-row-count", f"It has under half the fewest rows, or over twice the most. {_IF_UNUSUAL}"
-    EMPTY = "unusually-empty", f"A column has far more empty or zero values than usual. {_IF_UNUSUAL}"
-    SCALE = "unusual-scale", f"A column's numbers are 10 times larger or smaller than usual. {_IF_UNUSUAL}"
-    DATES = "unusual-dates", f"A column's latest date is not at its usual distance from the file's day. {_IF_UNUSUAL}"
-    UNCHANGED = "unchanged", f"It has the same rows as the file before, in a feed that always changes. {_IF_UNUSUAL}"
-    SAME_DAY = "same-day-again", f"A file of this name and day is already in the table. {_IF_UNUSUAL}"
+    ROW_COUNT = "unusual-row-count", "It has under half the fewest rows, or over twice the most.", "", _IF_UNUSUAL
+    EMPTY = "unusually-empty", "A column has far more empty or zero values than usual.", "", _IF_UNUSUAL
+    SCALE = "unusual-scale", "A column's numbers are 10 times larger or smaller than usual.", "", _IF_UNUSUAL
+    DATES = "unusual-dates", "A column's latest date is not at its usual distance from the file's day.", "", _IF_UNUSUAL
+    UNCHANGED = "unchanged", "It has the same rows as the file before, in a feed that always changes.", "", _IF_UNUSUAL
+    SAME_DAY = "same-day-again", "A file of this name and day is already in the table.", "", _IF_UNUSUAL
