@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from dropload.console.access import SecretLink
 from dropload.console.app import create_app
 from dropload.console.site import Site
-from dropload.console.worker import Worker
+from dropload.console.worker import ActionStarter
 from tests.console.pages import Page
 
 
@@ -58,7 +58,7 @@ def file_address(file, integration="t"):
 
 
 def app_for(world, gate, deploy=None):
-    worker = Worker(deploy or world.deployment, str(world.config_path))
+    worker = ActionStarter(deploy or world.deployment, str(world.config_path))
     return create_app(Site(world.deployment, world.config_path), gate=gate, worker=worker)
 
 

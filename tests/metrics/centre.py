@@ -7,7 +7,7 @@ from datetime import date
 
 from dropload.app.run import keeping_figures
 from dropload.metrics.applications import application_named
-from dropload.metrics.reader import Reader
+from dropload.metrics.reader import FigureReader
 from dropload.pipeline.retry import retry_failed
 
 SCHEME = "id:INTEGER, started:TIMESTAMP, site:STRING, team:STRING, agent:STRING, seconds:INTEGER, outcome:STRING"
@@ -74,7 +74,7 @@ def load(world, *calls, name="t.csv"):
 
 def reader(world, name="cc"):
     deployment = world.deployment()
-    return Reader(deployment, application_named(deployment.config, name))
+    return FigureReader(deployment, application_named(deployment.config, name))
 
 
 def figures(world, key, *names, options=(), app="cc"):

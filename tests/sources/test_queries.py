@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from dropload.sources.port import Selection
 from dropload.sources.settings import sources_of
-from dropload.sources.sql.relation import Relation
+from dropload.sources.sql.relation import SourceRelation
 from tests.sources.marts import REPLACE
 
 WITH = "-- open ones\n;WITH a (id) AS (SELECT id FROM tickets), b AS (SELECT * FROM a WHERE id > 1) SELECT id FROM b"
@@ -35,7 +35,7 @@ def test_a_with_query_is_read_in_ranges(world, mart, query):
 )
 def test_sql_server_gets_no_clause_that_it_refuses_in_a_subquery(world, sqlite, query, is_ordered):
     sqlite.pull({"query": query, "id_column": "id"})
-    relation = Relation(sources_of(world.deployment().config)["t"], "mssql")
+    relation = SourceRelation(sources_of(world.deployment().config)["t"], "mssql")
     page = sa.select(sa.column("id")).order_by(sa.column("id")).limit(9)
     statement = relation.statement(page, Selection())
     sql = str(statement.compile(dialect=mssql.dialect(), compile_kwargs={"literal_binds": True}))

@@ -16,7 +16,7 @@ from dropload.pipeline.listing import LastScans
 from dropload.pipeline.pull.attempt import PullNotes
 from dropload.sources.cursor import Cursor
 from dropload.state.batches import Bookmark, Findings
-from dropload.state.delivery_log import Head, Page
+from dropload.state.delivery_log import Head, LogPage
 from dropload.state.failures import Failure
 from dropload.state.history import Record
 from dropload.state.journal import Journal
@@ -25,7 +25,7 @@ from dropload.state.savepoints import SavedValues
 KINDS = {
     "journals": Journal,
     "deliveries": Head,
-    "delivery-pages": Page,
+    "delivery-pages": LogPage,
     "failures": Failure,
     "history": Record,
     "pulls": PullNotes,

@@ -8,7 +8,7 @@ from dropload.config.model import Integration
 from dropload.core.results import Report
 from dropload.pipeline.context import UNLIMITED, Deployment, Limits
 from dropload.pipeline.notify.concerns import fault
-from dropload.pipeline.pull.port import Source
+from dropload.pipeline.pull.port import PullSource
 from dropload.pipeline.run import run_pass
 from dropload.pipeline.selection import EVERYTHING, Request
 from dropload.state.documents import DamagedState
@@ -73,7 +73,7 @@ def load(deployment: Deployment, limits: Limits = UNLIMITED, request: Request = 
     """Load the drops and pull the sources that are asked for."""
     config, report = deployment.config, Report()
 
-    def source_for(integration: Integration) -> Source:
+    def source_for(integration: Integration) -> PullSource:
         from dropload.sources import pulling
 
         return pulling.source_for(config, integration)

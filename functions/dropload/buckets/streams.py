@@ -60,7 +60,7 @@ class _Reader(io.RawIOBase):
         return count
 
 
-class Upload(Protocol):
+class PiecewiseUpload(Protocol):
     """An object that is sent in pieces and stays invisible until it is finished."""
 
     def send(self, piece: bytes) -> None: ...
@@ -72,7 +72,7 @@ class Upload(Protocol):
 
 
 @contextmanager
-def writing(store_whole: Callable[[bytes], ObjectVersion], begin: Callable[[], Upload]) -> Iterator[NewObject]:
+def writing(store_whole: Callable[[bytes], ObjectVersion], begin: Callable[[], PiecewiseUpload]) -> Iterator[NewObject]:
     writer = _Writer(begin)
     sink = cast(NewObject, writer)
     try:
@@ -91,9 +91,9 @@ def writing(store_whole: Callable[[bytes], ObjectVersion], begin: Callable[[], U
 
 
 class _Writer(io.RawIOBase):
-    def __init__(self, begin: Callable[[], Upload]) -> None:
+    def __init__(self, begin: Callable[[], PiecewiseUpload]) -> None:
         self.pending = bytearray()
-        self.upload: Upload | None = None
+        self.upload: PiecewiseUpload | None = None
         self._begin = begin
         self._position = 0
 

@@ -17,9 +17,9 @@ from dropload.core.errors import ConfigError, did_you_mean
 from dropload.core.text import inert, printable
 from dropload.metrics.applications import application_named
 from dropload.metrics.detail import search
-from dropload.metrics.figures import Member, Question, Scope
+from dropload.metrics.figures import FigureRequest, Member, Scope
 from dropload.metrics.model import Application, Per, name_column
-from dropload.metrics.reader import Reader
+from dropload.metrics.reader import FigureReader
 from dropload.metrics.refresh import rebuild
 from dropload.pipeline.context import Deployment
 
@@ -71,9 +71,9 @@ def metrics(name: str, config_path: str, clock: Clock, as_json: bool, as_csv: bo
     if options["detail"] is not None:
         headers, rows = _detail(deployment, application, options["detail"], scope, options["text"], options["limit"])
     else:
-        reader = Reader(deployment, application)
+        reader = FigureReader(deployment, application)
         by = tuple(dict.fromkeys(group for written in options["by"] for group in written.split(",")))
-        question = Question(by=by, per=options["per"] and Per(options["per"]), scope=scope)
+        question = FigureRequest(by=by, per=options["per"] and Per(options["per"]), scope=scope)
         headers, rows = _hierarchy(reader) if options["hierarchy"] else _figures(reader, question)
         untimed = [_UNTIMED] if reader.has_untimed_rows and (scope.first or scope.last) else []
         for note in [*reader.notes, *untimed]:
@@ -121,7 +121,7 @@ def _rebuild(deployment: Deployment, application: Application, force: bool) -> N
             say(f"{source.name}: no detail was kept to recompute from, so past figures stay as they were counted.")
 
 
-def _figures(reader: Reader, question: Question) -> tuple[list[str], Rows]:
+def _figures(reader: FigureReader, question: FigureRequest) -> tuple[list[str], Rows]:
     time = [question.per.value] if question.per else []
     rows = [
         dict.fromkeys(time, row.when) | _member_cells(reader.application, question.by, row.members) | row.values
@@ -130,7 +130,7 @@ def _figures(reader: Reader, question: Question) -> tuple[list[str], Rows]:
     return [*time, *_member_headers(reader.application, question.by), *reader.metrics.names], rows
 
 
-def _hierarchy(reader: Reader) -> tuple[list[str], Rows]:
+def _hierarchy(reader: FigureReader) -> tuple[list[str], Rows]:
     application = reader.application
     rows: Rows = [
         {"hierarchy": " > ".join(levels), **_member_cells(application, levels, path)}

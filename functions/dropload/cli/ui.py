@@ -34,10 +34,10 @@ def ui(port: int, hosts: tuple[str, ...], open_browser: bool, actions: bool, con
         from dropload.console.access import SecretLink
         from dropload.console.app import create_app
     from dropload.console.site import Site
-    from dropload.console.worker import Worker
+    from dropload.console.worker import ActionStarter
 
     site = Site(partial(deploy_without_mail, config_path, clock), config_path)
-    worker = Worker(partial(deploy, config_path, clock), config_path) if actions else None
+    worker = ActionStarter(partial(deploy, config_path, clock), config_path) if actions else None
     try:
         listener = socket.create_server((_LOOPBACK, port))
     except OSError as error:

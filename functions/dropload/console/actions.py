@@ -16,7 +16,7 @@ from dropload.console.operations import hides_cells
 from dropload.console.site import current_site
 from dropload.console.worker import current_worker, has_gone_silent
 from dropload.pipeline.failed import read_failed
-from dropload.state.actions import KEPT_FOR, Action, Kind, action_document, recent_actions
+from dropload.state.actions import KEPT_FOR, Action, ActionKind, action_document, recent_actions
 from dropload.state.history import work_id
 from dropload.state.journal import journal_name, journal_of
 
@@ -31,13 +31,13 @@ _ACTIONS_LISTED = 20
 _DAYS_LISTED = 60
 _ACTION_ID = re.compile(r"[0-9a-f]{28}")
 _TITLES = {
-    Kind.RETRY: "Retry",
-    Kind.FORCE: "Load in spite of the guard",
-    Kind.UPLOAD: "Load a mended file",
-    Kind.UNDO: "Undo",
-    Kind.DISMISS: "Dismiss",
-    Kind.DISMISS_DAY: "Dismiss a missing day",
-    Kind.CHECK: "Check a file",
+    ActionKind.RETRY: "Retry",
+    ActionKind.FORCE: "Load in spite of the guard",
+    ActionKind.UPLOAD: "Load a mended file",
+    ActionKind.UNDO: "Undo",
+    ActionKind.DISMISS: "Dismiss",
+    ActionKind.DISMISS_DAY: "Dismiss a missing day",
+    ActionKind.CHECK: "Check a file",
 }
 
 pages = Blueprint("actions", __name__, url_prefix="/integrations/<name>/actions")
@@ -83,16 +83,16 @@ def download(name: str) -> Response:
 @pages.post("/<action_id>")
 def start(name: str, action_id: str) -> Response:
     _integration(name)
-    kind, target, upload = request.form.get("kind", type=Kind), request.form.get("target", ""), None
+    kind, target, upload = request.form.get("kind", type=ActionKind), request.form.get("target", ""), None
     if not (kind and _ACTION_ID.fullmatch(action_id)):
         abort(400, "The console has no such action.")
-    if kind in (Kind.UPLOAD, Kind.CHECK):
+    if kind in (ActionKind.UPLOAD, ActionKind.CHECK):
         file_name, upload = _uploaded_file()
-        target = file_name if kind is Kind.CHECK else target
+        target = file_name if kind is ActionKind.CHECK else target
     deployment = current_site().deployment
-    if kind is Kind.DISMISS_DAY and not request.form.get("target", type=date.fromisoformat):
+    if kind is ActionKind.DISMISS_DAY and not request.form.get("target", type=date.fromisoformat):
         abort(400, "Write the day as in 2026-08-23.")
-    if not target or (kind is not Kind.CHECK and target in deployment.config.integrations):
+    if not target or (kind is not ActionKind.CHECK and target in deployment.config.integrations):
         abort(400, "An action is about one file or one day.")
     action = Action(
         id=action_id,
@@ -123,7 +123,7 @@ def show(name: str, action_id: str) -> str:
         action=action,
         title=_TITLES[action.kind],
         is_silent=has_gone_silent(action),
-        would_fail=bool(errors) and not (action.kind is Kind.FORCE and are_guards(errors)),
+        would_fail=bool(errors) and not (action.kind is ActionKind.FORCE and are_guards(errors)),
     )
 
 

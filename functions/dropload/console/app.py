@@ -11,7 +11,7 @@ from werkzeug.exceptions import HTTPException, RequestEntityTooLarge, SecurityEr
 from dropload.console import actions, applications, file_page, files, formats, jobs, loads
 from dropload.console.access import Gate, LookOnly, guard
 from dropload.console.site import Site
-from dropload.console.worker import Worker
+from dropload.console.worker import ActionStarter
 from dropload.core.errors import ConfigError, Outage, QueryError
 
 _HEADERS = {
@@ -24,7 +24,7 @@ _HEADERS = {
 
 
 def create_app(
-    site: Site, other_hosts: Collection[str] = (), *, gate: Gate | None = None, worker: Worker | None = None
+    site: Site, other_hosts: Collection[str] = (), *, gate: Gate | None = None, worker: ActionStarter | None = None
 ) -> Flask:
     """Build the console. Without a `gate` it only looks, and a gate that lets anyone act needs a `worker`."""
     app = Flask(__name__)

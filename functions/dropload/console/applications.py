@@ -21,10 +21,10 @@ from dropload.core.errors import ConfigError, did_you_mean
 from dropload.core.text import counted
 from dropload.metrics.applications import application_named
 from dropload.metrics.detail import search
-from dropload.metrics.figures import Member, Path, Question, Row
+from dropload.metrics.figures import FigureRequest, FigureRow, Member, Path
 from dropload.metrics.model import Aggregate, Input, Per, name_column
 from dropload.metrics.naming import AMOUNT_PLACES
-from dropload.metrics.reader import Reader
+from dropload.metrics.reader import FigureReader
 
 _USUAL_DAYS = 30
 _MEMBERS_ON_A_PAGE = 100
@@ -40,7 +40,7 @@ def figures(name: str) -> ResponseReturnValue:
     if request.args.get("show") == "chart":
         # A form that led straight to #chart would only scroll when its values are unchanged, and read nothing anew.
         return redirect(view.url(_anchor="chart"), 303)
-    read_at, reader = deployment.clock(), Reader(deployment, view.application)
+    read_at, reader = deployment.clock(), FigureReader(deployment, view.application)
     metrics = reader.metrics
     if reader.is_empty or not metrics.names:
         return render_template("no_figures.html", view=view)
@@ -94,9 +94,9 @@ def figures_csv(name: str) -> Response:
     view, reader = _download_view(name)
     levels = view.levels[: len(view.path) + 1]
     named_levels = [level for level in levels if view.application.has_names(level)]
-    rows = _sorted(reader.rows(Question(by=levels, scope=view.scope)), view.sort)
+    rows = _sorted(reader.rows(FigureRequest(by=levels, scope=view.scope)), view.sort)
 
-    def cells(row: Row) -> list[object]:
+    def cells(row: FigureRow) -> list[object]:
         members = dict(zip(levels, row.members, strict=True))
         names = (members[level].name for level in named_levels)
         return [*(member.id for member in row.members), *names, *row.values.values()]
@@ -110,7 +110,7 @@ def series_csv(name: str) -> Response:
     """Download every metric for each day or interval of the chart that has rows."""
     view, reader = _download_view(name)
     per, zone = grain_of(_charted(view, reader)), view.application.timezone
-    rows = reader.rows(Question(per=per, scope=view.scope))
+    rows = reader.rows(FigureRequest(per=per, scope=view.scope))
     cells = ([_downloaded(row.when, zone), *row.values.values()] for row in rows)
     return csv_response(_file_name(view, per), [per, *reader.metrics.names], cells)
 
@@ -169,23 +169,23 @@ def _view(name: str) -> View:
     return View.requested(application_named(config, name))
 
 
-def _download_view(name: str) -> tuple[View, Reader]:
+def _download_view(name: str) -> tuple[View, FigureReader]:
     requested_days()  # A download cannot show a message, so a bad date must stop it.
     view = _view(name)
-    reader = Reader(current_site().deployment, view.application)
+    reader = FigureReader(current_site().deployment, view.application)
     return _with_days(view, reader), reader
 
 
-def _today(reader: Reader) -> date:
+def _today(reader: FigureReader) -> date:
     return current_site().deployment.clock().astimezone(reader.application.timezone).date()
 
 
-def _latest_day(reader: Reader) -> date | None:
+def _latest_day(reader: FigureReader) -> date | None:
     """Return the last day that has rows. A row dated in the future must not pull the range away from the rest."""
     return reader.last_day and reader.first_day and max(min(reader.last_day, _today(reader)), reader.first_day)
 
 
-def _with_days(view: View, reader: Reader) -> View:
+def _with_days(view: View, reader: FigureReader) -> View:
     """Fill in the ends of the range that the address leaves out."""
     latest = _latest_day(reader)
     if not latest or view.all_days:
@@ -195,7 +195,7 @@ def _with_days(view: View, reader: Reader) -> View:
     return view.but(last=view.last or max(latest, view.first))
 
 
-def _charted(view: View, reader: Reader) -> View:
+def _charted(view: View, reader: FigureReader) -> View:
     return view.but(first=reader.first_day, last=reader.last_day) if view.all_days else view
 
 
@@ -210,8 +210,8 @@ def _with_known_metrics(view: View, names: Sequence[str]) -> tuple[View, list[st
     return view, notices
 
 
-def _sorted(rows: list[Row], metric: str | None) -> list[Row]:
-    def rank(row: Row) -> tuple[bool, float]:
+def _sorted(rows: list[FigureRow], metric: str | None) -> list[FigureRow]:
+    def rank(row: FigureRow) -> tuple[bool, float]:
         value = row.values.get(metric or "")
         return (True, 0) if value is None or math.isnan(value) else (False, -float(value))
 
@@ -237,7 +237,7 @@ def _trail(view: View) -> Path:
     if not any(map(view.application.has_names, view.scope.within)):
         return unnamed
     try:
-        return Reader(current_site().deployment, view.application).trail(view.scope)
+        return FigureReader(current_site().deployment, view.application).trail(view.scope)
     except ConfigError:  # Another input's figures need attention, which need not keep these rows from being shown.
         return unnamed
 

@@ -55,7 +55,7 @@ class DayFile(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Cell:
+class DayCell:
     day: Day
     label: str
     title: str
@@ -75,18 +75,18 @@ class Cell:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Calendar:
+class CalendarView:
     title: str
     is_monthly: bool
     first: date
     previous: date | None  # A day of the calendar before this one.
     next: date | None
-    cells: list[Cell]
-    chosen: Cell | None
+    cells: list[DayCell]
+    chosen: DayCell | None
     fault: str | None  # Why the days cannot be read.
 
 
-def requested_calendar(deployment: Deployment, integration: Integration) -> Calendar:
+def requested_calendar(deployment: Deployment, integration: Integration) -> CalendarView:
     """Return the calendar that holds the request's `day` or `month`, or else today."""
     today = deployment.clock().astimezone(integration.layout.timezone).date()
     latest = date(today.year + 1, 12, 31)
@@ -103,7 +103,7 @@ def requested_calendar(deployment: Deployment, integration: Integration) -> Cale
     except (ConfigError, DamagedState) as error:  # The rest of the page must still show.
         days, fault = [], str(error)
     cells = [
-        Cell(
+        DayCell(
             day=day,
             label=f"{day.day:%b}" if is_monthly else str(day.day.day),
             title=f"{day.day:%B %Y}" if is_monthly else formats.day(day.day),
@@ -111,7 +111,7 @@ def requested_calendar(deployment: Deployment, integration: Integration) -> Cale
         )
         for day in days
     ]
-    return Calendar(
+    return CalendarView(
         title=str(first.year) if is_monthly else f"{first:%B %Y}",
         is_monthly=is_monthly,
         first=first,

@@ -55,7 +55,7 @@ def bad_lines(bucket: Bucket, stored: ObjectVersion, file: FileResult, layout: L
     return lines
 
 
-class Proposal(Thread):
+class ProposalThread(Thread):
     """Works out what `fix` proposes. That reads whole files, so it may outlast the request that asked for it."""
 
     def __init__(self, site: Site, name: str, basis: Hashable) -> None:
@@ -80,14 +80,14 @@ class Proposal(Thread):
         return basis == self._basis and (self.is_alive() or time.monotonic() < self._expires)
 
 
-def proposed_fix(site: Site, name: str, folder: FailedFolder) -> Proposal:
+def proposed_fix(site: Site, name: str, folder: FailedFolder) -> ProposalThread:
     """Return the proposal for the integration's failed files, which is shared until they or the config change."""
     files = (file for drop in folder.drops if drop.integration == name and not drop.is_dismissed for file in drop.files)
     basis = repr(site.deployment.config.integration(name)), tuple(folder.stored[file] for file in files)
     with _proposing:
-        proposals: dict[str, Proposal] = current_app.extensions.setdefault("dropload.proposals", {})
+        proposals: dict[str, ProposalThread] = current_app.extensions.setdefault("dropload.proposals", {})
         if name not in proposals or not proposals[name].serves(basis):
-            proposals[name] = Proposal(site, name, basis)
+            proposals[name] = ProposalThread(site, name, basis)
             proposals[name].start()
         proposal = proposals[name]
     proposal.join(_FIX_WAIT_SECONDS)

@@ -30,7 +30,7 @@ class Unloaded(NamedTuple):
     reason: str
 
 
-class Outcome(NamedTuple):
+class FileOutcome(NamedTuple):
     """A file in the history, with its status today."""
 
     entry: Entry
@@ -62,18 +62,22 @@ def unloaded_files(statuses: Statuses, *, with_ignored: bool) -> list[Unloaded]:
     return sorted(files, key=lambda file: file.uploaded, reverse=True)
 
 
-def outcomes_of(deployment: Deployment, entries: Sequence[Entry]) -> list[Outcome]:
+def outcomes_of(deployment: Deployment, entries: Sequence[Entry]) -> list[FileOutcome]:
     """Return the outcome of each entry that is a file. Only the failed ones cost a look in the bucket."""
     files = [(entry, entry.result) for entry in entries if isinstance(entry.result, FileResult)]
     traces = iter(traces_of(deployment, [entry for entry, file in files if file.status is Status.FAILED]))
     outcomes = []
     for entry, file in files:
         status = next(traces).status if file.status is Status.FAILED else status_now(file, entry.fate)
-        outcomes.append(Outcome(entry, file, "partly loaded" if status == Status.LOADED and file.bad_rows else status))
+        outcomes.append(
+            FileOutcome(entry, file, "partly loaded" if status == Status.LOADED and file.bad_rows else status)
+        )
     return outcomes
 
 
-def files_csv(deployment: Deployment, name: str, unloaded: Iterable[Unloaded], outcomes: Iterable[Outcome]) -> Response:
+def files_csv(
+    deployment: Deployment, name: str, unloaded: Iterable[Unloaded], outcomes: Iterable[FileOutcome]
+) -> Response:
     zone = deployment.config.timezone
     rows: list[tuple[object, ...]] = [
         (file.file, file.integration, file.uploaded.astimezone(zone), file.status, None, None, file.reason, None, None)

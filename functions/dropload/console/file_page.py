@@ -21,7 +21,7 @@ from dropload.guards.codes import CellFormatCode, OrderCode, UnusualCode
 from dropload.pipeline.context import Deployment
 from dropload.pipeline.failed import FailedDrop, read_failed
 from dropload.shaping.codes import GuardCode
-from dropload.state.actions import Kind
+from dropload.state.actions import ActionKind
 from dropload.state.journal import journal_name, journal_of
 
 _NAME = re.compile(r"\w[\w.-]{0,200}")
@@ -120,13 +120,15 @@ def _without_history(drop: FailedDrop, archived: str) -> Entry:
     return Entry(drop.failure.uploaded, file)
 
 
-def _offered(deployment: Deployment, integration: Integration, trace: Trace, failed: FailedDrop | None) -> list[Kind]:
+def _offered(
+    deployment: Deployment, integration: Integration, trace: Trace, failed: FailedDrop | None
+) -> list[ActionKind]:
     """Return the actions that apply to the file as it stands."""
     if failed:
         if failed.successor:
             return []
-        remedy = [Kind.FORCE] if are_guards(trace.file.errors) else []
-        return [Kind.UPLOAD, Kind.RETRY, *remedy, *([] if failed.is_dismissed else [Kind.DISMISS])]
+        remedy = [ActionKind.FORCE] if are_guards(trace.file.errors) else []
+        return [ActionKind.UPLOAD, ActionKind.RETRY, *remedy, *([] if failed.is_dismissed else [ActionKind.DISMISS])]
     fate = trace.entry.fate
     if not fate or fate.delivery.pulled or trace.entry.state is not DeliveryState.STANDS:
         return []
@@ -136,7 +138,7 @@ def _offered(deployment: Deployment, integration: Integration, trace: Trace, fai
         *(rows.delivery for rows in logs.set_aside(integration, journal)),
     ]
     is_troubled = any(delivery and delivery.id == fate.delivery.id for delivery in troubled)
-    return [Kind.DISMISS, Kind.UNDO] if is_troubled else [Kind.UNDO]
+    return [ActionKind.DISMISS, ActionKind.UNDO] if is_troubled else [ActionKind.UNDO]
 
 
 def _file_of(entry: Entry) -> FileResult:

@@ -19,7 +19,7 @@ _VIEWERS, _OPERATORS = "DROPLOAD_CONSOLE_VIEWERS", "DROPLOAD_CONSOLE_OPERATORS"
 
 
 @dataclass
-class Members:
+class IamMembers:
     """A list of IAM members, in lower case."""
 
     users: set[str] = field(default_factory=set)
@@ -87,8 +87,8 @@ def required(environment: Mapping[str, str], variable: str) -> str:
     return value
 
 
-def _members(environment: Mapping[str, str], variable: str) -> Members:
-    members = Members()
+def _members(environment: Mapping[str, str], variable: str) -> IamMembers:
+    members = IamMembers()
     for member in environment.get(variable, "").replace(",", " ").split():
         kind, _, name = member.lower().rpartition(":")
         if kind in ("", "user", "serviceaccount") and "@" in name:

@@ -18,7 +18,7 @@ from dropload.console.arguments import requested_page
 from dropload.console.calendar import calendar_csv, requested_calendar
 from dropload.console.charts import Chart, chart_by_day
 from dropload.console.downloads import csv_response
-from dropload.console.file_lists import Outcome, files_csv, local_statuses, outcomes_of
+from dropload.console.file_lists import FileOutcome, files_csv, local_statuses, outcomes_of
 from dropload.console.site import Site, current_site
 from dropload.console.traces import status_now, traces_of
 from dropload.core.results import FileResult, Status
@@ -164,12 +164,12 @@ def _load_named(name: str, record_id: str) -> Record:
 
 def _with_outcomes(
     site: Site, name: str, records: Sequence[Record], deliveries: Deliveries
-) -> list[tuple[Record, list[Outcome]]]:
+) -> list[tuple[Record, list[FileOutcome]]]:
     """Pair each of these records, which come newest first, with what has become of its files."""
     # Only later loads can tell whether a file that failed was tried again.
     has_failures = any(file.status is Status.FAILED for record in records for file in record.files)
     later = takewhile(lambda newer: newer.id < records[0].id, site.records([name] if has_failures else []))
-    by_record: dict[str | None, list[Outcome]] = {record.id: [] for record in records}
+    by_record: dict[str | None, list[FileOutcome]] = {record.id: [] for record in records}
     entries = [deliveries.with_fate(entry) for entry in linked_entries([*later, *records]) if entry.record in by_record]
     for outcome in reversed(outcomes_of(site.deployment, entries)):
         by_record[outcome.entry.record].append(outcome)

@@ -33,7 +33,7 @@ from dropload.pipeline.routing import table_for
 from dropload.replay.commands import TableChange, find_delivery
 from dropload.replay.table import Options
 from dropload.shaping.fields import is_private
-from dropload.state.actions import Action, Findings, Kind
+from dropload.state.actions import Action, ActionFindings, ActionKind
 from dropload.state.delivery_log import DeliveryLog
 from dropload.state.drops import digest
 from dropload.state.journal import journal_name
@@ -67,41 +67,41 @@ class Operation:
     action: Action
     upload: bytes | None  # It is there only in the request that brought it.
 
-    def preview(self) -> Findings:
+    def preview(self) -> ActionFindings:
         basis = self._basis()  # It is taken first, so that a change during the preview makes it stale too.
-        if self.action.kind is Kind.UNDO:
+        if self.action.kind is ActionKind.UNDO:
             changes = replay.undo(self.deployment, self.action.target, Options(dry_run=True))
             files = find_delivery(self.deployment, self.action.target).delivery.files
             taken = f"This takes back {files[0].name}" + (
                 f", and all {len(files)} files of its drop." if files[1:] else "."
             )
             notes = _described(changes, "{} will go from the table {}, and {} will come.")
-            return Findings(notes=(taken, *notes), basis=basis)
+            return ActionFindings(notes=(taken, *notes), basis=basis)
         if self.upload is not None:
             self.deployment.bucket.put(self.action.upload, self.upload, replacing=None)
         return replace(self._preview_load(), basis=basis)
 
-    def carry_out(self) -> Findings:
+    def carry_out(self) -> ActionFindings:
         action, deployment = self.action, self.deployment
         decision = Decision(actor=action.actor, reason=action.reason)
         if action.kind.changes_table:
             self._refuse_if_stale()
         match action.kind:
-            case Kind.CHECK:
+            case ActionKind.CHECK:
                 return self._check_upload()
-            case Kind.DISMISS:
+            case ActionKind.DISMISS:
                 return _dismissed(dismiss(deployment, action.target, decision))
-            case Kind.DISMISS_DAY:
+            case ActionKind.DISMISS_DAY:
                 day = date.fromisoformat(action.target)
                 return _dismissed(dismiss_days(deployment, action.integration, [day], decision))
-            case Kind.UNDO:
+            case ActionKind.UNDO:
                 options = Options(actor=action.actor, reason=action.reason, precondition=self._refuse_if_stale)
                 changes = replay.undo(deployment, action.target, options)
-                return Findings(notes=_described(changes, "{} went from the table {}, and {} came."))
-            case Kind.UPLOAD:
+                return ActionFindings(notes=_described(changes, "{} went from the table {}, and {} came."))
+            case ActionKind.UPLOAD:
                 return _reported(self._retry_mended(decision))
-            case Kind.RETRY | Kind.FORCE:
-                force = action.kind is Kind.FORCE
+            case ActionKind.RETRY | ActionKind.FORCE:
+                force = action.kind is ActionKind.FORCE
                 return _reported(
                     retry_failed(keeping_figures(deployment), action.target, force=force, decision=decision)
                 )
@@ -130,7 +130,7 @@ class Operation:
         """Digest all that the outcome depends on: the config, the table's deliveries and rows, and the failed files."""
         state: list[object] = [read_config(self.config_path)[0], settings_hash(self._integration)]
         state += [self._integration.strategy, self._integration.key]
-        if self.action.kind is Kind.UNDO:
+        if self.action.kind is ActionKind.UNDO:
             journal, table_name, _ = find_delivery(self.deployment, self.action.target)
         else:
             drop, files = self._failed
@@ -158,7 +158,7 @@ class Operation:
         bucket.delete(waiting)
         return report
 
-    def _preview_load(self) -> Findings:
+    def _preview_load(self) -> ActionFindings:
         """Read copies of the failed drop's files as `check` does, and say what their rows would do to the table."""
         drop, files = self._failed
         notes = []
@@ -167,7 +167,9 @@ class Operation:
             effect = _EFFECTS[self._integration.strategy].format(table.name)
             notes.append(f"{effect} The table has {counted(rows or 0, 'row')} now.")
         if sum(stored.size for stored in files.values()) > _LARGEST_TRIAL:
-            return Findings(notes=(*notes, "It is too large to read for a preview. The load itself checks every row."))
+            return ActionFindings(
+                notes=(*notes, "It is too large to read for a preview. The load itself checks every row.")
+            )
         with TemporaryDirectory() as folder:
             for dropped, archived in (*drop.failure.companions, *drop.failure.parts):
                 if archived == self.action.target and self.upload is not None:
@@ -177,7 +179,7 @@ class Operation:
             parts = [dropped for dropped, archived in drop.failure.parts if archived in files]
             return replace(self._checked(folder, parts, drop.failure.dated), notes=tuple(notes))
 
-    def _check_upload(self) -> Findings:
+    def _check_upload(self) -> ActionFindings:
         name, pattern = self.action.target, self._integration.file_name or ""
         with TemporaryDirectory() as folder:
             _path_in(folder, name).write_bytes(self.upload or b"")
@@ -193,14 +195,14 @@ class Operation:
         except VersionNotFound:
             raise ConfigError(f"{stored.name} changed while it was being read. Preview it again.") from None
 
-    def _checked(self, folder: str, names: Iterable[str], uploaded: datetime | None) -> Findings:
+    def _checked(self, folder: str, names: Iterable[str], uploaded: datetime | None) -> ActionFindings:
         config = self.deployment.config
         checked = [self._check(folder, name, uploaded) for name in names]
         rows = [] if hides_cells(config, self._integration) else checked[0].preview
         results = [
             FileResult(**{key: value for key, value in asdict(file).items() if key != "preview"}) for file in checked
         ]
-        return Findings(
+        return ActionFindings(
             files=abridged(results, _ERRORS_KEPT),
             first_rows=tuple({name: cell(value, config.timezone) for name, value in row.items()} for row in rows),
         )
@@ -233,14 +235,14 @@ def _described(changes: list[TableChange], sentence: str) -> tuple[str, ...]:
     return tuple(notes) or ("It has been undone already.",)
 
 
-def _dismissed(results: list[FileResult]) -> Findings:
-    return Findings(files=tuple(results), notes=() if results else ("There was nothing left to dismiss.",))
+def _dismissed(results: list[FileResult]) -> ActionFindings:
+    return ActionFindings(files=tuple(results), notes=() if results else ("There was nothing left to dismiss.",))
 
 
-def _reported(report: Report) -> Findings:
+def _reported(report: Report) -> ActionFindings:
     notes = list(report.outages)
     if any(file.status is Status.WAITING for file in report.files):
         notes.append("A file that waits has not loaded. If it is still in Failed/ after the next run, try it again.")
     elif not report.files:
         notes.append("Nothing was loaded: no integration takes the file's name now, or another run came first.")
-    return Findings(files=abridged(report.files, _ERRORS_KEPT), notes=tuple(notes))
+    return ActionFindings(files=abridged(report.files, _ERRORS_KEPT), notes=tuple(notes))

@@ -16,14 +16,14 @@ from dropload.core.errors import ConfigError, Outage, QueryError
 from dropload.core.logs import own_fault
 from dropload.core.problems import ProblemError
 from dropload.pipeline.context import Deployment
-from dropload.state.actions import Action, Findings, Stage, action_document, forget_old_actions
+from dropload.state.actions import Action, ActionFindings, ActionStage, action_document, forget_old_actions
 
 _HEARTBEAT_SECONDS = 2.0  # Cloud Storage allows one write a second to an object.
 _SILENCE_SECONDS = 60.0
 _REQUEST_WAIT_SECONDS = 3.0  # Most actions end sooner, and so need no progress page.
 
 
-class Worker:
+class ActionStarter:
     """Starts actions. `deploy` is called afresh for each, as for a command."""
 
     def __init__(self, deploy: Callable[[], Deployment], config_path: str) -> None:
@@ -32,7 +32,7 @@ class Worker:
 
     def start(self, action: Action, upload: bytes | None) -> None:
         """Preview the action, or carry it out if it changes no table. Do nothing if its id is taken."""
-        action.stage = Stage.PREVIEWING if action.kind.changes_table else Stage.RUNNING
+        action.stage = ActionStage.PREVIEWING if action.kind.changes_table else ActionStage.RUNNING
         action.heartbeat = time.time()
 
         def claim(stored: Action) -> bool:
@@ -52,9 +52,9 @@ class Worker:
         now, heartbeat = deployment.clock(), time.time()
 
         def claim(stored: Action) -> Action | None:
-            if stored.stage is not Stage.PREVIEWED:
+            if stored.stage is not ActionStage.PREVIEWED:
                 return None
-            stored.stage, stored.heartbeat = Stage.RUNNING, heartbeat
+            stored.stage, stored.heartbeat = ActionStage.RUNNING, heartbeat
             stored.actor, stored.reason, stored.at = actor, reason, now
             return stored
 
@@ -70,13 +70,13 @@ class Worker:
     def _work(self, deployment: Deployment, action: Action, upload: bytes | None) -> None:
         heartbeat = _Heartbeat(deployment.bucket, action)
         operation = Operation(replace(deployment, on_progress=heartbeat.advance), self._config_path, action, upload)
-        findings, error, stage = Findings(), None, Stage.STOPPED
+        findings, error, stage = ActionFindings(), None, ActionStage.STOPPED
         heartbeat.start()
         try:
-            if action.stage is Stage.PREVIEWING:
-                findings, stage = operation.preview(), Stage.PREVIEWED
+            if action.stage is ActionStage.PREVIEWING:
+                findings, stage = operation.preview(), ActionStage.PREVIEWED
             else:
-                findings, stage = operation.carry_out(), Stage.DONE
+                findings, stage = operation.carry_out(), ActionStage.DONE
         except ProblemError as refusal:
             error = f"{refusal.problem.message} [{refusal.problem.code}] The console never overrules this."
         except (ConfigError, Outage, QueryError) as fault:
@@ -128,6 +128,6 @@ def has_gone_silent(action: Action) -> bool:
     return action.is_working and time.time() - action.heartbeat > _SILENCE_SECONDS
 
 
-def current_worker() -> Worker:
-    worker: Worker = current_app.extensions["dropload.worker"]
+def current_worker() -> ActionStarter:
+    worker: ActionStarter = current_app.extensions["dropload.worker"]
     return worker

@@ -95,7 +95,7 @@ def is_dismissed(deadline: Deadline, dismissed: Mapping[date, datetime]) -> bool
     return deadline.day in dismissed and deadline.at <= dismissed[deadline.day]
 
 
-class Check:
+class DeadlineCheck:
     """One run's look at the deadlines that have passed since the last. It needs no file older than those."""
 
     def __init__(self, watches: Watches, now: datetime) -> None:

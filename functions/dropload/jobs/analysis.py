@@ -11,7 +11,7 @@ from dropload.jobs.syntax import (
     Call,
     Expression,
     Literal,
-    Operation,
+    OperatorCall,
     Signature,
     Variable,
     at,
@@ -103,7 +103,7 @@ class Analysis:
                     return kind_of(value)
                 case Variable(name=name):
                     return self._variable(name)
-                case Operation(symbol=symbol, operands=operands):
+                case OperatorCall(symbol=symbol, operands=operands):
                     return result_kind(symbol, tuple(self._kind(operand, depth + 1) for operand in operands))
                 case Call():
                     return self._function(expression, depth + 1)

@@ -12,7 +12,7 @@ from dropload.jobs.catalog import BuiltIn, Catalog, Command, Routine, Task
 from dropload.jobs.functions import FUNCTIONS, Surroundings
 from dropload.jobs.loading import fault_of, left_work
 from dropload.jobs.procedures import Procedure, stored_routine
-from dropload.jobs.syntax import ActionError, Call, Expression, Literal, Operation, Signature, Variable, at, parse
+from dropload.jobs.syntax import ActionError, Call, Expression, Literal, OperatorCall, Signature, Variable, at, parse
 from dropload.jobs.values import Value, kind_of, operate, settled, shown
 from dropload.pipeline.context import Deployment
 from dropload.pipeline.pull.port import TaskAction, TaskResult, TaskValue
@@ -149,7 +149,7 @@ class Interpreter:
                     if name not in self.variables:
                         raise ConfigError(f"The call before this gave '{name}' no value.")
                     return self.variables[name]
-                case Operation(symbol=symbol, operands=operands):
+                case OperatorCall(symbol=symbol, operands=operands):
                     return operate(symbol, tuple(map(self._value, operands)))
                 case Call(name=name):
                     function = FUNCTIONS[name]

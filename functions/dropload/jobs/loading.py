@@ -20,7 +20,7 @@ WAIT_SECONDS = 60.0
 _POLL_SECONDS = 0.5
 
 
-class Span(Struct, frozen=True):
+class LoadSpan(Struct, frozen=True):
     """Some loads of one integration, taken together."""
 
     start: datetime = field(name="start")
@@ -28,20 +28,20 @@ class Span(Struct, frozen=True):
     rows: int = field(name="rows")
 
 
-def joined(*spans: Span | None) -> Span | None:
+def joined(*spans: LoadSpan | None) -> LoadSpan | None:
     real = [span for span in spans if span]
     if not real:
         return None
-    return Span(min(span.start for span in real), max(span.end for span in real), sum(span.rows for span in real))
+    return LoadSpan(min(span.start for span in real), max(span.end for span in real), sum(span.rows for span in real))
 
 
-def span_in(report: Report, name: str) -> Span | None:
+def span_in(report: Report, name: str) -> LoadSpan | None:
     window = report.windows.get(name)
     rows = sum(file.rows for file in report.files if file.integration == name and file.status is Status.LOADED)
-    return Span(window.start, window.end, rows) if window else None
+    return LoadSpan(window.start, window.end, rows) if window else None
 
 
-def load_variables(name: str, span: Span) -> dict[str, TaskValue]:
+def load_variables(name: str, span: LoadSpan) -> dict[str, TaskValue]:
     values: tuple[TaskValue, ...] = (span.start.astimezone(UTC), span.end.astimezone(UTC), span.rows)
     return dict(zip(load_variable_kinds(name), values, strict=True))
 

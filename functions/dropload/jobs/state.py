@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from dropload.buckets.port import Bucket
 from dropload.core.clock import real_clock
-from dropload.jobs.loading import Span, joined
+from dropload.jobs.loading import LoadSpan, joined
 from dropload.jobs.schedules import Schedule
 from dropload.pipeline.context import Limits
 from dropload.state.attempts import Attempts
@@ -64,7 +64,9 @@ class JobState(Struct, kw_only=True, omit_defaults=True):
     claim: Claim | None = field(name="claim", default=None)  # of the run that is at work on it
     pending: bool = field(name="owed", default=False)  # begun and not ended, so due whatever the schedule says
     attempts: Attempts | None = field(name="setbacks", default=None)
-    spans: dict[str, Span] = field(name="spans", default_factory=dict)  # loads that it has yet to follow with a success
+    spans: dict[str, LoadSpan] = field(
+        name="spans", default_factory=dict
+    )  # loads that it has yet to follow with a success
     # The ids of the follow-ups last added to `spans`.
     absorbed: list[str] = field(name="absorbed", default_factory=list)
     last_run: datetime | None = field(name="last_run", default=None)
@@ -92,7 +94,7 @@ class JobState(Struct, kw_only=True, omit_defaults=True):
     def absorb(self, name: str, follow_ups: Sequence[FollowUp]) -> None:
         """Take over loads from a journal. Their ids are kept, so a crash before they leave it counts none twice."""
         new = [
-            Span(follow_up.window.start, follow_up.window.end, follow_up.rows)
+            LoadSpan(follow_up.window.start, follow_up.window.end, follow_up.rows)
             for follow_up in follow_ups
             if follow_up.id not in self.absorbed
         ]
@@ -100,7 +102,7 @@ class JobState(Struct, kw_only=True, omit_defaults=True):
             self.add_span(name, joined(*new))
             self.pending, self.absorbed = True, [follow_up.id for follow_up in follow_ups]
 
-    def add_span(self, name: str, span: Span | None) -> Span | None:
+    def add_span(self, name: str, span: LoadSpan | None) -> LoadSpan | None:
         """Add a span of loads, and return all that the job has yet to follow under that name."""
         if whole := joined(self.spans.get(name), span):
             self.spans[name] = whole

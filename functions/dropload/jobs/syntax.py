@@ -85,7 +85,7 @@ class Variable:
 
 
 @dataclass(frozen=True)
-class Operation:
+class OperatorCall:
     place: Place
     symbol: str
     operands: tuple["Expression", ...]
@@ -105,7 +105,7 @@ class Call:
     arguments: tuple[Argument, ...]
 
 
-Expression = Literal | Variable | Operation | Call
+Expression = Literal | Variable | OperatorCall | Call
 Action = tuple[Call, ...]
 
 
@@ -202,11 +202,11 @@ class _Builder(Transformer[Token, Action]):
     def positional(self, value: Expression) -> Argument:
         return Argument(value.place, None, value)
 
-    def binary(self, left: Expression, symbol: Token, right: Expression) -> Operation:
-        return Operation(_place(symbol), symbol.value, (left, right))
+    def binary(self, left: Expression, symbol: Token, right: Expression) -> OperatorCall:
+        return OperatorCall(_place(symbol), symbol.value, (left, right))
 
-    def negative(self, symbol: Token, operand: Expression) -> Operation:
-        return Operation(_place(symbol), symbol.value, (operand,))
+    def negative(self, symbol: Token, operand: Expression) -> OperatorCall:
+        return OperatorCall(_place(symbol), symbol.value, (operand,))
 
     def variable(self, name: Token) -> Variable:
         return Variable(_place(name), name.value)

@@ -11,7 +11,7 @@ from dropload.core.plan import RowCounts
 from dropload.core.results import JobResult, Report, Status
 from dropload.jobs.catalog import Catalog, Library
 from dropload.jobs.interpreter import Cause, Interpreter, Stop, TaskRunner
-from dropload.jobs.loading import Load, Span, joined, load_in_full, load_variables, share_of, span_in
+from dropload.jobs.loading import Load, LoadSpan, joined, load_in_full, load_variables, share_of, span_in
 from dropload.jobs.outcomes import conclude
 from dropload.jobs.settings import Job, after_load_name, jobs_of
 from dropload.jobs.state import KILLED, JobLease, JobState
@@ -173,7 +173,7 @@ class Worker:
             key = f"{name}()"
             # Noted first: the rows may land after this run has died, or has stopped waiting for them.
             start = action.span.next_start(self._deployment, arguments)
-            lease.change(JobState.add_span, key, Span(start, start, 0))
+            lease.change(JobState.add_span, key, LoadSpan(start, start, 0))
             result = action.run(self._deployment, self._limits, arguments)
             span = joined(*(span_in(result.report, loaded) for loaded in result.report.windows))
             pending = span and lease.change(JobState.add_span, key, span)
@@ -188,5 +188,5 @@ class Worker:
         return run
 
 
-def _nothing(now: datetime) -> Span:
-    return Span(now.replace(microsecond=0), now.replace(microsecond=0), 0)
+def _nothing(now: datetime) -> LoadSpan:
+    return LoadSpan(now.replace(microsecond=0), now.replace(microsecond=0), 0)

@@ -13,7 +13,7 @@ _DAY_MICROS = _DAY_SECONDS * 1_000_000
 _DAYS_BEFORE_1970 = 800_000  # more than there are, since DIV rounds negative numbers up
 
 
-class Days(NamedTuple):
+class TouchedDays(NamedTuple):
     """The days that a commit touches. Their span is given apart, since BigQuery prunes by it and not by a subquery."""
 
     table: str  # has a `day` for each
@@ -61,7 +61,7 @@ def with_intervals(source: Input, rows: str) -> str:
     return f"SELECT *, IF(_start > _moment, _floor, _start) AS interval_start FROM ({started})"
 
 
-def on_days(source: Input, days: Days) -> str:
+def on_days(source: Input, days: TouchedDays) -> str:
     """Return a query for the rows of the input's table that fall on the days."""
     if source.time_is_date:
         near = f"{source.time} BETWEEN {days.first} AND {days.last}"

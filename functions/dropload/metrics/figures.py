@@ -22,7 +22,7 @@ class Scope:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Question:
+class FigureRequest:
     by: tuple[str, ...] = ()
     per: Per | None = None
     scope: Scope = Scope()
@@ -36,7 +36,7 @@ class Member(NamedTuple):
 Path = tuple[Member, ...]  # a member of each of some groups
 
 
-class Row(NamedTuple):
+class FigureRow(NamedTuple):
     when: date | datetime | None  # the day, or the start of the interval
     members: Path
     values: dict[str, Number | None]
@@ -51,9 +51,9 @@ class Share(NamedTuple):
 
 
 class Overview(NamedTuple):
-    rows: list[Row]
-    total: Row | None
-    series: list[Row]
+    rows: list[FigureRow]
+    total: FigureRow | None
+    series: list[FigureRow]
     moves: dict[str | None, Path]  # where the members of some rows are now
     trail: Path  # the scope's members, with their names even if the scope has no rows
     shares: list[Share]  # of the scope's lowest member, wherever it has been

@@ -52,7 +52,7 @@ def parse_input(config: Config, setting: Setting, name: str, written: Mapping[st
         integration = _suitable(config.integration(name))
         if not (settings["metrics"] or settings["discover"]):
             raise ConfigError("Give it 'metrics' or 'discover'.")
-    columns = _Columns(output_fields(config, integration), integration.shaping.conditions)
+    columns = _InputColumns(output_fields(config, integration), integration.shaping.conditions)
     time, time_type = columns.typed(f"{path}.time", settings["time"], DATED_TYPES)
     groups = {}
     for group, member in settings["groups"].items():
@@ -82,7 +82,7 @@ def parse_input(config: Config, setting: Setting, name: str, written: Mapping[st
 
 
 @dataclass(frozen=True)
-class _Columns:
+class _InputColumns:
     fields: tuple[Field, ...]
     conditions: Mapping[str, str]
 
@@ -114,7 +114,7 @@ def _detail(written: str | list[str], fields: tuple[Field, ...]) -> tuple[Field,
     return tuple(dict.fromkeys(field_named(name, fields) for name in written))
 
 
-def _measures(path: str, settings: Mapping[str, Any], columns: _Columns) -> tuple[Measure, ...]:
+def _measures(path: str, settings: Mapping[str, Any], columns: _InputColumns) -> tuple[Measure, ...]:
     measures = [
         _measure(f"{path}.metrics.{name}", rules, columns, name, None) for name, rules in settings["metrics"].items()
     ]
@@ -130,7 +130,7 @@ def _measures(path: str, settings: Mapping[str, Any], columns: _Columns) -> tupl
     return tuple(measures)
 
 
-def _measure(path: str, rules: Mapping[str, Any], columns: _Columns, name: str, column: str | None) -> Measure:
+def _measure(path: str, rules: Mapping[str, Any], columns: _InputColumns, name: str, column: str | None) -> Measure:
     aggregate, value, kind = Aggregate(rules["aggregate"]), None, None
     counts = aggregate is Aggregate.COUNT
     if "value" in rules:

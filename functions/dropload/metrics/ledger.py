@@ -27,7 +27,7 @@ class Rebuild(Struct, frozen=True):
     is_final: bool = field(name="is_final")
 
 
-class Checked(Struct, omit_defaults=True):
+class LastCheck(Struct, omit_defaults=True):
     """The settings and the table with which an input was last found in step, and when."""
 
     made_under: str = field(name="made_under")
@@ -53,16 +53,16 @@ class Ledger(Struct, omit_defaults=True):
     One stays entered if it has been recomputed and no commit that would pass it over is left to land.
     """
 
-    inputs: dict[str, Checked] = field(name="inputs", default_factory=dict)
+    inputs: dict[str, LastCheck] = field(name="inputs", default_factory=dict)
     refresher: Refresher | None = field(name="worker", default=None)  # the run that is recomputing; only saves work
 
-    def entry_of(self, source: Input) -> Checked | None:
+    def entry_of(self, source: Input) -> LastCheck | None:
         """Return the input's entry, unless it was made under other settings."""
         entry = self.inputs.get(key_of(source))
         return entry if entry and entry.made_under == _made_under(source) else None
 
     def begin_rebuild(self, source: Input, revision: Revision, rebuild: Rebuild, now: datetime) -> None:
-        self.inputs[key_of(source)] = Checked(_made_under(source), now, revision, rebuild)
+        self.inputs[key_of(source)] = LastCheck(_made_under(source), now, revision, rebuild)
 
     def end_rebuild(self, source: Input, rebuild: Rebuild, *, in_step: bool) -> None:
         if (entry := self.entry_of(source)) and entry.rebuild == rebuild:

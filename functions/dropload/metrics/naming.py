@@ -15,7 +15,7 @@ _EXACT_PLACES = 9
 AMOUNT_PLACES = 2
 
 
-class Key(NamedTuple):
+class MetricKey(NamedTuple):
     """A metric as it is stored."""
 
     metric: str
@@ -24,16 +24,18 @@ class Key(NamedTuple):
 
 
 class Metrics:
-    def __init__(self, application: Application, stored: Iterable[Key]) -> None:
+    def __init__(self, application: Application, stored: Iterable[MetricKey]) -> None:
         self._calculated = application.calculated
         self._order = working_order(application.calculated)
         discovered = _discovered_names(application, stored)
-        self._names = {Key(name, None, aggregate): name for name, aggregate in application.static.items()} | discovered
+        self._names = {
+            MetricKey(name, None, aggregate): name for name, aggregate in application.static.items()
+        } | discovered
         self.declared = [*application.static, *application.calculated]
         self.names = [*self.declared, *discovered.values()]
         self.least_places = self._least_places(application)
 
-    def values(self, figures: Mapping[Key, Decimal]) -> dict[str, Number | None]:
+    def values(self, figures: Mapping[MetricKey, Decimal]) -> dict[str, Number | None]:
         """Work out every metric from one row's rolled-up figures. A count or sum of nothing is 0."""
         values: dict[str, Decimal | None] = {
             name: figures.get(key, Decimal(0) if key.aggregate in (Aggregate.COUNT, Aggregate.SUM) else None)
@@ -71,7 +73,7 @@ class Metrics:
         return places
 
 
-def _discovered_names(application: Application, stored: Iterable[Key]) -> dict[Key, str]:
+def _discovered_names(application: Application, stored: Iterable[MetricKey]) -> dict[MetricKey, str]:
     columns = {
         (measure.family, measure.aggregate.value): measure.column for measure in application.measures if measure.column
     }

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 
 from dropload.metrics.aggregating import METRIC_KEYS, NO_TEXT, figures_of, names_sql, rolled_up
 from dropload.metrics.days import between
-from dropload.metrics.figures import Question, Scope
+from dropload.metrics.figures import FigureRequest, Scope
 from dropload.metrics.model import Application, Input, Per, name_column
 from dropload.metrics.stores import NO_DAY, Store
 from dropload.sql.names import name_sql
@@ -25,7 +25,7 @@ _TYPES = {
 
 
 @dataclass(frozen=True)
-class Query:
+class FigureQuery:
     sql: str
     columns: Sequence[str]
 
@@ -35,34 +35,34 @@ class Queries:
     application: Application
     stores: Mapping[str, Sequence[Store]]  # those in step, by input; with none, the input's rows are read
 
-    def metrics(self) -> Query:
+    def metrics(self) -> FigureQuery:
         """Ask for each stored metric, its first and last day, and whether it counts rows that have no time."""
         keys, untimed = names_sql(METRIC_KEYS), f"MIN(day) = DATE '{NO_DAY}' AS _has_untimed"
-        sql = f"SELECT {keys}, {_SPAN}, {untimed} FROM {self._figures(Question())} GROUP BY {keys}"
-        return Query(sql, [*METRIC_KEYS, "_first_day", "_last_day", "_has_untimed"])
+        sql = f"SELECT {keys}, {_SPAN}, {untimed} FROM {self._figures(FigureRequest())} GROUP BY {keys}"
+        return FigureQuery(sql, [*METRIC_KEYS, "_first_day", "_last_day", "_has_untimed"])
 
-    def cells(self, question: Question) -> Query:
+    def cells(self, question: FigureRequest) -> FigureQuery:
         keys = [*([TIME_COLUMNS[question.per]] if question.per else []), *_member_columns(question.by)]
-        return Query(rolled_up(self._figures(question), keys), [*keys, *_FIGURE])
+        return FigureQuery(rolled_up(self._figures(question), keys), [*keys, *_FIGURE])
 
-    def sightings(self, levels: tuple[str, ...], scope: Scope) -> Query:
+    def sightings(self, levels: tuple[str, ...], scope: Scope) -> FigureQuery:
         """Ask where and when each of the lowest level's members in the scope was seen, over all days."""
         member = name_sql(levels[-1])
         return self._sightings(
-            levels, f"{member} IN (SELECT {member} FROM {self._figures(Question(by=levels[-1:], scope=scope))})"
+            levels, f"{member} IN (SELECT {member} FROM {self._figures(FigureRequest(by=levels[-1:], scope=scope))})"
         )
 
-    def sightings_of_member(self, scope: Scope) -> Query:
+    def sightings_of_member(self, scope: Scope) -> FigureQuery:
         """Ask where and when the scope's last member was seen, over all days and under any parents."""
         conditions = member_conditions(scope, {group: name_sql(group) for group in scope.within})
         return self._sightings(tuple(scope.within), conditions[-1])
 
-    def _sightings(self, levels: tuple[str, ...], condition: str) -> Query:
+    def _sightings(self, levels: tuple[str, ...], condition: str) -> FigureQuery:
         """Count the days in each place, and those of them on which the member also had rows in another."""
         *parents, member = map(name_sql, levels)
         columns, same_day = _member_columns(levels), f"OVER (PARTITION BY {member}, day)"
         daily = (
-            f"SELECT {names_sql(columns)}, day, MAX(latest) AS latest FROM {self._figures(Question(by=levels))} "
+            f"SELECT {names_sql(columns)}, day, MAX(latest) AS latest FROM {self._figures(FigureRequest(by=levels))} "
             f"WHERE {condition} GROUP BY {names_sql(columns)}, day"
         )
         is_shared = " OR ".join(f"MIN({parent}) {same_day} != MAX({parent}) {same_day}" for parent in parents)
@@ -71,9 +71,9 @@ class Queries:
             f"COUNTIF(day != DATE '{NO_DAY}' AND _is_shared) AS _shared_days "
             f"FROM (SELECT *, {is_shared or 'FALSE'} AS _is_shared FROM ({daily})) GROUP BY {names_sql(columns)}"
         )
-        return Query(sql, [*columns, "latest", "_first_day", "_last_day", "_days", "_shared_days"])
+        return FigureQuery(sql, [*columns, "latest", "_first_day", "_last_day", "_days", "_shared_days"])
 
-    def _figures(self, question: Question) -> str:
+    def _figures(self, question: FigureRequest) -> str:
         """Return a subquery for the figures that the question is about, from all inputs."""
         scope = question.scope
         groups = tuple(dict.fromkeys([*question.by, *scope.within]))
@@ -86,7 +86,7 @@ class Queries:
             conditions.append(f"day BETWEEN DATE '{first}' AND DATE '{scope.last or date.max}'")
         return f"(SELECT * FROM ({' UNION ALL '.join(inputs)}) WHERE {' AND '.join(conditions) or 'TRUE'})"
 
-    def _of(self, source: Input, question: Question) -> str:
+    def _of(self, source: Input, question: FigureRequest) -> str:
         columns = ["day", *(["interval_start"] if question.per is Per.INTERVAL else [])]
         for group in question.by:
             absent = "" if group in source.groups else f"{NO_TEXT} AS "
@@ -102,11 +102,11 @@ class Queries:
         return f"SELECT {', '.join(columns)}, {names_sql(_FIGURE)} FROM {origin}"
 
 
-def together(queries: Sequence[Query]) -> str:
+def together(queries: Sequence[FigureQuery]) -> str:
     """Join the queries into one, numbered by `_part`, since starting a query costs more than running these."""
     columns = dict.fromkeys(column for query in queries for column in query.columns)
 
-    def padded(query: Query) -> str:
+    def padded(query: FigureQuery) -> str:
         return ", ".join(
             name_sql(column)
             if column in query.columns

@@ -11,13 +11,13 @@ from decimal import Context, Decimal
 from typing import Any
 
 from dropload.core.errors import ConfigError
-from dropload.metrics.figures import Overview, Path, Question, Row, Scope, in_order
+from dropload.metrics.figures import FigureRequest, FigureRow, Overview, Path, Scope, in_order
 from dropload.metrics.formulas import DIGITS
 from dropload.metrics.ledger import ledger_of
 from dropload.metrics.members import Cell, moves, named, paths_of, places, shares
 from dropload.metrics.model import Aggregate, Application, Per
-from dropload.metrics.naming import Key, Metrics
-from dropload.metrics.queries import TIME_COLUMNS, Queries, Query, member_parameters, together
+from dropload.metrics.naming import MetricKey, Metrics
+from dropload.metrics.queries import TIME_COLUMNS, FigureQuery, Queries, member_parameters, together
 from dropload.metrics.revisions import is_unchanged
 from dropload.metrics.status import no_detail_message, read_input_statuses
 from dropload.metrics.stores import NO_DAY, Store, stores_of
@@ -27,7 +27,7 @@ _EXACT = Context(prec=DIGITS, traps=[])
 _MERGE = {Aggregate.MIN.value: _EXACT.min, Aggregate.MAX.value: _EXACT.max}
 
 
-class Reader:
+class FigureReader:
     def __init__(self, deployment: Deployment, application: Application) -> None:
         self.application = application
         self._warehouse = deployment.warehouse
@@ -49,7 +49,7 @@ class Reader:
         ]
         return behind + ([] if self.is_empty else self.metrics.unknown())
 
-    def rows(self, question: Question) -> list[Row]:
+    def rows(self, question: FigureRequest) -> list[FigureRow]:
         (cells,) = self._ask(question.scope, self._queries.cells(question))
         return self._rows(cells, question)
 
@@ -60,7 +60,7 @@ class Reader:
 
     def overview(self, levels: tuple[str, ...], per: Per, scope: Scope) -> Overview:
         """Return the scope's figures by the levels and over time, in one query."""
-        by_member, over_time = Question(by=levels, scope=scope), Question(per=per, scope=scope)
+        by_member, over_time = FigureRequest(by=levels, scope=scope), FigureRequest(per=per, scope=scope)
         has_parent = len(levels) > 1 and levels[-1] not in scope.within and scope.within.keys() >= set(levels[:-1])
         queries = {"cells": self._queries.cells(by_member), "series": self._queries.cells(over_time)}
         if has_parent:
@@ -83,16 +83,16 @@ class Reader:
         (sightings,) = self._ask(scope, self._queries.sightings_of_member(scope))
         return named(scope.within, sightings)
 
-    def _ask(self, scope: Scope, *queries: Query) -> list[list[Cell]]:
+    def _ask(self, scope: Scope, *queries: FigureQuery) -> list[list[Cell]]:
         cells = self._warehouse.query(together(queries), member_parameters(scope)) if self._queries.stores else []
         return [[cell for cell in cells if cell["_part"] == part] for part in range(len(queries))]
 
-    def _rows(self, cells: Sequence[Cell], question: Question) -> list[Row]:
-        figures: dict[tuple[Any, Path], dict[Key, Decimal]] = defaultdict(dict)
+    def _rows(self, cells: Sequence[Cell], question: FigureRequest) -> list[FigureRow]:
+        figures: dict[tuple[Any, Path], dict[MetricKey, Decimal]] = defaultdict(dict)
         for cell, members in zip(cells, paths_of(cells, question.by), strict=True):
             when = cell[TIME_COLUMNS[question.per]] if question.per else None
             _merge(figures[None if when == NO_DAY else when, members], cell)
-        rows = (Row(when, members, self.metrics.values(merged)) for (when, members), merged in figures.items())
+        rows = (FigureRow(when, members, self.metrics.values(merged)) for (when, members), merged in figures.items())
         return sorted(rows, key=lambda row: (row.when is None, row.when, in_order(row.members)))
 
 
@@ -114,11 +114,11 @@ def _usable_stores(deployment: Deployment, application: Application) -> dict[str
     return usable
 
 
-def _key(cell: Cell) -> Key:
-    return Key(cell["metric"], cell["discovered_from"], cell["aggregate"])
+def _key(cell: Cell) -> MetricKey:
+    return MetricKey(cell["metric"], cell["discovered_from"], cell["aggregate"])
 
 
-def _merge(figures: dict[Key, Decimal], cell: Cell) -> None:
+def _merge(figures: dict[MetricKey, Decimal], cell: Cell) -> None:
     key = _key(cell)
     for value in (cell["value"], cell["float_value"]):
         if value is not None:

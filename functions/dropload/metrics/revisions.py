@@ -14,7 +14,7 @@ from dropload.buckets.port import ObjectVersion
 from dropload.core.errors import Outage
 from dropload.core.plan import Landed, Plan, Refused
 from dropload.metrics.applications import inputs_of
-from dropload.metrics.ledger import Checked, Ledger, Revision, ledger_of
+from dropload.metrics.ledger import LastCheck, Ledger, Revision, ledger_of
 from dropload.metrics.model import Input
 from dropload.metrics.plans import feeds
 from dropload.pipeline.context import Deployment
@@ -29,7 +29,7 @@ def revision_of(deployment: Deployment, source: Input, known: Revision | None = 
     return Revision(deployment.warehouse.revision(source.table), stamp)
 
 
-def is_unchanged(deployment: Deployment, source: Input, entry: Checked) -> bool:
+def is_unchanged(deployment: Deployment, source: Input, entry: LastCheck) -> bool:
     return entry.is_at(revision_of(deployment, source, entry.revision))
 
 

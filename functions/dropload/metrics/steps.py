@@ -11,7 +11,7 @@ from dropload.core.plan import Check, Value
 from dropload.core.scheme import ColumnType
 from dropload.metrics.aggregating import figures_of, names_sql, own_rows, rolled_up, text_sql
 from dropload.metrics.codes import MetricsCode
-from dropload.metrics.days import Days, day_sql, extreme_day, on_days
+from dropload.metrics.days import TouchedDays, day_sql, extreme_day, on_days
 from dropload.metrics.model import Input
 from dropload.metrics.status import no_detail_message, row_count_sql, status_sql
 from dropload.metrics.stores import Store, state_spec, store_names, stores_of
@@ -113,16 +113,16 @@ def _blank(number: int) -> str:
     return f"metrics_{number}_blank"
 
 
-def _span(source: Input, number: int, rows: str, days_table: str) -> tuple[list[Value], Days]:
+def _span(source: Input, number: int, rows: str, days_table: str) -> tuple[list[Value], TouchedDays]:
     first, last = (
         Value(f"metrics_{number}_{extreme.lower()}_day", ColumnType.DATE, extreme_day(source, extreme, rows))
         for extreme in ("MIN", "MAX")
     )
     blank = Value(_blank(number), ColumnType.BOOLEAN, f"SELECT blank FROM ({status_sql(source)})")
-    return [first, last, blank], Days(days_table, f"@{first.name}", f"@{last.name}")
+    return [first, last, blank], TouchedDays(days_table, f"@{first.name}", f"@{last.name}")
 
 
-def _rewrite(source: Input, number: int, figures: str, days: Days) -> list[str]:
+def _rewrite(source: Input, number: int, figures: str, days: TouchedDays) -> list[str]:
     fresh = _temporary(number, "fresh")
     steps = [_create(fresh, figures)]
     for store in stores_of(source):

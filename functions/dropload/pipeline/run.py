@@ -19,9 +19,9 @@ from dropload.pipeline.load import load_table
 from dropload.pipeline.notify import concerns
 from dropload.pipeline.notify.once import JOURNAL
 from dropload.pipeline.notify.send import notify, tell
-from dropload.pipeline.pull.port import Source
+from dropload.pipeline.pull.port import PullSource
 from dropload.pipeline.references import references_first
-from dropload.pipeline.selection import EVERYTHING, Request, Selection, select
+from dropload.pipeline.selection import EVERYTHING, PassSelection, Request, select
 from dropload.pipeline.table_work import Risk, TableWork
 from dropload.pipeline.waiting import (
     BUSY,
@@ -43,7 +43,7 @@ def run_pass(
     deployment: Deployment,
     limits: Limits = UNLIMITED,
     request: Request = EVERYTHING,
-    source_for: Callable[[Integration], Source] | None = None,
+    source_for: Callable[[Integration], PullSource] | None = None,
 ) -> Report:
     """Finish all open work, then load what is asked for and whatever must load before it.
 
@@ -148,7 +148,7 @@ def _refuse_changed_keys(deployment: Deployment, journals: Mapping[str, Journal]
         raise
 
 
-def _left_in_place(arrivals: Arrivals, selection: Selection, limits: Limits) -> Report:
+def _left_in_place(arrivals: Arrivals, selection: PassSelection, limits: Limits) -> Report:
     """Report the files that are no drop yet, and the folders that could not be looked in."""
     waiting = [
         replace_fields(
@@ -189,8 +189,8 @@ def _work_by_table(
     config: Config,
     journals: Mapping[str, Journal],
     listed: Sequence[Drop],
-    selection: Selection,
-    source_for: Callable[[Integration], Source] | None,
+    selection: PassSelection,
+    source_for: Callable[[Integration], PullSource] | None,
 ) -> list[TableWork]:
     names = {name: journal_name(integration) for name, integration in config.integrations.items()}
     tables = {

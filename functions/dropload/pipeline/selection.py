@@ -25,7 +25,7 @@ EVERYTHING = Request()
 
 
 @dataclass(frozen=True)
-class Selection:
+class PassSelection:
     """What a pass does load."""
 
     integrations: set[str]  # with all their drops
@@ -34,7 +34,7 @@ class Selection:
     sources: set[str]
 
 
-def select(config: Config, request: Request, listed: Sequence[Drop]) -> Selection:
+def select(config: Config, request: Request, listed: Sequence[Drop]) -> PassSelection:
     """Choose what the pass loads. `listed` holds only drops that may load some day, so none that are paused."""
     available = {
         name for name, integration in config.integrations.items() if integration.enabled and name not in request.not_due
@@ -65,7 +65,7 @@ def select(config: Config, request: Request, listed: Sequence[Drop]) -> Selectio
         }
         if needed & available <= whole:
             not_due = [drop for drop in listed if drop.integration not in available]
-            return Selection(whole, drops, not_due, set(filter(is_pulled, whole)))
+            return PassSelection(whole, drops, not_due, set(filter(is_pulled, whole)))
         whole |= needed & available
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from dropload.config.model import Integration, Strategy
 from dropload.core.results import FileResult, Report
 from dropload.pipeline.context import Limits
-from dropload.pipeline.pull.port import Source
+from dropload.pipeline.pull.port import PullSource
 from dropload.pipeline.queue import DropQueue
 from dropload.pipeline.waiting import TOO_LARGE, Deferred, Reason, fault, waiting_result
 from dropload.state.attempts import POISON
@@ -32,7 +32,7 @@ class TableWork:
     integrations: list[Integration]  # All that write it, asked for or not.
     journal: Journal = field(default_factory=Journal)  # As this pass last saw it.
     listed: list[Drop] = field(default_factory=list)  # All that wait in the bucket.
-    sources: list[Source] = field(default_factory=list)  # Those that are yet to be pulled.
+    sources: list[PullSource] = field(default_factory=list)  # Those that are yet to be pulled.
     references: dict[str, "TableWork"] = field(default_factory=dict)  # By the name of each joined integration.
     is_reference: bool = False
     report: Report = field(default_factory=Report)

@@ -7,15 +7,15 @@ from dropload.config.model import Config, Integration, Strategy
 from dropload.core.errors import ConfigError, at_setting
 from dropload.sources.genesys import tables
 from dropload.sources.oracle.statement import PATH, check_fragment, parse_statement
-from dropload.sources.settings import Kind, Mode, SourceSettings, connections_of, period_or_none, sources_of
+from dropload.sources.settings import ConnectionKind, Mode, SourceSettings, connections_of, period_or_none, sources_of
 from dropload.sources.sql.overlap import chunks_may_overlap
 from dropload.sources.sql.text import WINDOW_NAMES, for_sqlalchemy, window_names
 
 # For each kind: the settings that it needs, and those that it may have.
 _CONNECTION_SETTINGS = {
-    Kind.SQL: ({"url"}, {"user", "password"}),
-    Kind.ORACLE: ({"url", "user", "password"}, set()),
-    Kind.GENESYS: (
+    ConnectionKind.SQL: ({"url"}, {"user", "password"}),
+    ConnectionKind.ORACLE: ({"url", "user", "password"}, set()),
+    ConnectionKind.GENESYS: (
         {"client_id", "client_secret"},
         {"region", "url", "login_url", "dataset", "notify", "days_back", "lookback"},
     ),
@@ -28,7 +28,7 @@ def check_sources(config: Config) -> None:
     for name, connection in connections.items():
         with at_setting(f"connections.{name}"):
             _check_connection(connection.kind, connection.written)
-    if sum(connection.kind is Kind.GENESYS for connection in connections.values()) > 1:
+    if sum(connection.kind is ConnectionKind.GENESYS for connection in connections.values()) > 1:
         raise ConfigError("connections: the Genesys actions name no connection, so a config can have only one.")
     _check_genesys_names(config)
     for integration in config.integrations.values():
@@ -38,16 +38,16 @@ def check_sources(config: Config) -> None:
                 _check_source(integration, source, integration.source.keys())
 
 
-def _check_connection(kind: Kind, written: Mapping[str, str]) -> None:
+def _check_connection(kind: ConnectionKind, written: Mapping[str, str]) -> None:
     needed, optional = _CONNECTION_SETTINGS[kind]
     if stray := sorted(written.keys() - needed - optional - {"type", "timeout"}):
         raise ConfigError(f"'{stray[0]}' is not a setting of the type '{kind}'. Remove it, or set 'type'.")
     if missing := sorted(needed - written.keys()):
         raise ConfigError(f"A connection of the type '{kind}' needs '{missing[0]}'.")
-    if kind is Kind.GENESYS and "region" not in written and not written.keys() >= {"url", "login_url"}:
+    if kind is ConnectionKind.GENESYS and "region" not in written and not written.keys() >= {"url", "login_url"}:
         raise ConfigError("Set 'region', such as mypurecloud.com, or both 'url' and 'login_url'.")
-    if kind is Kind.SQL and written["url"].lower().startswith(("http:", "https:")):
-        raise ConfigError(f"For a web API, set 'type' to '{Kind.ORACLE}' or '{Kind.GENESYS}'.")
+    if kind is ConnectionKind.SQL and written["url"].lower().startswith(("http:", "https:")):
+        raise ConfigError(f"For a web API, set 'type' to '{ConnectionKind.ORACLE}' or '{ConnectionKind.GENESYS}'.")
     with at_setting("lookback"):
         period_or_none(written.get("lookback", "PT0S"))
 
@@ -64,9 +64,9 @@ def _check_genesys_names(config: Config) -> None:
 
 
 def _check_source(integration: Integration, source: SourceSettings, written: Collection[str]) -> None:
-    if source.connection.kind is Kind.GENESYS:
+    if source.connection.kind is ConnectionKind.GENESYS:
         raise ConfigError("Genesys Cloud is pulled by actions, such as conversations(), and not by a 'source'.")
-    (_check_sql if source.connection.kind is Kind.SQL else _check_oracle)(integration, source, set(written))
+    (_check_sql if source.connection.kind is ConnectionKind.SQL else _check_oracle)(integration, source, set(written))
     windows = source.mode is Mode.WINDOWS
     starts = {"start_date", "days_back"}.intersection(written)
     anonymized = (column for column in integration.layout.columns if column.anonymize)

@@ -5,19 +5,19 @@ from contextlib import closing, contextmanager
 
 from dropload.config.model import Config, Integration
 from dropload.core.errors import needs_extra
-from dropload.sources.port import Reader, Site, WaitBudget
-from dropload.sources.settings import Connection, Kind, SourceSettings, written_settings
+from dropload.sources.port import Reader, SourceSite, WaitBudget
+from dropload.sources.settings import Connection, ConnectionKind, SourceSettings, written_settings
 
 
 @contextmanager
-def open_site(config: Config, connection: Connection) -> Iterator[Site]:
-    if connection.kind is Kind.SQL:
+def open_site(config: Config, connection: Connection) -> Iterator[SourceSite]:
+    if connection.kind is ConnectionKind.SQL:
         with needs_extra("sql", "A SQL connection"):
             from dropload.sources.sql.database import Database
             from dropload.sources.sql.site import SqlSite
         with closing(Database(connection, config.folder, config.timezone)) as database:
             yield SqlSite(database)
-    elif connection.kind is Kind.ORACLE:
+    elif connection.kind is ConnectionKind.ORACLE:
         with needs_extra("apis", "Oracle Service Cloud"):
             from dropload.sources.oracle.client import OracleClient
         with closing(OracleClient(connection, WaitBudget())) as oracle:
@@ -36,7 +36,7 @@ def open_reader(
     layout = integration.layout
     discreet = layout.anonymize_key is not None
     wanted = [column.source for column in layout.columns] if layout.extra_columns == "ignore" else []
-    if source.connection.kind is Kind.SQL:
+    if source.connection.kind is ConnectionKind.SQL:
         with needs_extra("sql", "A SQL connection"):
             from dropload.sources.sql.database import Database
             from dropload.sources.sql.reader import SqlReader

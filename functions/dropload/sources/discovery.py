@@ -7,14 +7,14 @@ from dropload.config.integrations import parse_integration
 from dropload.config.model import Config
 from dropload.core.scheme import ColumnType
 from dropload.sources.connecting import open_reader
-from dropload.sources.port import Selection, Site, WaitBudget
+from dropload.sources.port import Selection, SourceSite, WaitBudget
 from dropload.sources.schemes import scheme_entries, valid_name
 from dropload.sources.settings import Connection, parse_source
 
 _LAST_CHANGE = re.compile(r"(last_?|date_?)?(updated?|modified|changed)(_?(at|on|time|date|ts))?", re.IGNORECASE)
 
 
-def propose(config: Config, connection: Connection, site: Site, object_name: str) -> tuple[str, dict[str, Any]]:
+def propose(config: Config, connection: Connection, site: SourceSite, object_name: str) -> tuple[str, dict[str, Any]]:
     """Propose an integration's name and settings for a source's object.
 
     It is incremental where a key and a time of last change show, and else uses `replace`.

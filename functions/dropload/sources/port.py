@@ -115,7 +115,7 @@ class Reader(Protocol):
         """Return the greatest value of the `updated_column` that is not in the future."""
 
 
-class Site(Protocol):
+class SourceSite(Protocol):
     """An open connection."""
 
     def test(self) -> str:

@@ -13,7 +13,7 @@ from dropload.core.problems import Problem
 from dropload.core.scheme import Layout, joined_fingerprints
 from dropload.pipeline.context import Context, Deployment
 from dropload.pipeline.pull.attempt import PullNotes, pull_notes_of
-from dropload.pipeline.pull.port import Checkpoint, Pull, Source, Stream
+from dropload.pipeline.pull.port import Checkpoint, Pull, PullSource, Stream
 from dropload.pipeline.routing import table_for
 from dropload.sources.arrays import Batcher
 from dropload.sources.codes import SourceCode, Unloadable
@@ -24,7 +24,7 @@ from dropload.sources.new_ids import read_new_ids
 from dropload.sources.port import Page, Reader, Selection, WaitBudget
 from dropload.sources.row_prints import RowPrints
 from dropload.sources.schemes import scheme_entries
-from dropload.sources.settings import Kind, Mode, SourceSettings, connections_of, sources_of, written_settings
+from dropload.sources.settings import ConnectionKind, Mode, SourceSettings, connections_of, sources_of, written_settings
 from dropload.sources.sweeps import read_changes, read_whole
 from dropload.sources.windows import full_window, read_windows
 from dropload.state.batches import Position
@@ -38,10 +38,10 @@ _WOULD_REPEAT = Problem(
 )
 
 
-def source_for(config: Config, integration: Integration) -> Source:
+def source_for(config: Config, integration: Integration) -> PullSource:
     settings = sources_of(config)[integration.name]
     selects = (settings.label, " ".join((settings.query or "").split()), " ".join((settings.filter or "").split()))
-    return Source(
+    return PullSource(
         integration,
         settings.label,
         partial(_opened, integration, settings),
@@ -82,7 +82,7 @@ def _opened(
             yield None
             return
         layout = described.layout
-        if source.connection.kind is Kind.ORACLE:
+        if source.connection.kind is ConnectionKind.ORACLE:
             layout = replace(layout, decimal=layout.decimal or ".")  # it sends numbers as text
         snapshots = source.mode is Mode.WHOLE and source.strategy is Strategy.APPEND
         guarded = snapshots and integration.skip_duplicates and not integration.load_once

@@ -20,7 +20,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _APPEND_DELAY = "PT1H"
 
 
-class Kind(StrEnum):
+class ConnectionKind(StrEnum):
     SQL = "sql"
     ORACLE = "oracle_service_cloud"
     GENESYS = "genesys_cloud"
@@ -40,7 +40,7 @@ class Connection:
     """One entry of `connections`."""
 
     name: str
-    kind: Kind
+    kind: ConnectionKind
     timeout: int
     region: str | None
     dataset: str | None
@@ -91,7 +91,9 @@ class SourceSettings:
 
     @property
     def mode(self) -> Mode:
-        if self.connection.kind is Kind.SQL and any(names_window(sql or "") for sql in (self.query, self.filter)):
+        if self.connection.kind is ConnectionKind.SQL and any(
+            names_window(sql or "") for sql in (self.query, self.filter)
+        ):
             return Mode.WINDOWS
         if self.updated_column or (self.report is not None and self.strategy is Strategy.UPSERT):
             return Mode.CHANGES
@@ -117,7 +119,7 @@ def _connection(name: str, written: Mapping[str, Any]) -> Connection:
     settings = with_defaults(written, "connection", SCHEMA)
     return Connection(
         name=name,
-        kind=Kind(settings["type"]),
+        kind=ConnectionKind(settings["type"]),
         timeout=int(settings["timeout"]),
         region=settings.get("region"),
         dataset=settings.get("dataset"),

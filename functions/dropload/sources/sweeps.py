@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from dropload.core.results import Window
 from dropload.sources.cursor import Cursor, Reached, Tally, read_mark, stored_mark
 from dropload.sources.port import IdRange, Page, Reader, Selection, Through, Watermark
-from dropload.sources.settings import EPOCH, Kind, SourceSettings, before
+from dropload.sources.settings import EPOCH, ConnectionKind, SourceSettings, before
 from dropload.sources.tallies import WATCHED, by_day
 
 
@@ -50,7 +50,7 @@ def read_changes(reader: Reader, source: SourceSettings, cursor: Cursor, now: da
         since = source.start_date
     since = _like(newest, since, source)
     window = Window(_instant(since, source), now)
-    if cursor.after_id is None and isinstance(newest, date) and source.connection.kind is Kind.SQL:
+    if cursor.after_id is None and isinstance(newest, date) and source.connection.kind is ConnectionKind.SQL:
         cursor = replace(cursor, tallies=_with_settled_rows(reader, source, cursor, window, newest))
     under_way = replace(cursor, next_mark=stored_mark(newest))
     for step in sweep(reader, source, Selection(changed_since=since), cursor.after_id):

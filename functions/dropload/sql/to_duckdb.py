@@ -11,7 +11,7 @@ from dropload.sql.datatypes import INTERVAL, STRING, Struct
 from dropload.sql.duckdb import changes, definitions
 from dropload.sql.duckdb.casts import cast
 from dropload.sql.duckdb.queries import compile_query, reselected
-from dropload.sql.duckdb.scopes import Catalog, Column, Function, Scope, TableNames, columns_of
+from dropload.sql.duckdb.scopes import Catalog, Scope, SqlColumn, TableNames, TempFunction, columns_of
 from dropload.sql.duckdb.text import Sql
 from dropload.sql.syntax import literal, parse
 from dropload.sql.typed import only, unsupported
@@ -34,7 +34,7 @@ def translate(script: str, parameters: Mapping[str, object], catalog: Catalog, n
 
     Raise QueryError for a script that cannot be translated.
     """
-    functions: dict[str, Function] = {}
+    functions: dict[str, TempFunction] = {}
     statements = parse(script)
     try:
         for statement in statements:  # Before any runs, so that a script is not left half done.
@@ -76,9 +76,9 @@ def _statement(statement: exp.Expr, scope: Scope) -> list[str]:
     return [query.sql]
 
 
-def _shown(column: Column) -> Column:
+def _shown(column: SqlColumn) -> SqlColumn:
     """Cast an INTERVAL column to text for a result, since Python has no type for it."""
-    return Column(column.name, Sql(cast(column.value, STRING), STRING)) if column.value.type == INTERVAL else column
+    return SqlColumn(column.name, Sql(cast(column.value, STRING), STRING)) if column.value.type == INTERVAL else column
 
 
 def _remembering(catalog: Catalog) -> Catalog:

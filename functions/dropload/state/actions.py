@@ -15,7 +15,7 @@ _FOLDER = "console"
 _NEVER = datetime.min.replace(tzinfo=UTC)
 
 
-class Kind(StrEnum):
+class ActionKind(StrEnum):
     RETRY = "retry"
     FORCE = "force"
     UPLOAD = "upload"
@@ -26,10 +26,10 @@ class Kind(StrEnum):
 
     @property
     def changes_table(self) -> bool:
-        return self in (Kind.RETRY, Kind.FORCE, Kind.UPLOAD, Kind.UNDO)
+        return self in (ActionKind.RETRY, ActionKind.FORCE, ActionKind.UPLOAD, ActionKind.UNDO)
 
 
-class Stage(StrEnum):
+class ActionStage(StrEnum):
     PREVIEWING = "previewing"
     PREVIEWED = "previewed"  # It waits for its confirmation.
     RUNNING = "running"
@@ -37,7 +37,7 @@ class Stage(StrEnum):
     STOPPED = "stopped"  # It was refused, or met a fault.
 
 
-class Findings(Struct, frozen=True, kw_only=True):
+class ActionFindings(Struct, frozen=True, kw_only=True):
     """What a preview foresees, or what an action did."""
 
     notes: tuple[str, ...] = field(name="notes", default=())
@@ -51,21 +51,21 @@ class Action(Struct, kw_only=True):
 
     id: str = field(name="id", default="")
     integration: str = field(name="integration", default="")
-    kind: Kind = field(name="kind", default=Kind.CHECK)
+    kind: ActionKind = field(name="kind", default=ActionKind.CHECK)
     # A name in Failed/, a delivery's id or a day. For a check, it is the name of the uploaded file.
     target: str = field(name="target", default="")
     actor: str = field(name="actor", default="")
     reason: str | None = field(name="reason", default=None)
     at: datetime = field(name="at", default=_NEVER)
-    stage: Stage = field(name="stage", default=Stage.RUNNING)
+    stage: ActionStage = field(name="stage", default=ActionStage.RUNNING)
     heartbeat: float = field(name="heartbeat", default=0.0)  # When its server last wrote, in seconds since 1970.
     progress: tuple[str, int, int] | None = field(name="progress", default=None)  # A label, bytes read, and all bytes.
-    findings: Findings = field(name="findings", default=Findings())
+    findings: ActionFindings = field(name="findings", default=ActionFindings())
     error: str | None = field(name="error", default=None)
 
     @property
     def is_working(self) -> bool:
-        return self.stage in (Stage.PREVIEWING, Stage.RUNNING)
+        return self.stage in (ActionStage.PREVIEWING, ActionStage.RUNNING)
 
     @property
     def upload(self) -> str:

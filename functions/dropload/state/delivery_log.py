@@ -36,7 +36,7 @@ class Commit:
     settles_gap: bool = False  # It leaves no row of another writer in the table, or the operator accepted them.
 
 
-class Page(Struct):
+class LogPage(Struct):
     """Records that no longer move."""
 
     records: list[Delivery] = field(name="records", default_factory=list)
@@ -202,7 +202,7 @@ class DeliveryLog:
         pages = len(head.records) // PAGE_SIZE - 1
 
         def write(number: int) -> None:
-            self._page(head.pages + number).create(Page(head.records[number * PAGE_SIZE : (number + 1) * PAGE_SIZE]))
+            self._page(head.pages + number).create(LogPage(head.records[number * PAGE_SIZE : (number + 1) * PAGE_SIZE]))
 
         if pages > 0 and not is_repeat:
             in_parallel(write, range(pages))
@@ -216,8 +216,8 @@ class DeliveryLog:
             self._take_in(page.records)
         self._unread_pages = numbers.start
 
-    def _page(self, number: int) -> Document[Page]:
-        return Document(self._bucket, f"delivery-pages/{self.journal}/{self.table_name}/{number:06d}", Page)
+    def _page(self, number: int) -> Document[LogPage]:
+        return Document(self._bucket, f"delivery-pages/{self.journal}/{self.table_name}/{number:06d}", LogPage)
 
     def _take_in(self, records: Iterable[Delivery]) -> None:
         for record in records:

@@ -25,7 +25,7 @@ class Archived(Struct, frozen=True):
     at: datetime = field(name="at")
 
 
-class Origin(Struct, frozen=True):
+class SetAsideOrigin(Struct, frozen=True):
     """The delivery that set some rows aside."""
 
     delivery: str = field(name="delivery")
@@ -48,7 +48,7 @@ class Progress(Struct, kw_only=True, omit_defaults=True):
     empty_since: datetime | None = field(name="empty_since", default=None)
     # How many rows recent loads set aside, by the name of the file that holds or lists them.
     set_aside: dict[str, int] = field(name="set_aside", default_factory=dict)
-    set_aside_by: dict[str, Origin] = field(name="set_aside_by", default_factory=dict)  # By the same names.
+    set_aside_by: dict[str, SetAsideOrigin] = field(name="set_aside_by", default_factory=dict)  # By the same names.
     # For each table, the number of the last lost delivery that an operator has chosen to do without.
     loss_dismissed: dict[str, int] = field(name="loss_dismissed", default_factory=dict)
     # The table of each delivery whose warnings nobody has dismissed, by the delivery's id.
@@ -100,7 +100,7 @@ class Progress(Struct, kw_only=True, omit_defaults=True):
             if result.bad_rows and (name := result.rejects or result.report):
                 self.set_aside[name] = result.bad_rows
                 if result.delivery and result.table:
-                    self.set_aside_by[name] = Origin(result.delivery, result.table)
+                    self.set_aside_by[name] = SetAsideOrigin(result.delivery, result.table)
         self.forget_set_aside(list(self.set_aside)[:-_SET_ASIDE_KEPT])
 
     def record_warnings(self, loaded: Sequence[FileResult]) -> None:

@@ -19,7 +19,7 @@ _CAUSES = {
 }
 
 
-class Refusal(Exception):
+class CommitRefusal(Exception):
     """Ends a commit with this answer."""
 
     def __init__(self, code: str, cause: str, for_sender: str = "", for_operator: str = "") -> None:
@@ -74,7 +74,7 @@ def changes_in_place(spec: TableSpec, columns: Sequence[Existing]) -> Comparison
 
 def check_owner(spec: TableSpec, owner: str | None) -> None:
     if spec.exclusive and owner != spec.owner:
-        raise Refusal(
+        raise CommitRefusal(
             WarehouseCode.TABLE_NOT_OURS,
             "The table that this file's name leads to already exists, and holds other data.",
             "Give the file another name.",
@@ -88,19 +88,19 @@ def check_side_table(spec: TableSpec, columns: Sequence[Existing] | None) -> Non
         raise side_table_changed(spec)
 
 
-def side_table_changed(spec: TableSpec) -> Refusal:
+def side_table_changed(spec: TableSpec) -> CommitRefusal:
     name = (spec.side_of or spec.table).name
-    return Refusal(
+    return CommitRefusal(
         WarehouseCode.SIDE_TABLE_CHANGED,
         f"The table that was built to replace {name} has been removed or altered. {name} is as it was.",
         for_operator="Run the command again.",
     )
 
 
-def needs_rebuilding(spec: TableSpec, how: str) -> Refusal:
+def needs_rebuilding(spec: TableSpec, how: str) -> CommitRefusal:
     if not spec.reloadable:
         return differs(spec, how)
-    return Refusal(
+    return CommitRefusal(
         WarehouseCode.TABLE_DIFFERS,
         f"The table {spec.table.name} differs from the config.",
         for_operator=f"{how} Or rebuild the table from the archive, as the config now has it: "
@@ -108,14 +108,14 @@ def needs_rebuilding(spec: TableSpec, how: str) -> Refusal:
     )
 
 
-def differs(spec: TableSpec, how: str) -> Refusal:
+def differs(spec: TableSpec, how: str) -> CommitRefusal:
     """Return the refusal for a difference that `reload` cannot mend while the table stands."""
     way_on = (
         f"Or rename it, and have `dropload reload {spec.owner}` build a new one from the archive"
         if spec.reloadable
         else "Or load into a new table: set 'table'"
     )
-    return Refusal(
+    return CommitRefusal(
         WarehouseCode.TABLE_DIFFERS,
         f"The table {spec.table.name} differs from the config.",
         for_operator=f"{how} {way_on}. Then run `dropload retry`.",

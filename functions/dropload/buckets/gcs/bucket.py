@@ -230,7 +230,7 @@ class GcsBucket:
         return gcs_calls.faults(self._bucket.name, name)
 
 
-class _Writer(BlobWriter):  # type: ignore[misc]
+class _GcsWriter(BlobWriter):  # type: ignore[misc]
     def __del__(self) -> None:
         """Do nothing. A file normally closes when it is collected, which here would publish half an object."""
 
@@ -246,7 +246,7 @@ class _Upload:
     def __init__(self, blob: storage.Blob, replacing: str | None, written: Callable[[], ObjectVersion | None]) -> None:
         self._written = written
         self._bucket = blob.bucket.name
-        self._writer = _Writer(
+        self._writer = _GcsWriter(
             blob,
             chunk_size=streams.PIECE,
             retry=gcs_calls.RETRY,

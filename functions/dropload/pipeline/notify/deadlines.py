@@ -7,7 +7,7 @@ from functools import cached_property
 from dropload.alerts.notice import Notice
 from dropload.config.model import Integration
 from dropload.deadlines.calendar import Calendar
-from dropload.deadlines.misses import Check, Stage, Upload
+from dropload.deadlines.misses import DeadlineCheck, Stage, Upload
 from dropload.deadlines.notices import notices_of_misses
 from dropload.deadlines.watches import watches_now
 from dropload.pipeline.context import Deployment
@@ -47,7 +47,7 @@ class DeadlineChecker:
     def _check_passed(
         self, integration: Integration, progress: Progress, watches: Watches
     ) -> tuple[Watches, list[Notice]]:
-        check = Check(watches, self._now)
+        check = DeadlineCheck(watches, self._now)
         if not check.due:
             return check.watches_after([]), []
         uploads = self._delivered(integration, check)
@@ -60,7 +60,7 @@ class DeadlineChecker:
             return watches, []
         return check.watches_after(uploads), notices_of_misses(integration, misses)
 
-    def _delivered(self, integration: Integration, check: Check) -> list[Upload]:
+    def _delivered(self, integration: Integration, check: DeadlineCheck) -> list[Upload]:
         logs = logs_for_deadlines(self._deployment.bucket, integration, check.due, self._now)
         uploads, wanted = [], {deadline.day for deadline in check.due}
         for upload in delivered(integration, logs, earliest_upload_for(check.due[0])):

@@ -21,7 +21,7 @@ from dropload.core.scheme import ColumnType
 from dropload.guards.anonymize_key import key_print_of
 from dropload.pipeline.context import Context
 from dropload.pipeline.prepare import new_batch
-from dropload.pipeline.pull.port import Source
+from dropload.pipeline.pull.port import PullSource
 from dropload.pipeline.pull.renames import find_renames, rename_progress
 from dropload.pipeline.references import ReferenceWaits
 from dropload.pipeline.table_work import TableWork
@@ -120,7 +120,7 @@ def open_pulled_batch(journal: Journal, batch: Batch, start: Position | None, ke
         progress.cursor = Bookmark(checksum=progress.bookmark.checksum).as_cursor()
 
 
-def begin_pull(journal: Journal, source: Source, now: datetime) -> bool:
+def begin_pull(journal: Journal, source: PullSource, now: datetime) -> bool:
     """Mark a pull as under way in the journal, so that the next run can tell if this one was killed.
 
     False if the pull is to be skipped. Then every other run lives to send its mail and to serve the other sources.
@@ -136,7 +136,7 @@ def begin_pull(journal: Journal, source: Source, now: datetime) -> bool:
     return True
 
 
-def end_pull(journal: Journal, source: Source, cause: str | None, now: datetime) -> None:
+def end_pull(journal: Journal, source: PullSource, cause: str | None, now: datetime) -> None:
     """Count a pull's fault in the journal, or forget the earlier ones."""
     progress = journal.progress_of(source.integration.name)
     progress.pull_attempts = (progress.pull_attempts or Attempts(now)) if cause else None
@@ -144,7 +144,7 @@ def end_pull(journal: Journal, source: Source, cause: str | None, now: datetime)
         _count_fault(journal, source, progress.pull_attempts, cause, now)
 
 
-def _count_fault(journal: Journal, source: Source, attempts: Attempts, reason: str, now: datetime) -> None:
+def _count_fault(journal: Journal, source: PullSource, attempts: Attempts, reason: str, now: datetime) -> None:
     integration = source.integration
     attempts.record_outage(reason)
     if attempts.notified or not PERSISTENT.is_exhausted(attempts, now):

@@ -22,7 +22,7 @@ from dropload.core.results import Report, Status
 from dropload.core.scheme import joined_fingerprints
 from dropload.pipeline.codes import LoadCode
 from dropload.pipeline.context import Context
-from dropload.pipeline.pull.port import Checkpoint, Pull, Source, Stream
+from dropload.pipeline.pull.port import Checkpoint, Pull, PullSource, Stream
 from dropload.pipeline.pull.renames import refuse_unclear_rename
 from dropload.pipeline.routing import table_for
 from dropload.pipeline.stage.drops import would_empty
@@ -61,7 +61,7 @@ class Piece:
     bookmark: Bookmark | None = None
 
 
-def stage_pieces(context: Context, lease: TableLease, source: Source) -> Generator[Piece, None, None]:
+def stage_pieces(context: Context, lease: TableLease, source: PullSource) -> Generator[Piece, None, None]:
     """Yield a source's pieces. The caller commits each before asking for more, and one that fails ends the pull."""
     try:
         refuse_unclear_rename(context, lease.document.last_known(), source)

@@ -54,7 +54,7 @@ class Pull:
 
 
 @dataclass(frozen=True)
-class Source:
+class PullSource:
     """Rows to pull. `open` connects, given a function that keeps the lease alive; None means that there are none."""
 
     integration: Integration

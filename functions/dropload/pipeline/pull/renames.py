@@ -8,12 +8,12 @@ from dropload.config.model import Config, Strategy
 from dropload.core.problems import Problem, ProblemError
 from dropload.pipeline.codes import LoadCode
 from dropload.pipeline.context import Context
-from dropload.pipeline.pull.port import Source
+from dropload.pipeline.pull.port import PullSource
 from dropload.state.journal import Journal, journal_name
 from dropload.state.progress import Progress
 
 
-def find_renames(config: Config, journal: Journal, sources: Sequence[Source]) -> dict[str, str]:
+def find_renames(config: Config, journal: Journal, sources: Sequence[PullSource]) -> dict[str, str]:
     """Map each former name that plainly stands for one of these sources to the name that it has now."""
     pairs = []
     for source in sources:
@@ -26,7 +26,7 @@ def find_renames(config: Config, journal: Journal, sources: Sequence[Source]) ->
     return {former: name for former, name in pairs if uses[0, former] == uses[1, name] == 1}
 
 
-def refuse_unclear_rename(context: Context, journal: Journal, source: Source) -> None:
+def refuse_unclear_rename(context: Context, journal: Journal, source: PullSource) -> None:
     """Raise ProblemError where starting afresh might append rows twice, and going on might skip some."""
     integration = source.integration
     candidates = list(_candidates(context.config, journal, source))
@@ -58,7 +58,7 @@ def disown_others(journal: Journal, name: str, now: datetime) -> bool:
     return in_doubt
 
 
-def _candidates(config: Config, journal: Journal, source: Source) -> dict[str, Progress]:
+def _candidates(config: Config, journal: Journal, source: PullSource) -> dict[str, Progress]:
     """Return the bookmarks that no integration of the table has, if this source has none and they might be its own."""
     if not _is_new(journal.progress_of(source.integration.name)):
         return {}

@@ -13,7 +13,7 @@ from dropload.core.clock import Period, iso
 from dropload.core.errors import ConfigError, needs_extra
 from dropload.core.results import Report, Status, Window
 from dropload.pipeline.context import Context, Deployment, Limits
-from dropload.pipeline.pull.port import Pull, Source, TaskResult, TaskValue
+from dropload.pipeline.pull.port import Pull, PullSource, TaskResult, TaskValue
 from dropload.pipeline.run import load_tables
 from dropload.pipeline.table_work import TableWork
 from dropload.sources.cursor import Cursor, Reached, stored_mark
@@ -107,7 +107,7 @@ def _run(deployment: Deployment, limits: Limits, name: str, read: Read) -> Repor
                 stream=lambda position: as_stream(read(client, Cursor.of(position)), integration.layout),
             )
 
-    source = Source(integration, label, opened)
+    source = PullSource(integration, label, opened)
     work = TableWork(name=journal_name(integration), integrations=[integration], sources=[source])
     return load_tables(deployment, limits, [work])
 

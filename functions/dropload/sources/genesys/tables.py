@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dropload.config.integrations import parse_integration
 from dropload.config.model import Config, Integration, parsed_once
-from dropload.sources.settings import Connection, Kind, connections_of
+from dropload.sources.settings import Connection, ConnectionKind, connections_of
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,10 @@ FROM_DATALAKE = "genesys_datalake"
 
 
 def genesys_connection(config: Config) -> Connection | None:
-    return next((connection for connection in connections_of(config).values() if connection.kind is Kind.GENESYS), None)
+    return next(
+        (connection for connection in connections_of(config).values() if connection.kind is ConnectionKind.GENESYS),
+        None,
+    )
 
 
 @parsed_once

@@ -43,7 +43,7 @@ class RoqlReader:
         ]
 
     def guess(self, selection: Selection, names: Sequence[str]) -> dict[str, ColumnType]:
-        pages = walk(_Selected(self, selection), IdRange(), _ROWS_TO_TELL_BY)
+        pages = walk(_SelectedRecords(self, selection), IdRange(), _ROWS_TO_TELL_BY)
         page = next((id_page for id_page in pages if isinstance(id_page, Page) and len(id_page)), Page((), ()))
         texts = dict(zip(page.names, page.columns, strict=True))
         return {name: type_of_texts(name, texts.get(name, ())) for name in names}
@@ -52,7 +52,7 @@ class RoqlReader:
         return (id_page for id_page in self.by_id(selection, IdRange()) if isinstance(id_page, Page))
 
     def by_id(self, selection: Selection, ids: IdRange) -> Iterator[Page | Through]:
-        return walk(_Selected(self, selection), ids, min(self._source.chunk_rows + 1, MOST_ROWS))
+        return walk(_SelectedRecords(self, selection), ids, min(self._source.chunk_rows + 1, MOST_ROWS))
 
     def without_id(self, selection: Selection) -> Iterator[Page]:
         if self.id.lower() != "id":
@@ -136,7 +136,7 @@ class RoqlReader:
 
 
 @dataclass(frozen=True)
-class _Selected:
+class _SelectedRecords:
     reader: RoqlReader
     selection: Selection
 

@@ -26,7 +26,7 @@ class _Edge(NamedTuple):
     functions: tuple[str, ...] = ()  # that it passes through
 
 
-class Comparison(NamedTuple):
+class EdgeComparison(NamedTuple):
     """`subject sign edge`, whichever way round it was written."""
 
     subject: tuple[str, ...]
@@ -73,14 +73,14 @@ def without_between(sql: str) -> str:
     return _edited(sql, edits)
 
 
-def comparisons_in(tokens: Sequence[Token]) -> Iterator[Comparison]:
+def comparisons_in(tokens: Sequence[Token]) -> Iterator[EdgeComparison]:
     aliases = aliases_in(tokens)
     for place, token in enumerate(tokens):
         if token.text in _TURNED:
             left, right = _operand(tokens, place, -1), _operand(tokens, place, 1)
             for subject, sign, bound in ((left, token.text, right), (right, _TURNED[token.text], left)):
                 if edge := _edge(bound, aliases):
-                    yield Comparison(tuple(word.text for word in subject), sign, edge, token)
+                    yield EdgeComparison(tuple(word.text for word in subject), sign, edge, token)
 
 
 def aliases_in(tokens: Sequence[Token]) -> dict[str, _Edge]:

@@ -6,7 +6,7 @@ with a bound cannot be seen, and an inclusive end there would put a row on the e
 
 from collections.abc import Sequence
 
-from dropload.sources.sql.bounds import END, START, Comparison, aliases_in, comparisons_in, without_between
+from dropload.sources.sql.bounds import END, START, EdgeComparison, aliases_in, comparisons_in, without_between
 from dropload.sources.sql.text import Token, tokens_of, window_names
 
 _WHOLE_FILTER = -1  # A filter has no SELECT of its own.
@@ -44,7 +44,7 @@ def _is_bounded(sql: str) -> bool:
     return bool(bounded)
 
 
-def _meet(lower: Comparison, upper: Comparison) -> bool:
+def _meet(lower: EdgeComparison, upper: EdgeComparison) -> bool:
     """Return whether the upper bound of one chunk is the lower bound of the next."""
     are_bounds = (lower.edge.parameter, lower.sign[0], upper.edge.parameter, upper.sign[0]) == (START, ">", END, "<")
     same_form = lower.subject == upper.subject and lower.edge.functions == upper.edge.functions
@@ -52,7 +52,7 @@ def _meet(lower: Comparison, upper: Comparison) -> bool:
 
 
 def _is_optional(
-    tokens: Sequence[Token], lower: Comparison, upper: Comparison, comparisons: Sequence[Comparison]
+    tokens: Sequence[Token], lower: EdgeComparison, upper: EdgeComparison, comparisons: Sequence[EdgeComparison]
 ) -> bool:
     """Return whether an OR lets a row in by the bounds of another column, as in `created ... OR updated ...`."""
     for other in comparisons:

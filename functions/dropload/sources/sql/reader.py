@@ -22,7 +22,7 @@ from dropload.sources.schemes import type_of
 from dropload.sources.settings import EPOCH, SourceSettings
 from dropload.sources.sql import mysql
 from dropload.sources.sql.database import Database, Result
-from dropload.sources.sql.relation import Relation, split_name
+from dropload.sources.sql.relation import SourceRelation, split_name
 from dropload.sources.sql.text import WINDOW_NAMES
 from dropload.sources.sql.types import postgres_column, reflected_column
 
@@ -36,7 +36,7 @@ class SqlReader:
     def __init__(self, database: Database, source: SourceSettings, wanted: Sequence[str]) -> None:
         """Set up the reader. `wanted` names the columns to fetch, or is empty for all."""
         self._database, self._source = database, source
-        self._relation = Relation(source, database.dialect)
+        self._relation = SourceRelation(source, database.dialect)
         self._wanted = {fold(name) for name in wanted}
         self._is_mysql = database.dialect in mysql.DIALECTS
 

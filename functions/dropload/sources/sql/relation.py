@@ -35,7 +35,7 @@ def _compile(sequence: _Sequence, compiler: SQLCompiler, **options: Any) -> str:
 
 
 @dataclass(frozen=True)
-class Relation:
+class SourceRelation:
     source: SourceSettings
     dialect: str
 

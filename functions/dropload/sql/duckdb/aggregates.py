@@ -66,7 +66,7 @@ def whole_number(node: exp.Expr | None, clause: str) -> int:
 
 
 @dataclass
-class Call:
+class AggregateCall:
     """A call, taken apart."""
 
     name: str
@@ -85,11 +85,11 @@ class Call:
         return [*self.arguments, *keys, *window.get("partition_by", ()), *(self.having[1:] if self.having else ())]
 
 
-def take_apart(node: exp.Expr, windows: Mapping[str, exp.Expr]) -> Call:
+def take_apart(node: exp.Expr, windows: Mapping[str, exp.Expr]) -> AggregateCall:
     function = node.this if isinstance(node, exp.Window) else node
     if not is_aggregate(function):
         raise unsupported(f"{render(function).partition('(')[0].upper()} as a window function")
-    call = Call(function.name, window=_window(node, windows) if isinstance(node, exp.Window) else None)
+    call = AggregateCall(function.name, window=_window(node, windows) if isinstance(node, exp.Window) else None)
     for modifier in list(function.find_all(exp.IgnoreNulls, exp.RespectNulls)):  # The parser puts it at any depth.
         if modifier.find_ancestor(exp.Anonymous) is function:
             call.nulls = "IGNORE" if isinstance(modifier, exp.IgnoreNulls) else "RESPECT"
@@ -118,7 +118,7 @@ def _null_handling(name: str) -> tuple[str, ...]:
     return ("", "IGNORE") if name.startswith(("PERCENTILE", "APPROX_QUANTILES")) else ("",)
 
 
-def _unwrap(node: exp.Expr, call: Call) -> None:
+def _unwrap(node: exp.Expr, call: AggregateCall) -> None:
     match node:
         case exp.Limit():
             only(node, "this", "expression")
@@ -149,7 +149,7 @@ def _window(node: exp.Expr, windows: Mapping[str, exp.Expr]) -> dict[str, list[e
     return clauses | {key: parts for key, parts in own.items() if parts}
 
 
-def aggregate_sql(call: Call, emit: Emit) -> Sql:
+def aggregate_sql(call: AggregateCall, emit: Emit) -> Sql:
     """Write the SQL of an aggregate call whose operands are typed."""
     holder = exp.Anonymous(this=call.name, expressions=call.arguments)  # where converted arguments take their places
     given = type_of(call.arguments[0]) if call.arguments else None
@@ -169,7 +169,7 @@ def aggregate_sql(call: Call, emit: Emit) -> Sql:
     return Sql(f"CAST({sql} AS {duckdb_type(kind)})" if kind in NUMBERS else sql, kind)
 
 
-def _caller(call: Call, values: list[Sql], emit: Emit) -> Callable[..., str]:
+def _caller(call: AggregateCall, values: list[Sql], emit: Emit) -> Callable[..., str]:
     """Return a function that writes a call of one of DuckDB's aggregates, with this call's clauses."""
     keys = [sort_key(emit(ordered.this), ordered) for ordered in call.order]
     if call.distinct and call.order:
@@ -188,7 +188,7 @@ def _caller(call: Call, values: list[Sql], emit: Emit) -> Callable[..., str]:
     return written
 
 
-def _result(call: Call, values: list[Sql], written: Callable[..., str], emit: Emit) -> str:
+def _result(call: AggregateCall, values: list[Sql], written: Callable[..., str], emit: Emit) -> str:
     name, first = call.name, values[0] if values else Sql("")
     if name in _LISTING:
         return _listed(call, values, written)
@@ -231,7 +231,7 @@ def _added(name: str, value: Sql, written: Callable[..., str]) -> str:
     return total if name == "SUM" else apply(divide, [Sql(total), Sql(written("count", value))])
 
 
-def _listed(call: Call, values: list[Sql], written: Callable[..., str]) -> str:
+def _listed(call: AggregateCall, values: list[Sql], written: Callable[..., str]) -> str:
     first, separator = values[0], values[1] if values[1:] else "','"
     if call.name == "STRING_AGG" and call.limit is None:
         return written("string_agg", first, separator)

@@ -10,7 +10,7 @@ from dropload.sql.duckdb.errors import fail
 from dropload.sql.duckdb.expressions import bind, condition, node_for, value_as
 from dropload.sql.duckdb.queries import compile_query, converted
 from dropload.sql.duckdb.relations import Relation, from_clause, together
-from dropload.sql.duckdb.scopes import Column, Names, Scope
+from dropload.sql.duckdb.scopes import Scope, SqlColumn, VisibleNames
 from dropload.sql.duckdb.tables import table_name
 from dropload.sql.duckdb.text import quoted
 from dropload.sql.typed import only, unsupported
@@ -75,7 +75,7 @@ def merge(node: exp.Expr, scope: Scope) -> list[str]:
     return [*checks, f"MERGE INTO {target.sql} USING {source.sql} ON {on} {' '.join(clauses)}"]
 
 
-def _action(node: exp.Expr, target: Names, source: Names, scope: Scope) -> str:
+def _action(node: exp.Expr, target: VisibleNames, source: VisibleNames, scope: Scope) -> str:
     if isinstance(node, exp.Update):
         only(node, "expressions")
         return f"UPDATE SET {_assignments(node.expressions, target, scope)}"
@@ -117,7 +117,7 @@ def _where(node: exp.Expr, scope: Scope) -> str:
     return condition(where.this, scope, "WHERE") if (where := node.args.get("where")) else "TRUE"
 
 
-def _listed(target: Names, names: Sequence[exp.Expr]) -> Sequence[Column]:
+def _listed(target: VisibleNames, names: Sequence[exp.Expr]) -> Sequence[SqlColumn]:
     """Return the named columns of a table, or all of them if there are no names."""
     columns = []
     for name in (identifier.name for identifier in names):
@@ -127,7 +127,7 @@ def _listed(target: Names, names: Sequence[exp.Expr]) -> Sequence[Column]:
     return columns or target.columns
 
 
-def _assignments(nodes: Sequence[exp.Expr], target: Names, scope: Scope) -> str:
+def _assignments(nodes: Sequence[exp.Expr], target: VisibleNames, scope: Scope) -> str:
     written = []
     for node in nodes:
         named = node.this if isinstance(node, exp.EQ) else None
@@ -138,26 +138,26 @@ def _assignments(nodes: Sequence[exp.Expr], target: Names, scope: Scope) -> str:
     return ", ".join(written)
 
 
-def _row(columns: Sequence[Column], nodes: Sequence[exp.Expr], scope: Scope) -> str:
+def _row(columns: Sequence[SqlColumn], nodes: Sequence[exp.Expr], scope: Scope) -> str:
     _check_width(columns, len(nodes))
     return f"({', '.join(_value(*pair, scope) for pair in zip(columns, list(nodes), strict=True))})"
 
 
-def _value(column: Column, node: exp.Expr, scope: Scope) -> str:
+def _value(column: SqlColumn, node: exp.Expr, scope: Scope) -> str:
     is_word = isinstance(node, exp.Var) or (isinstance(node, exp.Column) and not (node.table or node.this.quoted))
     if is_word and node.name.upper() == "DEFAULT":
         return "DEFAULT"
     return value_as(bind(node, scope), column.value.type, _place(column))
 
 
-def _check_width(columns: Sequence[Column], given: int) -> None:
+def _check_width(columns: Sequence[SqlColumn], given: int) -> None:
     if given != len(columns):
         raise Mistyped(f"INSERT has {given} values for {len(columns)} columns.")
 
 
-def _place(column: Column) -> str:
+def _place(column: SqlColumn) -> str:
     return f"The value for {column.name}"
 
 
-def _names(columns: Sequence[Column]) -> str:
+def _names(columns: Sequence[SqlColumn]) -> str:
     return f"({', '.join(quoted(column.name) for column in columns)})"

@@ -5,7 +5,7 @@ from sqlglot import exp
 from dropload.sql.coercion import Mistyped
 from dropload.sql.duckdb.expressions import bind, value_as
 from dropload.sql.duckdb.queries import compile_query, converted
-from dropload.sql.duckdb.scopes import Function, Query, Scope
+from dropload.sql.duckdb.scopes import Query, Scope, TempFunction
 from dropload.sql.duckdb.tables import path_of, table_name
 from dropload.sql.duckdb.text import duckdb_type, quoted
 from dropload.sql.typed import named_type, only, unsupported
@@ -55,7 +55,7 @@ def is_temporary(node: exp.Expr) -> bool:
     return bool(properties and properties.find(exp.TemporaryProperty))
 
 
-def temporary_function(node: exp.Expr) -> tuple[str, Function]:
+def temporary_function(node: exp.Expr) -> tuple[str, TempFunction]:
     properties = node.args["properties"]
     for option in properties.expressions:
         if not isinstance(option, exp.TemporaryProperty | exp.ReturnsProperty):
@@ -65,7 +65,7 @@ def temporary_function(node: exp.Expr) -> tuple[str, Function]:
         for parameter in node.this.expressions
     }
     returns = properties.find(exp.ReturnsProperty)
-    return node.this.this.name.lower(), Function(parameters, returns and named_type(returns.this), node.expression)
+    return node.this.this.name.lower(), TempFunction(parameters, returns and named_type(returns.this), node.expression)
 
 
 def check_names(query: Query, *, unnamed_allowed: bool) -> None:

@@ -13,7 +13,7 @@ from dropload.sql.datatypes import BOOLEAN, BYTES, FLOAT, INTEGER, INTERVAL, JSO
 from dropload.sql.duckdb import casts, date_text, dates, json, numbers, operators, strings
 from dropload.sql.duckdb.aggregates import aggregate_sql, is_aggregate, take_apart
 from dropload.sql.duckdb.rewrites import AS_SUBQUERIES, as_subquery
-from dropload.sql.duckdb.scopes import Column, Function, Names, Query, Scope, field_of
+from dropload.sql.duckdb.scopes import Query, Scope, SqlColumn, TempFunction, VisibleNames, field_of
 from dropload.sql.duckdb.text import Sql, apply, duckdb_type, fields, integer, string, struct
 from dropload.sql.signatures import RANDOM_FUNCTIONS, SIGNATURES
 from dropload.sql.typed import only, operation, resolve, result_type, unsupported
@@ -46,7 +46,7 @@ def condition(node: exp.Expr, scope: Scope, clause: str) -> Sql:
     return value_as(bind(node, scope), BOOLEAN, clause)
 
 
-def node_for(column: Column) -> exp.Expr:
+def node_for(column: SqlColumn) -> exp.Expr:
     """Return a bound node that stands for the column."""
     return column.literal.copy() if column.literal else _bound(exp.Placeholder(), column.value)
 
@@ -101,7 +101,7 @@ def _column(node: exp.Expr, scope: Scope) -> Sql:
     return Sql(value, value.type)
 
 
-def _one_column(query: Query) -> Column:
+def _one_column(query: Query) -> SqlColumn:
     if len(query.columns) != 1:
         raise Mistyped("This subquery must have one column. For several, write SELECT AS STRUCT.")
     return query.columns[0]
@@ -162,19 +162,19 @@ def _aggregate(node: exp.Expr, scope: Scope) -> Sql:
 
 def _temporary_function(node: exp.Expr, scope: Scope) -> Sql:
     """Write out a temporary function's body in place of its call."""
-    function: Function = scope.functions[node.name.lower()]
+    function: TempFunction = scope.functions[node.name.lower()]
     if len(node.expressions) != len(function.parameters):
         raise Mistyped(f"{node.name} takes {len(function.parameters)} arguments.")
     if is_random(node):
         raise unsupported(f"A random argument of {node.name}")
     arguments = [
-        Column(
+        SqlColumn(
             name, value_as(bind(argument, scope), kind, f"{name} in {node.name}") if kind else value_of(argument, scope)
         )
         for (name, kind), argument in zip(function.parameters.items(), list(node.expressions), strict=True)
     ]
     others = {name: other for name, other in scope.functions.items() if other is not function}
-    inside = replace(scope, own=(Names(arguments),), outer=(), named={}, windows={}, functions=others)
+    inside = replace(scope, own=(VisibleNames(arguments),), outer=(), named={}, windows={}, functions=others)
     body = bind(function.body.copy(), inside)
     value = value_as(body, function.result, f"The result of {node.name}") if function.result else emit(body)
     return Sql(value, value.type)

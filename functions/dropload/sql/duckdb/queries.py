@@ -11,7 +11,7 @@ from dropload.sql.datatypes import Type
 from dropload.sql.duckdb.aggregates import check_groupable, is_aggregate, sort_key, whole_number
 from dropload.sql.duckdb.expressions import bind, condition, emit, is_random, literal_in, node_for, value_as, value_of
 from dropload.sql.duckdb.relations import from_clause
-from dropload.sql.duckdb.scopes import Column, Names, Query, Scope, columns_of, row_of, select_list
+from dropload.sql.duckdb.scopes import Query, Scope, SqlColumn, VisibleNames, columns_of, row_of, select_list
 from dropload.sql.duckdb.text import Sql, distinct_names
 from dropload.sql.typed import implicit_name, only, unsupported
 
@@ -26,7 +26,7 @@ _SETS: dict[type[exp.Expr], str] = {
 
 
 class _Item(NamedTuple):
-    column: Column
+    column: SqlColumn
     is_key: bool  # under GROUP BY ALL
     is_random: bool = False
 
@@ -57,16 +57,16 @@ def converted(query: Query, types: Sequence[Type], scope: Scope, places: Sequenc
     alias, columns = scope.new_alias(), []
     for number, (inner, outer, kind) in enumerate(zip(query.columns, query.columns_as(alias), types, strict=True)):
         place = places[number] if places else f"Column {number + 1}"
-        columns.append(Column(inner.name, value_as(node_for(outer._replace(literal=inner.literal)), kind, place)))
+        columns.append(SqlColumn(inner.name, value_as(node_for(outer._replace(literal=inner.literal)), kind, place)))
     return reselected(query, alias, columns)
 
 
-def reselected(query: Query, alias: str, columns: Sequence[Column], ending: str = "") -> Query:
+def reselected(query: Query, alias: str, columns: Sequence[SqlColumn], ending: str = "") -> Query:
     items, given = _select_list(columns)
     return Query(f"SELECT {items} FROM ({query.sql}) AS {alias}{ending}", given, query.of_values)
 
 
-def _select_list(columns: Sequence[Column]) -> tuple[str, list[Column]]:
+def _select_list(columns: Sequence[SqlColumn]) -> tuple[str, list[SqlColumn]]:
     """Write a select list, calling unnamed columns f0_, f1_ and so on, as BigQuery's results do."""
     names = [column.name for column in columns]
     return select_list(columns, distinct_names(names, lambda place: f"f{names[:place].count('')}_"))
@@ -135,7 +135,7 @@ def _check_widths(parts: Sequence[Query]) -> None:
 def _in_order_of(first: Query, query: Query, scope: Scope) -> Query:
     alias, names = scope.new_alias(), [column.name for column in first.columns]
     pairs = zip(query.columns, query.columns_as(alias), strict=True)
-    offered = Names([outer._replace(literal=inner.literal) for inner, outer in pairs])
+    offered = VisibleNames([outer._replace(literal=inner.literal) for inner, outer in pairs])
     columns = [column for name in names if name and (column := offered.column(name))]
     if len(columns) < len(names):
         raise Mistyped("BY NAME needs the same column names in each part.")
@@ -154,7 +154,7 @@ def _sorted(query: Query, node: exp.Expr, scope: Scope) -> Query:
 
 def _select(node: exp.Select, scope: Scope, *, of_view: bool) -> Query:
     only(node, *_CLAUSES, *_ENDINGS)
-    source, names = "", Names()
+    source, names = "", VisibleNames()
     if node.args.get("from_"):
         sql, names = from_clause(node.args["from_"].this, node.args.get("joins") or (), scope)
         source = f" FROM {sql}"
@@ -171,7 +171,7 @@ def _select(node: exp.Select, scope: Scope, *, of_view: bool) -> Query:
         only(distinct)
         check_groupable(row_of(columns).type, "SELECT DISTINCT")
     listed = _SelectList(items, scope, by_number=kind != "STRUCT")
-    written, given = _select_list([Column("", row_of(columns))] if kind == "STRUCT" else columns)
+    written, given = _select_list([SqlColumn("", row_of(columns))] if kind == "STRUCT" else columns)
     if of_view and not (kind or node.args.get("group")):
         starred = {
             selected.text("table").lower()
@@ -185,7 +185,7 @@ def _select(node: exp.Select, scope: Scope, *, of_view: bool) -> Query:
     return Query(f"SELECT {'DISTINCT ' if distinct else ''}{written}{source}{rest}", given, of_values=bool(kind))
 
 
-def _items(node: exp.Expr, names: Names, scope: Scope) -> list[_Item]:
+def _items(node: exp.Expr, names: VisibleNames, scope: Scope) -> list[_Item]:
     star = node if isinstance(node, exp.Star) else node.expression if isinstance(node, exp.Dot) else node.this
     if not isinstance(node, exp.Star | exp.Column | exp.Dot) or not isinstance(star, exp.Star):
         return [_item(node, scope)]
@@ -201,7 +201,7 @@ def _items(node: exp.Expr, names: Names, scope: Scope) -> list[_Item]:
     return [replaced.get(name, item) for item in items if (name := item.column.name.lower()) not in left_out]
 
 
-def _starred(node: exp.Expr, names: Names, scope: Scope) -> Sequence[Column]:
+def _starred(node: exp.Expr, names: VisibleNames, scope: Scope) -> Sequence[SqlColumn]:
     if isinstance(node, exp.Dot):
         return columns_of(value_of(node.this, scope))
     path = [part.name for part in node.parts[:-1]] if isinstance(node, exp.Column) else []
@@ -215,7 +215,7 @@ def _item(node: exp.Expr, scope: Scope) -> _Item:
     value = node.this if isinstance(node, exp.Alias) else node
     own = list(value.walk(prune=lambda part: isinstance(part, exp.Query)))
     is_key, random = bool(value.find(exp.Column)) and not any(map(is_aggregate, own)), is_random(value)
-    return _Item(Column(implicit_name(node), emit(bind(value, scope)), literal_in(value)), is_key, random)
+    return _Item(SqlColumn(implicit_name(node), emit(bind(value, scope)), literal_in(value)), is_key, random)
 
 
 class _SelectList:
@@ -224,7 +224,7 @@ class _SelectList:
     def __init__(self, items: Sequence[_Item], scope: Scope, *, by_number: bool) -> None:
         self._items, self._scope, self._by_number = items, scope, by_number
         self._columns = [item.column for item in items]
-        self._names = Names(self._columns)
+        self._names = VisibleNames(self._columns)
 
     def grouping(self, node: exp.Expr) -> str:
         sql, tests = "", []

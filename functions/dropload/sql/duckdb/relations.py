@@ -12,7 +12,7 @@ from dropload.sql.duckdb import tables
 from dropload.sql.duckdb.expressions import condition, node_for, value_as, value_of
 from dropload.sql.duckdb.operators import compare
 from dropload.sql.duckdb.rewrites import without_pivot
-from dropload.sql.duckdb.scopes import Column, Names, Range, Scope, columns_of
+from dropload.sql.duckdb.scopes import Range, Scope, SqlColumn, VisibleNames, columns_of
 from dropload.sql.duckdb.text import Sql, quoted
 from dropload.sql.signatures import FAMILIES
 from dropload.sql.typed import only, unsupported
@@ -20,7 +20,7 @@ from dropload.sql.typed import only, unsupported
 
 class Relation(NamedTuple):
     sql: str
-    names: Names
+    names: VisibleNames
 
 
 def from_clause(first: exp.Expr, joins: Sequence[exp.Expr], scope: Scope) -> Relation:
@@ -31,13 +31,13 @@ def from_clause(first: exp.Expr, joins: Sequence[exp.Expr], scope: Scope) -> Rel
     return relation
 
 
-def together(left: Names, right: Names) -> Names:
+def together(left: VisibleNames, right: VisibleNames) -> VisibleNames:
     if twice := left.ranges.keys() & right.ranges.keys():
         raise Mistyped(f"Two tables are called {min(twice)}. Give one an alias.")
-    return Names([*left.columns, *right.columns], {**left.ranges, **right.ranges})
+    return VisibleNames([*left.columns, *right.columns], {**left.ranges, **right.ranges})
 
 
-def _item(node: exp.Expr, scope: Scope, before: Names | None = None) -> Relation:
+def _item(node: exp.Expr, scope: Scope, before: VisibleNames | None = None) -> Relation:
     """Translate one item of a FROM clause. Only UNNEST can see the items `before` it."""
     lateral = scope.seeing(before) if before else scope
     if sample := node.args.get("sample"):
@@ -63,7 +63,7 @@ def _item(node: exp.Expr, scope: Scope, before: Names | None = None) -> Relation
     sql, columns = tables.read(node, alias, scope)
     known = ", ".join(quoted(column.name) for column in columns)
     later = "" if sql.startswith("(") else f"{alias}.* EXCLUDE ({known})"
-    return Relation(f"{sql} AS {alias}", Names(columns, {name.lower(): Range(columns, later=later)}))
+    return Relation(f"{sql} AS {alias}", VisibleNames(columns, {name.lower(): Range(columns, later=later)}))
 
 
 def _sampled(node: exp.Expr, sample: exp.Expr, scope: Scope) -> Relation:
@@ -86,23 +86,23 @@ def _subquery(node: exp.Subquery, scope: Scope) -> Relation:
     return Relation(f"({query.sql}) AS {alias}", _names(node.alias, query.columns_as(alias), of_values=query.of_values))
 
 
-def _names(name: str, columns: Sequence[Column], *, of_values: bool) -> Names:
+def _names(name: str, columns: Sequence[SqlColumn], *, of_values: bool) -> VisibleNames:
     value = columns[0].value if of_values else None
     if value:
-        columns = columns_of(value) if isinstance(value.type, Struct) else [Column(name, value)]
-    return Names(columns, {name.lower(): Range(columns, value)} if name else {})
+        columns = columns_of(value) if isinstance(value.type, Struct) else [SqlColumn(name, value)]
+    return VisibleNames(columns, {name.lower(): Range(columns, value)} if name else {})
 
 
 def _unnested(items: Sql, name: str, offset: exp.Expr | None, scope: Scope) -> Relation:
     if not isinstance(items.type, Array):
         raise Mistyped(f"UNNEST takes an array, not a {items.type}.")
     alias = scope.new_alias()
-    names = _names(name, [Column("", Sql(f'{alias}."item"', items.element))], of_values=True)
+    names = _names(name, [SqlColumn("", Sql(f'{alias}."item"', items.element))], of_values=True)
     if not offset:
         return Relation(f"(SELECT unnest({items}) AS item) AS {alias}", names)
     both = f"SELECT unnest(items) AS item, unnest(range(len(items))) AS place FROM (SELECT {items} AS items)"
-    place = Column(offset.name, Sql(f'{alias}."place"', INTEGER))
-    return Relation(f"({both}) AS {alias}", together(names, Names([place])))
+    place = SqlColumn(offset.name, Sql(f'{alias}."place"', INTEGER))
+    return Relation(f"({both}) AS {alias}", together(names, VisibleNames([place])))
 
 
 def _joined(left: Relation, join: exp.Expr, scope: Scope) -> Relation:
@@ -117,7 +117,7 @@ def _joined(left: Relation, join: exp.Expr, scope: Scope) -> Relation:
     names, on = together(left.names, right.names), "TRUE"
     if using := join.args.get("using"):
         columns, on = _using([key.name for key in using], left.names, right.names, side)
-        names = Names(columns, names.ranges)
+        names = VisibleNames(columns, names.ranges)
     elif join.args.get("on"):
         on = condition(join.args["on"], scope.seeing(names), "ON")
     elif not side:
@@ -125,7 +125,7 @@ def _joined(left: Relation, join: exp.Expr, scope: Scope) -> Relation:
     return Relation(f"{left.sql} {side} JOIN {right.sql} ON {on}", names)
 
 
-def _using(keys: Sequence[str], left: Names, right: Names, side: str) -> tuple[list[Column], str]:
+def _using(keys: Sequence[str], left: VisibleNames, right: VisibleNames, side: str) -> tuple[list[SqlColumn], str]:
     """Return the columns of a join with USING, with each key once and first, and the join's condition."""
     merged, tests = [], []
     for key in keys:
@@ -137,7 +137,7 @@ def _using(keys: Sequence[str], left: Names, right: Names, side: str) -> tuple[l
             raise Mistyped(f"USING cannot compare {key} as {pair[0].value.type} and as {pair[1].value.type}.")
         left_key, right_key = (value_as(node_for(column), kind, key) for column in pair)
         tests.append(compare(left_key, "=", right_key))
-        either = Column(pair[0].name, Sql(f"coalesce({left_key}, {right_key})", kind))
+        either = SqlColumn(pair[0].name, Sql(f"coalesce({left_key}, {right_key})", kind))
         merged.append({"FULL": either, "RIGHT": pair[1]}.get(side, pair[0]))
     used = {key.lower() for key in keys}
     rest = [column for column in (*left.columns, *right.columns) if column.name.lower() not in used]

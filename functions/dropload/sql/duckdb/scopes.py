@@ -27,7 +27,7 @@ TableNames = Callable[[str], Sequence[str]]
 """The tables of a dataset, or of the default one for an empty name."""
 
 
-class Column(NamedTuple):
+class SqlColumn(NamedTuple):
     name: str  # empty if it has none
     value: Sql
     literal: exp.Expr | None = None  # which can still take another type, in a UNION or an INSERT
@@ -36,7 +36,7 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True)
 class _Columns:
-    columns: Sequence[Column] = ()
+    columns: Sequence[SqlColumn] = ()
 
     @cached_property
     def _places(self) -> Mapping[str, list[int]]:
@@ -51,7 +51,7 @@ class _Columns:
             raise Mistyped(f"The column name {name} is ambiguous.")
         return places[0] if places else None
 
-    def column(self, name: str) -> Column | None:
+    def column(self, name: str) -> SqlColumn | None:
         return None if (place := self.place_of(name)) is None else self.columns[place]
 
 
@@ -68,7 +68,7 @@ class Range(_Columns):
 
 
 @dataclass(frozen=True)
-class Names(_Columns):
+class VisibleNames(_Columns):
     """What one FROM clause offers, or a SELECT list."""
 
     ranges: Mapping[str, Range] = field(default_factory=dict)  # by lower-case alias
@@ -76,14 +76,14 @@ class Names(_Columns):
 
 class Query(NamedTuple):
     sql: str
-    columns: Sequence[Column]  # each value is the column's name in `sql`
+    columns: Sequence[SqlColumn]  # each value is the column's name in `sql`
     of_values: bool = False  # as from SELECT AS STRUCT
 
-    def columns_as(self, alias: str) -> list[Column]:
-        return [Column(column.name, Sql(f"{alias}.{column.value}", column.value.type)) for column in self.columns]
+    def columns_as(self, alias: str) -> list[SqlColumn]:
+        return [SqlColumn(column.name, Sql(f"{alias}.{column.value}", column.value.type)) for column in self.columns]
 
 
-class Function(NamedTuple):
+class TempFunction(NamedTuple):
     """One that the script made with CREATE TEMP FUNCTION. A type is None where any will do."""
 
     parameters: Mapping[str, Type | None]
@@ -96,12 +96,12 @@ class Scope:
     catalog: Catalog
     names_in: TableNames
     compile: Callable[[exp.Expr, "Scope"], Query]  # for a subquery, since queries and expressions hold each other
-    functions: Mapping[str, Function]
+    functions: Mapping[str, TempFunction]
     numbers: Iterator[int] = field(default_factory=count)
     named: Mapping[str, Query] = field(default_factory=dict)  # WITH queries, where `sql` is the name
     windows: Mapping[str, exp.Expr] = field(default_factory=dict)
-    own: Sequence[Names] = ()  # of the innermost query
-    outer: Sequence[Names] = ()
+    own: Sequence[VisibleNames] = ()  # of the innermost query
+    outer: Sequence[VisibleNames] = ()
 
     def new_alias(self) -> str:
         return f"_t{next(self.numbers)}"
@@ -111,7 +111,7 @@ class Scope:
         """Return whether the SQL reads a column of a relation that was named before this alias."""
         return any(int(number) < int(alias[2:]) for number in re.findall(r"_t(\d+)\.", sql))
 
-    def seeing(self, names: Names) -> "Scope":
+    def seeing(self, names: VisibleNames) -> "Scope":
         return replace(self, own=(names, *self.own))
 
     def nested(self) -> "Scope":
@@ -139,26 +139,26 @@ def field_of(value: Sql, name: str) -> Sql:
     return Sql(apply(member, [value, string(name)]), kind)
 
 
-def columns_of(value: Sql) -> list[Column]:
+def columns_of(value: Sql) -> list[SqlColumn]:
     """Return the fields of a struct as columns."""
     if not isinstance(value.type, Struct):
         raise Mistyped(f".* cannot take a {value.type}.")
-    return list(map(Column, value.type.names, fields(value)))
+    return list(map(SqlColumn, value.type.names, fields(value)))
 
 
-def row_of(columns: Sequence[Column]) -> Sql:
+def row_of(columns: Sequence[SqlColumn]) -> Sql:
     kind = Struct(tuple(column.name for column in columns), tuple(column.value.type for column in columns))
     return struct(kind, [column.value for column in columns])
 
 
-def select_list(columns: Sequence[Column], names: Sequence[str]) -> tuple[str, list[Column]]:
+def select_list(columns: Sequence[SqlColumn], names: Sequence[str]) -> tuple[str, list[SqlColumn]]:
     """Return the SQL that follows SELECT, and the columns that it gives."""
     named = list(zip(columns, map(quoted, names), strict=True))
     given = [column._replace(value=Sql(name, column.value.type), hidden=False) for column, name in named]
     return ", ".join(f"{column.value} AS {name}" for column, name in named), given
 
 
-def _find(names: Names, path: Sequence[str]) -> Sql | None:
+def _find(names: VisibleNames, path: Sequence[str]) -> Sql | None:
     first, *rest = path
     table = names.ranges.get(first.lower())
     if table is None:

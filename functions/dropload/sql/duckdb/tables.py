@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from dropload.sql.coercion import Mistyped
 from dropload.sql.datatypes import ORDERED, STRING, Array, spelling
-from dropload.sql.duckdb.scopes import Column, Scope
+from dropload.sql.duckdb.scopes import Scope, SqlColumn
 from dropload.sql.duckdb.text import Sql, duckdb_type, quoted, stored_type, string
 from dropload.sql.typed import unsupported
 
@@ -37,7 +37,7 @@ def table_name(table: exp.Expr) -> str:
     return ".".join(map(quoted, path_of(table)))
 
 
-def read(table: exp.Table, alias: str, scope: Scope) -> tuple[str, list[Column]]:
+def read(table: exp.Table, alias: str, scope: Scope) -> tuple[str, list[SqlColumn]]:
     """Return what to write after FROM for a table, and its columns under the alias."""
     if table.name.upper().startswith("INFORMATION_SCHEMA."):  # The parser makes one name of the two.
         return _information(table, alias)
@@ -46,7 +46,7 @@ def read(table: exp.Table, alias: str, scope: Scope) -> tuple[str, list[Column]]
     return table_name(table), _columns(scope.catalog(path_of(table)), alias)
 
 
-def _columns(types: Mapping[str, str], alias: str) -> list[Column]:
+def _columns(types: Mapping[str, str], alias: str) -> list[SqlColumn]:
     columns = []
     for name, type_name in types.items():
         kind, value = stored_type(type_name), f"{alias}.{quoted(name)}"
@@ -54,11 +54,11 @@ def _columns(types: Mapping[str, str], alias: str) -> list[Column]:
             value = f"CAST({value} AS {duckdb_type(kind)})"
         if isinstance(kind, Array):  # BigQuery stores a missing list as an empty one.
             value = f"coalesce({value}, [])"
-        columns.append(Column(name, Sql(value, kind)))
+        columns.append(SqlColumn(name, Sql(value, kind)))
     return columns
 
 
-def _information(table: exp.Table, alias: str) -> tuple[str, list[Column]]:
+def _information(table: exp.Table, alias: str) -> tuple[str, list[SqlColumn]]:
     view = table.name.upper().partition(".")[2]
     if view not in _VIEWS or table.db.lower().startswith("region-"):
         raise unsupported(".".join(path_of(table)))
@@ -67,7 +67,7 @@ def _information(table: exp.Table, alias: str) -> tuple[str, list[Column]]:
     return f"(SELECT {items} FROM information_schema.{view} WHERE {in_dataset})", _columns(types, alias)
 
 
-def _matching(table: exp.Table, alias: str, scope: Scope) -> tuple[str, list[Column]]:
+def _matching(table: exp.Table, alias: str, scope: Scope) -> tuple[str, list[SqlColumn]]:
     """Unite the tables that match a wildcard. Columns are matched by name, since later tables may have more."""
     prefix, dataset = table.name.removesuffix("*"), path_of(table)[:-1]
     types: dict[str, tuple[str, str]] = {}
@@ -80,7 +80,7 @@ def _matching(table: exp.Table, alias: str, scope: Scope) -> tuple[str, list[Col
         selects.append(f"SELECT *, {string(name.removeprefix(prefix))} AS {_SUFFIX} FROM {path}")
     if not selects:
         raise Mistyped(f"No table matches {table.name}.")
-    suffix = Column(_SUFFIX, Sql(f'{alias}."{_SUFFIX}"', STRING), hidden=True)
+    suffix = SqlColumn(_SUFFIX, Sql(f'{alias}."{_SUFFIX}"', STRING), hidden=True)
     return _united(selects), [*_columns(dict(types.values()), alias), suffix]
 
 

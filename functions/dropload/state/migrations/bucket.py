@@ -18,8 +18,8 @@ from dropload.state.history import Record
 from dropload.state.journal import journal_of
 from dropload.state.migrations.steps import migrated, store_migration
 from dropload.state.migrations.stored import (
+    MigrationContext,
     OldState,
-    Site,
     decode_journal,
     head_path,
     journal_path,
@@ -43,7 +43,7 @@ class MigratingBucket:
     """
 
     def __init__(self, bucket: Bucket, warehouse: Warehouse, config: Config) -> None:
-        self._bucket, self._site = bucket, Site(bucket, warehouse, config)
+        self._bucket, self._site = bucket, MigrationContext(bucket, warehouse, config)
         self._old_formats: dict[str, int | None] = {}  # By journal: its format, or None if it is not old.
         self._listed_journals: set[str] | None = None
         self._in_memory: dict[str, tuple[_Found, OldState]] = {}

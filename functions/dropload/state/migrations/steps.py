@@ -14,8 +14,8 @@ from dropload.state.delivery_log import DeliveryLog
 from dropload.state.documents import FORMAT, wrap
 from dropload.state.migrations import to_2_logs_from_history, to_3_journal, to_3_memory, to_3_row_counts, to_3_settings
 from dropload.state.migrations.stored import (
+    MigrationContext,
     OldState,
-    Site,
     head_path,
     journal_path,
     memory_path,
@@ -26,7 +26,7 @@ from dropload.state.migrations.stored import (
 _TRIES = 20
 
 
-def migrated(site: Site, name: str, found: tuple[bytes, str] | None) -> OldState:
+def migrated(site: MigrationContext, name: str, found: tuple[bytes, str] | None) -> OldState:
     """Work out the migration of the journal that was `found`, and of its logs. Nothing is written."""
     state = read_state(site, name, found)
     if state.format < 2:
@@ -39,7 +39,7 @@ def migrated(site: Site, name: str, found: tuple[bytes, str] | None) -> OldState
     return state
 
 
-def store_migration(site: Site, name: str) -> None:
+def store_migration(site: MigrationContext, name: str) -> None:
     """Migrate a journal and its logs in the bucket. Any number of runs may do so at once, or be killed in it."""
     for _ in range(_TRIES):
         with suppress(PreconditionFailed):
@@ -47,7 +47,7 @@ def store_migration(site: Site, name: str) -> None:
     raise Outage(f"Too many runs are writing {journal_path(name)} at once.")
 
 
-def _store(site: Site, name: str) -> None:
+def _store(site: MigrationContext, name: str) -> None:
     bucket, path = site.bucket, journal_path(name)
     found = bucket.get(path)
     envelope = old_envelope(found)

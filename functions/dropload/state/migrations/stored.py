@@ -13,7 +13,7 @@ from dropload.config.model import Config, Integration
 from dropload.core.parallel import in_parallel
 from dropload.state.batches import Batch
 from dropload.state.deliveries import Delivery
-from dropload.state.delivery_log import Head, Page
+from dropload.state.delivery_log import Head, LogPage
 from dropload.state.documents import FORMAT, DamagedState, paths_under
 from dropload.state.drops import Arrival
 from dropload.state.journal import Journal, journal_name
@@ -62,7 +62,7 @@ class _RecordsOfFormat2(Struct):
     records: list[_RecordOfFormat2] = []
 
 
-class Site(NamedTuple):
+class MigrationContext(NamedTuple):
     """What a migration may consult. It writes to none of these."""
 
     bucket: Bucket
@@ -142,7 +142,7 @@ def decode_journal(bucket: Bucket, name: str, content: bytes) -> tuple[Journal, 
     return journal, envelope.data_format
 
 
-def read_state(site: Site, name: str, found: tuple[bytes, str] | None) -> OldState:
+def read_state(site: MigrationContext, name: str, found: tuple[bytes, str] | None) -> OldState:
     """Read what belongs to the journal that was `found`. Raises DamagedState only if that itself is damaged."""
     bucket = site.bucket
     state = OldState(name=name, journal=Journal(), format=FORMAT, writers=writers_of(site.config, name), memory={})
@@ -168,7 +168,7 @@ def _read_log(bucket: Bucket, state: OldState, table_name: str) -> None:
         pages = [_read_page(bucket, f"{folder}/{number:06d}.json") for number in range(log.head.pages)]
         for place, data in [*pages, (path, envelope.data)]:
             old_records = _decode(bucket, place, data, _RecordsOfFormat2).records
-            for record, old in zip(_decode(bucket, place, data, Page).records, old_records, strict=True):
+            for record, old in zip(_decode(bucket, place, data, LogPage).records, old_records, strict=True):
                 log.first_settings.setdefault(record.id, record.basis.settings)
                 if record.id not in log.stored or record.version > log.stored[record.id].version:
                     log.stored[record.id], log.identities[record.id] = record, old.identity

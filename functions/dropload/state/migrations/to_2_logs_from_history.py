@@ -12,12 +12,12 @@ from dropload.state.deliveries import DeliveredFile, Delivery
 from dropload.state.delivery_log import Head
 from dropload.state.drops import digest
 from dropload.state.history import Record, newest_first, record_id
-from dropload.state.migrations.stored import OldLog, OldState, Remembered, Site
+from dropload.state.migrations.stored import MigrationContext, OldLog, OldState, Remembered
 
 _DELIVERED = (Status.LOADED, Status.SUPERSEDED)
 
 
-def migrate(site: Site, state: OldState) -> None:
+def migrate(site: MigrationContext, state: OldState) -> None:
     have_logs = {*state.logs, *state.migrated, *state.damaged}
     # The batches that are still open log their own deliveries when they are finished.
     unfinished = {record_id(batch.opened, batch.id) for batch in state.journal.batches}
@@ -77,7 +77,7 @@ def _is_in_family(table_name: str, journal: str) -> bool:
     return bool(re.fullmatch(re.escape(family.rpartition(".")[2]) + date, table_name.lower()))
 
 
-def _log_of(site: Site, state: OldState, table_name: str) -> OldLog:
+def _log_of(site: MigrationContext, state: OldState, table_name: str) -> OldLog:
     if table_name not in state.logs:
         identity = state.memory.get(table_name, Remembered()).identity
         state.logs[table_name] = OldLog(head=Head(table=_table_of(site.config, state, table_name), identity=identity))

@@ -11,7 +11,7 @@ from dropload.state.failures import failure_ids, read_failure
 from dropload.state.holdings import last_load_of
 from dropload.state.journal import Journal
 from dropload.state.migrations.stored import writers_of
-from dropload.state.progress import Origin, Progress
+from dropload.state.progress import Progress, SetAsideOrigin
 
 
 def follow_logs(bucket: Bucket, config: Config, name: str, journal: Journal) -> None:
@@ -51,6 +51,6 @@ def _trace_set_aside_rows(bucket: Bucket, name: str, progress: Progress) -> None
         for delivery in log.newest_first():
             for file in delivery.files:
                 if listing := by_archived_name.pop(file.archived or "", None):
-                    progress.set_aside_by[listing] = Origin(delivery.id, log.table_name)
+                    progress.set_aside_by[listing] = SetAsideOrigin(delivery.id, log.table_name)
             if not by_archived_name:
                 return

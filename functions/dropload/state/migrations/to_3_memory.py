@@ -11,7 +11,7 @@ from dropload.config.model import Strategy
 from dropload.core.parallel import in_parallel
 from dropload.state.deliveries import DeliveredFile, Delivery
 from dropload.state.drops import Arrival, digest
-from dropload.state.migrations.stored import OldLog, OldState, Remembered, Site
+from dropload.state.migrations.stored import MigrationContext, OldLog, OldState, Remembered
 from dropload.state.migrations.to_2_logs_from_history import writer_for
 
 _DUPLICATE_WINDOW = timedelta(days=7)
@@ -22,7 +22,7 @@ _TICK = timedelta(microseconds=1)
 _UNKNOWN_FILE = "(a file whose history was deleted)"
 
 
-def migrate(site: Site, state: OldState) -> None:
+def migrate(site: MigrationContext, state: OldState) -> None:
     for table_name, log in state.logs.items():
         remembered = state.memory.get(table_name, Remembered())
         if remembered.identity != log.head.identity and log.head.identity != "gone":

@@ -11,7 +11,7 @@ from dropload.sql.names import table_sql
 from dropload.state.deliveries import Delivery, Loss
 from dropload.state.drops import Arrival
 from dropload.state.effect import in_effect
-from dropload.state.migrations.stored import OldLog, OldState, Site
+from dropload.state.migrations.stored import MigrationContext, OldLog, OldState
 from dropload.warehouses.port import Warehouse
 
 
@@ -26,7 +26,7 @@ class _Bounds(NamedTuple):
         return max(rows - self.most, 0) + min(rows - self.least, 0)
 
 
-def migrate(site: Site, state: OldState) -> None:
+def migrate(site: MigrationContext, state: OldState) -> None:
     for table_name, log in state.logs.items():
         if not log.deliveries:
             continue

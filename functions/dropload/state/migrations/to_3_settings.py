@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from dropload.config.model import Strategy
 from dropload.state.deliveries import Basis, Delivery
 from dropload.state.drops import digest
-from dropload.state.migrations.stored import OldState, Site
+from dropload.state.migrations.stored import MigrationContext, OldState
 
 _Settings = dict[str, Any]
 
 
-def migrate(site: Site, state: OldState) -> None:
+def migrate(site: MigrationContext, state: OldState) -> None:
     for log in state.logs.values():
         recorded = log.head.settings
         for position, delivery in enumerate(log.deliveries):

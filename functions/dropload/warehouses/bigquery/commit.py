@@ -27,7 +27,7 @@ from dropload.warehouses.bigquery.tables import (
     row_count_of,
     schema_of,
 )
-from dropload.warehouses.fit import Refusal, check_side_table
+from dropload.warehouses.fit import CommitRefusal, check_side_table
 
 _PAUSES = (1 / 7, 2 / 7, 4 / 7)  # before each further attempt in one call, as shares of the time for repeats
 
@@ -46,7 +46,7 @@ class _Stopped(Exception):
         self.fault = fault
 
 
-class Commit:
+class BigQueryCommit:
     def __init__(self, api: Api, tables: Tables, commit_id: str, plan: Plan, deadline: float | None) -> None:
         self._api = api
         self._tables = tables
@@ -86,7 +86,7 @@ class Commit:
         try:
             side = self._plan.swap_in
             return self._begin_swap(job_id, side) if side else self._begin(job_id, bucket, files)
-        except Refusal as refusal:
+        except CommitRefusal as refusal:
             why: Refused | Fault = refusal.answer
         except _Stopped as stopped:
             why = scripts.judge(self._plan, stopped.fault)

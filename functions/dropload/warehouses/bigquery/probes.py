@@ -41,7 +41,7 @@ _FIELDS = (
 _WIDER_FIELDS = (*_FIELDS, Field("doc", ColumnType.JSON))
 
 
-class Failure(NamedTuple):
+class FailedProbe(NamedTuple):
     check: str
     detail: str  # what happened, and the role or setting that is missing
 
@@ -50,7 +50,7 @@ class _Unexpected(Exception):
     pass
 
 
-def probe(warehouse: BigQueryWarehouse, project: str, dataset: str) -> list[Failure]:
+def probe(warehouse: BigQueryWarehouse, project: str, dataset: str) -> list[FailedProbe]:
     """Return what fails in this dataset. Each trial builds on the last, so they stop at the first failure."""
     trials = _Trials(warehouse, Table(project, dataset, f"_dropload_doctor_{secrets.token_hex(4)}"))
     editor = f"roles/bigquery.dataEditor on the dataset {project}:{dataset}"
@@ -75,7 +75,7 @@ def probe(warehouse: BigQueryWarehouse, project: str, dataset: str) -> list[Fail
                 detail = str(error)
                 if isinstance(error, BigQueryOutage) and error.fault.reason == "accessDenied":
                     detail = f"{error.fault.message.rstrip('.')}. Grant {needs}."
-                return [Failure(check, detail)]
+                return [FailedProbe(check, detail)]
     finally:
         trials.clear()
     return []

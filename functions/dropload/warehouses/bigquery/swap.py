@@ -23,7 +23,7 @@ from dropload.warehouses.bigquery.tables import (
     schema_of,
 )
 from dropload.warehouses.codes import WarehouseCode
-from dropload.warehouses.fit import Refusal, differs
+from dropload.warehouses.fit import CommitRefusal, differs
 from dropload.warehouses.port import PARTITION_TYPES
 
 _KEPT = (
@@ -55,7 +55,7 @@ def make_twin(api: Api, tables: Tables, spec: TableSpec, old: bigquery.Table, tw
     except BigQueryOutage as outage:
         if outage.fault.reason != "accessDenied" or not any(column.policy_tags for column in new.schema):
             raise
-        raise Refusal(
+        raise CommitRefusal(
             WarehouseCode.TABLE_DIFFERS,
             cause=f"Rebuilding {spec.table.name} would lose its policy tags, as this account may not set them.",
             for_operator="Run the command as an account with roles/bigquery.dataOwner on the datasets "
@@ -126,7 +126,7 @@ def _check_partition_column(spec: TableSpec, old: bigquery.Table) -> None:
 def _check_row_policies(api: Api, spec: TableSpec, location: str) -> None:
     """Refuse a table that has row access policies, since overwriting it would remove them."""
     if has_row_policies(api, spec.table, location):
-        raise Refusal(
+        raise CommitRefusal(
             WarehouseCode.TABLE_DIFFERS,
             cause=f"Rebuilding {spec.table.name} would remove its row access policies, and show every row to every "
             "reader.",

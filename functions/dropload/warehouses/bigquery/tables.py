@@ -40,7 +40,7 @@ _UNBORN = "dropload-awaits-first-load"
 
 
 @dataclass(frozen=True)
-class Survey:
+class TableSurvey:
     """A table as it stands, and what it lacks."""
 
     spec: TableSpec
@@ -191,11 +191,11 @@ class Tables:
         dataset = bigquery.DatasetReference(self._home.project, name)
         self._api.call(self._client.delete_dataset, dataset, delete_contents=True, not_found_ok=True)
 
-    def survey(self, spec: TableSpec, *, any_columns: bool = False) -> Survey:
+    def survey(self, spec: TableSpec, *, any_columns: bool = False) -> TableSurvey:
         """Compare the table with the spec. Raise Refusal if it cannot be made to fit."""
         found = self.find(spec.table)
         if found is None:
-            return Survey(spec, None, Comparison())
+            return TableSurvey(spec, None, Comparison())
         check_owner(spec, spec.owner if found.labels.get(_OWNER) == _label(spec.owner) else None)
         if found.table_type != "TABLE":
             raise differs(spec, f"It is of the kind {found.table_type}, which cannot take rows.")
@@ -206,9 +206,9 @@ class Tables:
                 f"It is not partitioned by '{wanted}', which cannot be changed: remove 'partition_by', "
                 "or copy the rows to a partitioned table of the same name.",
             )
-        return Survey(spec, found, Comparison() if any_columns else changes_in_place(spec, columns_of(found)))
+        return TableSurvey(spec, found, Comparison() if any_columns else changes_in_place(spec, columns_of(found)))
 
-    def make_ready(self, survey: Survey) -> bigquery.Table:
+    def make_ready(self, survey: TableSurvey) -> bigquery.Table:
         """Create or alter the table. Another run may be doing the same, so each change is followed by a look."""
         for _ in range(_MOST_CHANGES):
             spec, found, changes = survey.spec, survey.found, survey.changes

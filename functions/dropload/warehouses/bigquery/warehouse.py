@@ -12,7 +12,7 @@ from dropload.core.errors import QueryError
 from dropload.core.plan import Landed, Plan, Refused, Table, TableSpec
 from dropload.warehouses.bigquery import protection
 from dropload.warehouses.bigquery.api import Api, Job, bound
-from dropload.warehouses.bigquery.commit import Commit
+from dropload.warehouses.bigquery.commit import BigQueryCommit
 from dropload.warehouses.bigquery.cost import estimated_bytes, upsert_cost
 from dropload.warehouses.bigquery.tables import (
     Tables,
@@ -24,7 +24,7 @@ from dropload.warehouses.bigquery.tables import (
     row_count_of,
     tables_read,
 )
-from dropload.warehouses.fit import Refusal
+from dropload.warehouses.fit import CommitRefusal
 from dropload.warehouses.port import Cost, Existing, Partitioning
 
 
@@ -76,7 +76,7 @@ class BigQueryWarehouse:
     def changes(self, spec: TableSpec) -> list[str]:
         try:
             return self.tables.survey(spec).changes.sentences(spec)
-        except Refusal as refusal:
+        except CommitRefusal as refusal:
             return [refusal.answer.message]
 
     def upsert_cost(self, spec: TableSpec, key: Sequence[str]) -> Cost | None:
@@ -86,10 +86,10 @@ class BigQueryWarehouse:
         self, commit_id: str, plan: Plan, files: Sequence[ObjectVersion], *, wait: float | None = None
     ) -> Landed | Refused:
         deadline = None if wait is None else time.monotonic() + wait
-        return Commit(self.api, self.tables, commit_id, plan, deadline).make(self.bucket, files)
+        return BigQueryCommit(self.api, self.tables, commit_id, plan, deadline).make(self.bucket, files)
 
     def abandon(self, commit_id: str, plan: Plan) -> Landed | Refused:
-        return Commit(self.api, self.tables, commit_id, plan, time.monotonic()).abandon()
+        return BigQueryCommit(self.api, self.tables, commit_id, plan, time.monotonic()).abandon()
 
     def query(self, sql: str, parameters: Mapping[str, object] | None = None) -> list[dict[str, Any]]:
         home, location = self._place_of(sql)

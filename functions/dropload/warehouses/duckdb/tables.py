@@ -12,7 +12,14 @@ from dropload.core.scheme import ColumnType
 from dropload.sql.names import DUCKDB_TYPES
 from dropload.warehouses.codes import WarehouseCode
 from dropload.warehouses.duckdb.file import CATALOG, Connection, literal, quoted
-from dropload.warehouses.fit import Refusal, changes_in_place, check_owner, check_side_table, differs, needs_rebuilding
+from dropload.warehouses.fit import (
+    CommitRefusal,
+    changes_in_place,
+    check_owner,
+    check_side_table,
+    differs,
+    needs_rebuilding,
+)
 from dropload.warehouses.port import Existing
 
 _OUR_TYPES = {type_name: column_type for column_type, type_name in DUCKDB_TYPES.items()}
@@ -26,7 +33,7 @@ _RECORDS_TABLE = Table("", "_dropload", "tables")
 _RECREATED = "changed-since-"
 
 
-class _Found(NamedTuple):
+class _FoundTable(NamedTuple):
     table: Table  # as DuckDB spells it
     # DuckDB keeps no creation time. Each commit leaves a comment on the table, so one without was made since.
     comment: str | None
@@ -128,11 +135,11 @@ def names_in(db: Connection, dataset: str) -> list[str]:
     return [name for (name,) in rows]
 
 
-def _admit(db: Connection, spec: TableSpec, found: _Found) -> TableRecord | None:
+def _admit(db: Connection, spec: TableSpec, found: _FoundTable) -> TableRecord | None:
     """Return the record of a table that the spec may write to. Raise Refusal for any other table."""
     table = spec.table
     if found.table.name != table.name:
-        raise Refusal(
+        raise CommitRefusal(
             WarehouseCode.TABLE_NAME_CASE,
             cause=f"The table {found.table.name} exists, and DuckDB cannot tell {table.name} from it.",
             for_operator=f"Spell the table's name {found.table.name}, or choose another.",
@@ -149,11 +156,11 @@ def _columns(db: Connection, table: Table) -> list[Existing]:
     ]
 
 
-def _find(db: Connection, table: Table) -> _Found | None:
+def _find(db: Connection, table: Table) -> _FoundTable | None:
     row = db.execute(
         f"SELECT schema_name, table_name, comment FROM duckdb_tables() WHERE {_catalogue_filter(table)}"
     ).fetchone()
-    return _Found(Table("", row[0], row[1]), row[2]) if row else None
+    return _FoundTable(Table("", row[0], row[1]), row[2]) if row else None
 
 
 def _catalogue_filter(table: Table) -> str:
@@ -164,12 +171,12 @@ def _catalogue_filter(table: Table) -> str:
     )
 
 
-def _find_as_spelt(db: Connection, table: Table) -> _Found | None:
+def _find_as_spelt(db: Connection, table: Table) -> _FoundTable | None:
     found = _find(db, table)
     return found if found and found.table.name == table.name else None
 
 
-def _current_record(db: Connection, found: _Found) -> TableRecord | None:
+def _current_record(db: Connection, found: _FoundTable) -> TableRecord | None:
     """Return the table's owner and identity as they are now, or None if dropload has never written to it."""
     stored = _stored_record(db, found.table) if _find(db, _RECORDS_TABLE) else None
     if stored is None or found.comment is not None:

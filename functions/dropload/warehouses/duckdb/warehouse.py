@@ -22,7 +22,7 @@ from dropload.sql.names import DUCKDB_TYPES, table_sql
 from dropload.warehouses.duckdb import tables
 from dropload.warehouses.duckdb.file import FAULTS, Connection, DatabaseFile, in_limited_memory, literal, quoted
 from dropload.warehouses.duckdb.purge import rewrite_file
-from dropload.warehouses.fit import Refusal, rejected
+from dropload.warehouses.fit import CommitRefusal, rejected
 from dropload.warehouses.port import Cost, Existing, Partitioning
 
 _ERASED_CAUSE = "The warehouse refused the rows. Its reason has since been erased, because it could quote a cell."
@@ -68,7 +68,7 @@ class DuckDBWarehouse:
         with self._reading() as db:
             try:
                 return tables.changes(db, spec)
-            except Refusal as refusal:
+            except CommitRefusal as refusal:
                 return [refusal.answer.message]
 
     def upsert_cost(self, spec: TableSpec, key: Sequence[str]) -> Cost | None:
@@ -186,7 +186,7 @@ def _apply(db: Connection, plan: Plan, paths: Sequence[str]) -> Landed | Refused
             tables.save_record(db, table, record)
         rows = RowCounts(rows_before, tables.row_count(db, plan.target.table) or 0)
         return Landed(records[plan.target.table].identity, counts, rows)
-    except Refusal as refusal:
+    except CommitRefusal as refusal:
         return refusal.answer
     except QueryError as error:
         return rejected(plan, str(error))
@@ -227,7 +227,7 @@ def _run_steps(db: Connection, plan: Plan) -> dict[int, int] | None:
         if not isinstance(step, Check):
             run(step)
         elif faulty := run(step.sql).fetchmany(1):
-            raise Refusal(*msgspec.structs.astuple(step.refusal(faulty[0][0])))
+            raise CommitRefusal(*msgspec.structs.astuple(step.refusal(faulty[0][0])))
     return dict(run(plan.counts).fetchall()) if plan.counts else None
 
 
