@@ -191,8 +191,8 @@ def _carry_out(
         TableChange(
             table=rework.table.name,
             files_read=rework.files_read,
-            rows_removed=rework.rows_going,
-            rows_added=rework.rows_coming,
+            rows_removed=rework.rows_to_delete,
+            rows_added=rework.rows_to_insert,
             notes=tuple(rework.notes),
             accepted=rework.accepted,
             estimated_bytes=rework.estimated_bytes,
@@ -237,7 +237,7 @@ def _batch_of(
     staged = StagedDrop(
         drop=Drop(integration=name, parts=(Part(label),), uploaded=now, dated=now),
         table=rework.table,
-        parts=[StagedPart(rows=rework.rows_coming)],
+        parts=[StagedPart(rows=rework.rows_to_insert)],
         status=None if rework.plan else status,
     )
     replay = Replay(

@@ -28,7 +28,7 @@ from dropload.state.deliveries import Delivery, Loss
 
 
 def work_out_reload(replay: TableReplay) -> Rework:
-    """Raises ProblemError to refuse."""
+    """Work out what a reload of the table would do, or raise ProblemError to refuse it."""
     return _Reload(replay).whole_table()
 
 
@@ -225,8 +225,9 @@ class _Reload:
             replay.consent.require(
                 ReplayCode.CHANGED_BY_OTHERS,
                 finding.changed_by_others,
-                in_order_to=f"discard {counted(rework.rows_going, 'row')} and put in {rework.rows_coming:,} from the "
-                "archive, which may bring back rows that were deleted on purpose",
+                in_order_to=f"discard {counted(rework.rows_to_delete, 'row')} and put in "
+                f"{rework.rows_to_insert:,} from the archive, which may bring back rows "
+                "that were deleted on purpose",
             )
             self._accept_gaps(held[1:] if held and held[0].strategy is Strategy.REPLACE else held)
         self._refuse_recomputing(finding.drifted if finding else (), loads, after)
@@ -234,7 +235,7 @@ class _Reload:
         rework.files_read = len(after.read)
         if newly_bad := sum(reread.newly_bad for reread in after.read.values()):
             rework.notes.append(f"{counted(newly_bad, 'row')} no longer valid, and left out under 'max_bad_rows'.")
-        if rework.records or rework.rows_going or rework.rows_coming or replay.open_gap or not replay.fit.same:
+        if rework.records or rework.rows_to_delete or rework.rows_to_insert or replay.open_gap or not replay.fit.same:
             checks = [finding.check] if finding else []
             # A warehouse may refuse to widen a column in place, so a whole reload does not ask it to.
             if replay.fit.conflicts or (replay.fit.widened and is_whole):
@@ -258,10 +259,10 @@ class _Reload:
         fields = {field.name.lower(): field for field in compared((*before.fields, *after.fields))}.values()
         if replay.columns is not None and before.can_give(fields):
             difference = replay.difference(before, after, list(fields))
-            rework.rows_going, rework.rows_coming = difference.only_first, difference.only_second
+            rework.rows_to_delete, rework.rows_to_insert = difference.only_first, difference.only_second
         else:
-            rework.rows_going = 0 if replay.columns is None else replay.count(before)
-            rework.rows_coming = replay.count(after)
+            rework.rows_to_delete = 0 if replay.columns is None else replay.count(before)
+            rework.rows_to_insert = replay.count(after)
 
     def _refuse_recomputing(self, drifted: Sequence[Delivery], loads: Sequence[Load], after: Side) -> None:
         """Refuse if rows would change for a reason that is not in the config. A new `anonymize_key` is in it."""
@@ -272,13 +273,13 @@ class _Reload:
             if delivery.id in after.read and (found := replay.recorded.drift_of(delivery).causes_outside_config):
                 causes += found
                 doubtful.append(delivery)
-        if doubtful and (self._rework.rows_going or self._rework.rows_coming):
+        if doubtful and (self._rework.rows_to_delete or self._rework.rows_to_insert):
             replay.consent.require(
                 ReplayCode.WOULD_RECOMPUTE,
                 f"The rows of {named(doubtful)} would be worked out again and could differ, because "
                 f"{' and '.join(dict.fromkeys(causes))}.",
-                in_order_to=f"discard {counted(self._rework.rows_going, 'row')} and put in "
-                f"{self._rework.rows_coming:,} as they come out today",
+                in_order_to=f"discard {counted(self._rework.rows_to_delete, 'row')} and put in "
+                f"{self._rework.rows_to_insert:,} as they come out today",
             )
 
     def _refuse_refilling(self, loads: Sequence[Load]) -> None:

@@ -20,10 +20,10 @@ from dropload.state.deliveries import Delivery
 class Exchange:
     """The difference between the replays with and without the target."""
 
-    going: Rows
-    coming: Rows
-    rows_going: dict[str, int]  # By delivery.
-    rows_coming: dict[str, int]
+    to_delete: Rows
+    to_insert: Rows
+    delete_counts: dict[str, int]  # By delivery.
+    insert_counts: dict[str, int]
     after: Side
 
 
@@ -42,10 +42,10 @@ class Restoring:
         end = position[target.id]
         last_loss = max((position[found.id] for found in replay.ordered[:end] if found.lost), default=-1)
         floor = max(last_loss, position[window.floor.id] if window.floor else -1)
-        oldest_restored = min(map(position.__getitem__, exchange.rows_coming), default=end)
+        oldest_restored = min(map(position.__getitem__, exchange.insert_counts), default=end)
         if replay.recorded.as_loaded(target).order_by:
             # The target may have met a table without the row that it would have lost to.
-            oldest_restored = min(oldest_restored, floor if exchange.rows_coming else end)
+            oldest_restored = min(oldest_restored, floor if exchange.insert_counts else end)
         may_have_displaced = not target.strategy.keeps_files_apart
         gaps = [
             delivery
@@ -53,7 +53,7 @@ class Restoring:
             if (delivery.gap and index > oldest_restored) or (delivery.gap > 0 and index > floor and may_have_displaced)
         ]
         deleted_since = 0
-        if window.revived and exchange.rows_coming:
+        if window.revived and exchange.insert_counts:
             # A whole file comes back, and may repeat any row that has been deleted since.
             gaps += [delivery for delivery in replay.ordered[end + 1 :] if delivery.gap < 0]
             deleted_since = max(0, -replay.open_gap)
@@ -72,8 +72,8 @@ class Restoring:
         replay.consent.require(
             ReplayCode.CHANGED_BY_OTHERS,
             " ".join(causes),
-            in_order_to=f"discard {counted(sum(exchange.rows_going.values()), 'row')} and restore "
-            f"{sum(exchange.rows_coming.values()):,} from the archive all the same",
+            in_order_to=f"discard {counted(sum(exchange.delete_counts.values()), 'row')} and restore "
+            f"{sum(exchange.insert_counts.values()):,} from the archive all the same",
         )
         replay.rework.settles_gap = bool(deleted_since)
         return gaps
@@ -88,7 +88,7 @@ class Restoring:
                 continue
             delivery, drift = load.delivery, replay.recorded.drift_of(load.delivery)
             own_causes = [*drift.causes, *_reader_changes(delivery, exchange.after.read[delivery.id])]
-            at_stake = exchange.rows_coming.get(delivery.id, 0)
+            at_stake = exchange.insert_counts.get(delivery.id, 0)
             if not at_stake and not drift.overwrites_same_rows:
                 at_stake = self._rows_that_may_matter(load, own, is_revived=load in window.revived)
             if own_causes and at_stake:

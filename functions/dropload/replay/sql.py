@@ -70,7 +70,7 @@ class Rows:
         """Say whether its values go into such columns unchanged."""
         widening = ColumnType.INTEGER, ColumnType.NUMERIC
         pairs = ((self.type_of(field.name), field.type) for field in fields)
-        return all(ours in (None, theirs) or (ours, theirs) == widening for ours, theirs in pairs)
+        return all(old_type in (None, new_type) or (old_type, new_type) == widening for old_type, new_type in pairs)
 
     def value(self, field: Field, alias: str = OLD) -> str:
         """Return the field's value cast to its type, which is NULL where the table has no such column."""
@@ -198,17 +198,17 @@ def no_fractions(rows: Rows, fields: Sequence[Field]) -> list[Check]:
     ]
 
 
-def exchange(going: Rows, coming: Rows | None, fields: tuple[Field, ...]) -> Change:
+def exchange(to_delete: Rows, to_insert: Rows | None, fields: tuple[Field, ...]) -> Change:
     """Return the change that puts some rows of a side table in the place of some of a table's own."""
-    incoming = (coming or replace(going, scope=no_rows)).as_fields(fields)
-    change = swap(fields, going.table, select(incoming), going.scope(OLD))
-    return change if coming else replace(change, writes=change.writes[:1])
+    incoming = (to_insert or replace(to_delete, scope=no_rows)).as_fields(fields)
+    change = swap(fields, to_delete.table, select(incoming), to_delete.scope(OLD))
+    return change if to_insert else replace(change, writes=change.writes[:1])
 
 
-def exchange_in_parts(change: Change, going: Sequence[Rows], coming: Sequence[Rows]) -> Change:
+def exchange_in_parts(change: Change, to_delete: Sequence[Rows], to_insert: Sequence[Rows]) -> Change:
     """Return the same exchange, with one statement for each part of the rows that go and of those that come."""
-    deletes = [f"DELETE {part.source()}" for part in going]
-    inserts = [insert(going[0].table, change.fields, part.as_fields(change.fields)) for part in coming]
+    deletes = [f"DELETE {part.source()}" for part in to_delete]
+    inserts = [insert(to_delete[0].table, change.fields, part.as_fields(change.fields)) for part in to_insert]
     return replace(change, writes=(*deletes, *inserts))
 
 

@@ -61,8 +61,8 @@ class Rework:
     is_whole: bool = False  # Every row is made again.
     settles_gap: bool = False
     files_read: int = 0
-    rows_going: int = 0
-    rows_coming: int = 0
+    rows_to_delete: int = 0
+    rows_to_insert: int = 0
     notes: list[str] = field(default_factory=list)
     estimated_bytes: int | None = None  # What the warehouse bills for it, if this is a dry run.
 
@@ -187,19 +187,19 @@ class TableReplay:
             return Comparison(added=self.declared.target.fields)
         return compare(self.declared.target.fields, self.columns)
 
-    def plan_as_declared(self, going: Rows, coming: Rows | None, checks: Sequence[Check]) -> Plan:
+    def plan_as_declared(self, to_delete: Rows, to_insert: Rows | None, checks: Sequence[Check]) -> Plan:
         """Plan an exchange of rows that also gives the table today's columns, and keeps its figures in step."""
-        change = self._exchange(going, coming, self.declared.target.fields, checks)
+        change = self._exchange(to_delete, to_insert, self.declared.target.fields, checks)
         return self.context.planner(self.context.config, self.writers[0], self.table, change)
 
-    def plan_as_it_stands(self, going: Rows, coming: Rows | None, checks: Sequence[Check]) -> Plan:
+    def plan_as_it_stands(self, to_delete: Rows, to_insert: Rows | None, checks: Sequence[Check]) -> Plan:
         """Plan an exchange of rows that leaves the table's columns alone, whatever the config has become."""
         if self.writers and self.fit.same:
-            plan = self.plan_as_declared(going, coming, checks)
+            plan = self.plan_as_declared(to_delete, to_insert, checks)
             return structs.replace(plan, target=structs.replace(plan.target, partition_if_new=True))
         # This plan feeds no figures. They see that the table has changed, and are recomputed.
         target = TableSpec(table=self.table, fields=self.real.fields, owner=self._owner_name)
-        change = self._exchange(going, coming, target.fields, checks)
+        change = self._exchange(to_delete, to_insert, target.fields, checks)
         return change.applied_to(Plan(target=target, staged=(), private=self.sides.is_private))
 
     def replacement(self, rows: Rows) -> Table:
@@ -211,33 +211,37 @@ class TableReplay:
         return self.table if self.is_dry_run else self.sides.replacement_for(target, rows)
 
     def with_estimate(self, rework: Rework) -> Rework:
-        """In a dry run, note the bytes that working it out has read, and that committing it would."""
+        """Note, in a dry run, the bytes that working out the rework has read and that committing it would."""
         if self.is_dry_run and self._bytes_at_start is not None:
             rework.estimated_bytes = (self.context.warehouse.bytes_processed(rework.plan) or 0) - self._bytes_at_start
         return rework
 
-    def _exchange(self, going: Rows, coming: Rows | None, fields: tuple[Field, ...], checks: Sequence[Check]) -> Change:
+    def _exchange(
+        self, to_delete: Rows, to_insert: Rows | None, fields: tuple[Field, ...], checks: Sequence[Check]
+    ) -> Change:
         """Return the exchange, in several statements if it changes more days than the warehouse allows in one."""
-        change = replace(sql.exchange(going, coming, fields), checks=tuple(checks))
+        change = replace(sql.exchange(to_delete, to_insert, fields), checks=tuple(checks))
         partitioning = self._partitioning
         if not partitioning:
             return change
-        days_coming = self._days_of(coming) if coming else []
-        if len(days_coming) > partitioning.most_days:
+        days_to_insert = self._days_of(to_insert) if to_insert else []
+        if len(days_to_insert) > partitioning.most_days:
             raise ProblemError(
                 Problem(
                     code=WarehouseCode.TOO_MANY_DAYS,
-                    cause=f"The rows fall on {len(days_coming):,} days of '{partitioning.column}', and the table can "
-                    f"hold {partitioning.most_days:,}.",
+                    cause=f"The rows fall on {len(days_to_insert):,} days of '{partitioning.column}', and the table "
+                    f"can hold {partitioning.most_days:,}.",
                     for_operator="Rename the table, set 'partition_by' to another column or to none, and reload.",
                 )
             )
         may_span_many_days = (self.row_count or 0) > partitioning.days_per_statement
-        parts_going = partitions.in_spans(going, self._days_of(going) if may_span_many_days else [], partitioning)
-        parts_coming = partitions.in_spans(coming, days_coming, partitioning) if coming else []
-        if len(parts_going) == 1 and len(parts_coming) <= 1:
+        parts_to_delete = partitions.in_spans(
+            to_delete, self._days_of(to_delete) if may_span_many_days else [], partitioning
+        )
+        parts_to_insert = partitions.in_spans(to_insert, days_to_insert, partitioning) if to_insert else []
+        if len(parts_to_delete) == 1 and len(parts_to_insert) <= 1:
             return change
-        return sql.exchange_in_parts(change, parts_going, parts_coming)
+        return sql.exchange_in_parts(change, parts_to_delete, parts_to_insert)
 
     def _days_of(self, rows: Rows) -> list[date]:
         query = self._partitioning and partitions.days_query(rows, self._partitioning)

@@ -26,7 +26,7 @@ from dropload.state.deliveries import Delivery
 
 
 def work_out_undo(replay: TableReplay, target: Delivery) -> Rework:
-    """Raises ProblemError to refuse."""
+    """Work out what undoing a delivery would do, or raise ProblemError to refuse it."""
     undo, rework = _Undo(replay, target), replay.rework
     # Advice to undo a file that does not load would lead in a circle.
     replay.archive.remedy_for_invalid = lambda _: "Put back the file and the settings that it was loaded with."
@@ -58,7 +58,7 @@ class _Undo:
             self._replay_window(windows)
 
     def prove_unknown_settings(self, deliveries: Sequence[Delivery]) -> None:
-        """Where settings were not recorded, today's may stand in for them only if they give the very same table."""
+        """Check that today's settings give the very same table, before they stand in for unrecorded ones."""
         replay = self._replay
         if self._is_proved or all(delivery.basis.settings for delivery in deliveries):
             return
@@ -93,18 +93,18 @@ class _Undo:
         restoring = Restoring(replay, target, window, exchange)
         self.accepted_gaps = restoring.refuse_across_gaps(windows.position)
         restoring.refuse_recomputing(own)
-        self._rework.rows_coming = sum(exchange.rows_coming.values())
+        self._rework.rows_to_insert = sum(exchange.insert_counts.values())
         removal = self._rows_to_remove(own, windows, exchange)
         for load in window.revived:
             restated = replay.restated(load, exchange.after.read[load.delivery.id])
             self._rework.records.append(restated.changed(tagged=replay.is_tagged(restated)))
-        self._plan(removal, exchange.coming if exchange.rows_coming else None)
+        self._plan(removal, exchange.to_insert if exchange.insert_counts else None)
 
     def _rows_to_remove(self, own: Load | None, windows: Windows, exchange: Exchange) -> Removal:
         """Find the target's rows in the table. Refuse unless they are all there, as it left them."""
         replay, target = self._replay, self._target
         is_whole_file = target.strategy not in OVERWRITING and not windows.later_overwriting
-        expected = target.rows if is_whole_file and not replay.rows_expire else sum(exchange.rows_going.values())
+        expected = target.rows if is_whole_file and not replay.rows_expire else sum(exchange.delete_counts.values())
         found = self._find(exchange) if own else Removal.of(replay, replay.real)
         if found.count == expected and not found.changed:
             return found
@@ -124,7 +124,7 @@ class _Undo:
         if windows.target_fills_table:
             removal = Removal.of(replay, replay.real)
         elif own and target.strategy in OVERWRITING and windows.later == windows.later_overwriting:
-            removal = Removal.of(replay, replay.real.within(sql.overwritten_by(exchange.going, own.integration)))
+            removal = Removal.of(replay, replay.real.within(sql.overwritten_by(exchange.to_delete, own.integration)))
         self._accept_mismatch(found.count - found.changed, expected, removal)
         return removal
 
@@ -167,33 +167,35 @@ class _Undo:
 
         before = replayed([*window.in_effect, *filter(None, [own])])
         after = replayed([*window.in_effect, *window.revived])
-        going, coming = before.rows, after.rows
+        to_delete, to_insert = before.rows, after.rows
         if window.in_effect:
             fields = [*replay.stable_fields(replay.real.fields, (load.delivery for load in window.in_effect)), TAG]
-            going = sides.copy(before.rows.within(sql.outside(sql.equal_to_any(before.rows, after.rows, fields))))
-            coming = sides.copy(after.rows.within(sql.outside(sql.equal_to_any(after.rows, before.rows, fields))))
-        return Exchange(going, coming, replay.rows_by_delivery(going), replay.rows_by_delivery(coming), after)
+            to_delete = sides.copy(before.rows.within(sql.outside(sql.equal_to_any(before.rows, after.rows, fields))))
+            to_insert = sides.copy(after.rows.within(sql.outside(sql.equal_to_any(after.rows, before.rows, fields))))
+        return Exchange(
+            to_delete, to_insert, replay.rows_by_delivery(to_delete), replay.rows_by_delivery(to_insert), after
+        )
 
     def _find(self, exchange: Exchange) -> Removal:
         replay, target = self._replay, self._target
-        givers = [target, *(found for found in replay.ordered if found.id in exchange.rows_going)]
+        givers = [target, *(found for found in replay.ordered if found.id in exchange.delete_counts)]
         fields = replay.stable_fields(replay.real.fields, givers)
-        is_only_giver = exchange.rows_going.keys() <= {target.id}
+        is_only_giver = exchange.delete_counts.keys() <= {target.id}
         if is_only_giver and replay.is_tagged(target):
             removal = find_by_lineage(replay, target)
-            if not exchange.rows_coming:
+            if not exchange.insert_counts:
                 return removal
             # A row that was edited by hand, perhaps to erase someone, must not give way to an older one unasked.
-            difference = replay.difference(removal.rows, exchange.going, fields)
+            difference = replay.difference(removal.rows, exchange.to_delete, fields)
             return replace(removal, changed=difference.only_first, check=difference.unchanged)
         real = replay.real
         if is_only_giver and real.type_of(DELIVERY):
             real = real.within(sql.of_no_other_delivery(target.id))
-        return find_by_value(replay, target, real, exchange.going, fields)
+        return find_by_value(replay, target, real, exchange.to_delete, fields)
 
     def _accept_mismatch(self, intact: int, expected: int, removal: Removal) -> None:
-        replay, rows_coming = self._replay, self._rework.rows_coming
-        restoring = f" and restore {rows_coming:,} that they had displaced" if rows_coming else ""
+        replay, rows_to_insert = self._replay, self._rework.rows_to_insert
+        restoring = f" and restore {rows_to_insert:,} that they had displaced" if rows_to_insert else ""
         replay.consent.require(
             ReplayCode.CHANGED_BY_OTHERS,
             f"{replay.table.name} has {counted(intact, 'row')} of {self._target.label}, and {expected:,} were loaded "
@@ -203,15 +205,15 @@ class _Undo:
         # The gap is settled only if these rows explain all of it.
         self._rework.settles_gap |= replay.open_gap == removal.count - expected
 
-    def _plan(self, removal: Removal, coming: Rows | None) -> None:
+    def _plan(self, removal: Removal, to_insert: Rows | None) -> None:
         replay = self._replay
         if removal.spare:
-            if coming:
+            if to_insert:
                 fields = removal.spare.fields
-                replay.sides.write(removal.spare, sql.insert(removal.spare.table, fields, coming.as_fields(fields)))
-            coming = removal.spare
-        self._rework.rows_going = removal.count
-        self._rework.plan = replay.plan_as_it_stands(removal.rows, coming, [removal.check])
+                replay.sides.write(removal.spare, sql.insert(removal.spare.table, fields, to_insert.as_fields(fields)))
+            to_insert = removal.spare
+        self._rework.rows_to_delete = removal.count
+        self._rework.plan = replay.plan_as_it_stands(removal.rows, to_insert, [removal.check])
 
 
 def _merged(records: Sequence[Delivery], accepted_gaps: Sequence[Delivery]) -> list[Delivery]:
