@@ -50,7 +50,7 @@ class Reread:
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _FileToRead:
     """One file of a delivery, and how it is to be read."""
 
     context: Context
@@ -134,7 +134,7 @@ class Archive:
             varied = _for_delivered(integration, delivery, file)
             companion = read_archived_companion(context.bucket, varied, file.companion)
             origin = Origin(file.name, first, first + index, delivery.id, delivery.loaded, delivery.day, companion)
-            reading = _Reading(context, delivery, file, origin, varied, plan)
+            reading = _FileToRead(context, delivery, file, origin, varied, plan)
             if index in altered:
                 self._consent.require(
                     ReplayCode.FILE_ALTERED,
@@ -177,7 +177,7 @@ class Archive:
         return self._consent.covers(ReplayCode.FILE_ALTERED) and (not part.ok or part.rows < file.rows_read)
 
     def _stage_without_set_aside(
-        self, reading: _Reading, observer: Observer
+        self, reading: _FileToRead, observer: Observer
     ) -> tuple[StagedPart, RowPicker, str | None]:
         """Stage the file. Also return the hash of the settings under which its set-aside rows can be found again."""
         file, allowance = reading.file, reading.integration.layout.max_bad_rows
@@ -199,12 +199,12 @@ class Archive:
             )
         return part, picker, settings
 
-    def _readmits(self, reading: _Reading) -> bool:
+    def _readmits(self, reading: _FileToRead) -> bool:
         """Say whether set-aside rows may load now. Under the settings that they were loaded with, they stay out."""
         delivery = reading.delivery
         return delivery.id in self.readmitted and settings_hash(reading.integration) != delivery.basis.settings
 
-    def _find_set_aside(self, reading: _Reading) -> tuple[set[Position], set[int], str]:
+    def _find_set_aside(self, reading: _FileToRead) -> tuple[set[Position], set[int], str]:
         """Return the positions of the set-aside rows, the lines of any that are known no better, and the settings."""
         file, settings = reading.file, _set_aside_under(reading.delivery, reading.file)
         earlier = self._recorded.under(reading.delivery, settings) if settings else reading.integration
@@ -228,7 +228,7 @@ class Archive:
             )
         return picker.bad, set(), settings or settings_hash(reading.integration)
 
-    def _stage(self, reading: _Reading, observer: Observer, picker: RowPicker, max_bad_rows: int) -> StagedPart:
+    def _stage(self, reading: _FileToRead, observer: Observer, picker: RowPicker, max_bad_rows: int) -> StagedPart:
         stored = self._stored(reading.file)
         lenient = replace(reading.integration, layout=replace(reading.integration.layout, max_bad_rows=max_bad_rows))
         try:
@@ -246,7 +246,7 @@ class Archive:
         except VersionNotFound:
             raise Outage(f"{stored.name} changed while it was being read.") from None
 
-    def _refuse_if_invalid(self, reading: _Reading, part: StagedPart, picker: RowPicker) -> None:
+    def _refuse_if_invalid(self, reading: _FileToRead, part: StagedPart, picker: RowPicker) -> None:
         if part.ok and picker.newly_bad <= reading.integration.layout.max_bad_rows:
             return
         problems, set_aside = read_findings(self._context.bucket, part).problems, self._lines_set_aside(reading.file)

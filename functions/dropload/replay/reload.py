@@ -22,7 +22,7 @@ from dropload.replay.refusals import named, refusal
 from dropload.replay.side_tables import Load, Side
 from dropload.replay.sql import Rows
 from dropload.replay.table import Rework, TableReplay, compared, oldest_in_effect_first
-from dropload.replay.verify import Finding, verify
+from dropload.replay.verify import Verification, verify
 from dropload.shaping.plan import output_fields
 from dropload.state.deliveries import Delivery, Loss
 
@@ -243,7 +243,7 @@ class _Reload:
             else:
                 rework.plan = replay.plan_as_declared(real, after.rows if loads else None, checks)
 
-    def _verify(self, real: Rows, held: Sequence[Delivery]) -> Finding:
+    def _verify(self, real: Rows, held: Sequence[Delivery]) -> Verification:
         replay = self._replay
         gone = {delivery.id for delivery in replay.archive.missing(held)}
         missing = [delivery for delivery in held if delivery.id in gone and not replay.is_tagged(delivery)]

@@ -12,7 +12,7 @@ from dropload.replay.refusals import named
 from dropload.replay.side_tables import Load, Side
 from dropload.replay.sql import Rows
 from dropload.replay.table import TableReplay
-from dropload.replay.window import Window
+from dropload.replay.window import ReplayWindow
 from dropload.state.deliveries import Delivery
 
 
@@ -30,7 +30,7 @@ class Exchange:
 class Restoring:
     """The checks on one undo's restored rows. Each raises ProblemError unless its refusal was accepted."""
 
-    def __init__(self, replay: TableReplay, target: Delivery, window: Window, exchange: Exchange) -> None:
+    def __init__(self, replay: TableReplay, target: Delivery, window: ReplayWindow, exchange: Exchange) -> None:
         self._replay, self._target, self._window, self._exchange = replay, target, window, exchange
 
     def refuse_across_gaps(self, position: dict[str, int]) -> list[Delivery]:

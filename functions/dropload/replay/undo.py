@@ -20,7 +20,7 @@ from dropload.replay.side_tables import Load, Side
 from dropload.replay.sql import Rows
 from dropload.replay.table import Rework, TableReplay, oldest_in_effect_first
 from dropload.replay.verify import verify
-from dropload.replay.window import Window, Windows
+from dropload.replay.window import ReplayWindow, Windows
 from dropload.shaping.fields import TAG
 from dropload.state.deliveries import Delivery
 
@@ -159,7 +159,7 @@ class _Undo:
                 return Load(target, drift.integration)
         return Load(target, drift.file_values_only)
 
-    def _exchange(self, own: Load | None, window: Window, position: dict[str, int]) -> Exchange:
+    def _exchange(self, own: Load | None, window: ReplayWindow, position: dict[str, int]) -> Exchange:
         replay, sides = self._replay, self._replay.sides
 
         def replayed(loads: Sequence[Load]) -> Side:

@@ -18,7 +18,7 @@ from dropload.state.deliveries import Delivery
 
 
 @dataclass(frozen=True)
-class Finding:
+class Verification:
     """What a comparison of some of a table's rows with their files has shown."""
 
     check: Check  # Refuses a commit if the rows have changed since.
@@ -27,7 +27,7 @@ class Finding:
     drifted: Sequence[Delivery] = ()  # Those that give other values today, with no one having changed the table.
 
 
-def verify(replay: TableReplay, real: Rows, loads: Sequence[Load], missing: Sequence[Delivery]) -> Finding:
+def verify(replay: TableReplay, real: Rows, loads: Sequence[Load], missing: Sequence[Delivery]) -> Verification:
     """Compare the rows with a replay of `loads`. They may also hold those of `missing`, whose files have gone."""
     deliveries = [load.delivery for load in loads if not load.from_table]
     drifting = [delivery for delivery in deliveries if replay.recorded.drift_of(delivery).causes]
@@ -36,23 +36,25 @@ def verify(replay: TableReplay, real: Rows, loads: Sequence[Load], missing: Sequ
         return _by_count_alone(replay, real, drifting)
     difference = replay.difference(real, side.rows, compared(real.fields))
     if not difference:
-        return Finding(difference.unchanged, same_rows=side.rows)
+        return Verification(difference.unchanged, same_rows=side.rows)
     altered = [delivery for delivery in deliveries if side.read[delivery.id].was_altered]
     stable = replay.stable_fields(real.fields, drifting)
     unexplained = replay.difference(real, side.rows, stable)
     if not unexplained:
-        return Finding(difference.unchanged, drifted=drifting)
+        return Verification(difference.unchanged, drifted=drifting)
     if (missing or altered) and _is_explained_by_archive(replay, real, side, loads, missing, altered):
         is_all_explained = (difference.only_first, difference.only_second) == (
             unexplained.only_first,
             unexplained.only_second,
         )
-        return Finding(difference.unchanged, drifted=() if is_all_explained else drifting)
+        return Verification(difference.unchanged, drifted=() if is_all_explained else drifting)
     drifts = [replay.recorded.drift_of(delivery) for delivery in drifting]
     picks_other_rows = any(not drift.overwrites_same_rows for drift in drifts)
     if picks_other_rows and not replay.open_gap and not any(delivery.gap for delivery in deliveries[1:]):
-        return Finding(difference.unchanged, drifted=drifting)
-    return Finding(difference.unchanged, changed_by_others=_evidence(real, unexplained, deliveries), drifted=drifting)
+        return Verification(difference.unchanged, drifted=drifting)
+    return Verification(
+        difference.unchanged, changed_by_others=_evidence(real, unexplained, deliveries), drifted=drifting
+    )
 
 
 def _replayed(replay: TableReplay, loads: Sequence[Load]) -> Side | None:
@@ -65,13 +67,13 @@ def _replayed(replay: TableReplay, loads: Sequence[Load]) -> Side | None:
         return None
 
 
-def _by_count_alone(replay: TableReplay, real: Rows, drifting: Sequence[Delivery]) -> Finding:
+def _by_count_alone(replay: TableReplay, real: Rows, drifting: Sequence[Delivery]) -> Verification:
     rows = replay.count(real)
     evidence = (
         f"The {counted(rows, 'row')} of {real.table.name} cannot be compared with their files, which no longer load "
         "as they did, so any change that someone else has made to them would go unnoticed."
     )
-    return Finding(sql.still_answers(real.count, {"n": rows}), changed_by_others=evidence, drifted=drifting)
+    return Verification(sql.still_answers(real.count, {"n": rows}), changed_by_others=evidence, drifted=drifting)
 
 
 def _is_explained_by_archive(

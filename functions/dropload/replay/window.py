@@ -20,7 +20,7 @@ from dropload.state.deliveries import Delivery
 
 
 @dataclass(frozen=True)
-class Window:
+class ReplayWindow:
     """The deliveries to replay with the target and without it. The undo is the difference of the two."""
 
     in_effect: list[Load]  # Those besides the target that are in effect both before and after the undo.
@@ -53,16 +53,16 @@ class Windows:
         upserts = (found for found in (self._target, *self.later_overwriting) if found.strategy is Strategy.UPSERT)
         return any(self._replay.recorded.as_loaded(found).order_by for found in upserts if not found.pulled)
 
-    def choose(self, target_rows: Load) -> Window:
+    def choose(self, target_rows: Load) -> ReplayWindow:
         revived = [Load(delivery, self._settings_to_revive(delivery)) for delivery in self._present(self.revived)]
         if self.has_order_by:
             # Any delivery may hold the next greatest value.
-            return Window(self._loads_of(self._others), revived, self._last_replacement)
+            return ReplayWindow(self._loads_of(self._others), revived, self._last_replacement)
         later = self._loads_of(self.later_overwriting)
         if self._target.strategy in OVERWRITING:
             earlier, floor = self._earlier_holding_keys(target_rows)
-            return Window([*earlier, *later], revived, floor)
-        return Window(later, revived, self._last_replacement)
+            return ReplayWindow([*earlier, *later], revived, floor)
+        return ReplayWindow(later, revived, self._last_replacement)
 
     def _earlier_holding_keys(self, target: Load) -> tuple[list[Load], Delivery | None]:
         """Walk back in growing steps, until each of the target's keys or days is in a file that overwrote it too."""
