@@ -15,7 +15,10 @@ _SORTED_JSON = msgspec.json.Encoder(order="sorted")
 
 
 def anonymized(values: pa.Array, kind: ColumnType, key: bytes) -> pa.Array:
-    """Hex HMAC-SHA256 (RFC 2104). Hashing the padded key once is twice as fast as `hmac` for each value."""
+    """Return each value's HMAC-SHA256 (RFC 2104) in hex.
+
+    Hashing the padded key once is twice as fast as calling `hmac` for each value.
+    """
     block = (hashlib.sha256(key).digest() if len(key) > _SHA256_BLOCK else key).ljust(_SHA256_BLOCK, b"\0")
     keyed_inner, keyed_outer = (hashlib.sha256(bytes(byte ^ pad for byte in block)) for pad in (0x36, 0x5C))
     if kind is ColumnType.STRING_ARRAY:
@@ -39,7 +42,7 @@ def _canonical(values: pa.Array, kind: ColumnType) -> list[bytes]:
 
 
 def _number(value: float | Decimal) -> str:
-    """The same text for the same number, be it INTEGER, FLOAT or NUMERIC."""
+    """Write a number as the same text whether it is an INTEGER, a FLOAT or a NUMERIC."""
     text = f"{Decimal(str(value)):f}" if value else "0"
     return text.rstrip("0").rstrip(".") if "." in text else text
 

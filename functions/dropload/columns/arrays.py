@@ -33,7 +33,7 @@ def arrow_type(kind: ColumnType) -> pa.DataType:
 
 
 def text_bytes(texts: pa.Array) -> tuple[Bytes, Integers]:
-    """All the texts end to end, and the offsets at which each starts and the last ends."""
+    """Return all the texts end to end, and the offsets at which each starts and the last ends."""
     _, offset_buffer, data = texts.buffers()
     offsets = np.frombuffer(offset_buffer, np.int32, len(texts) + 1, texts.offset * 4)
     first, last = int(offsets[0]), int(offsets[-1])
@@ -41,19 +41,19 @@ def text_bytes(texts: pa.Array) -> tuple[Bytes, Integers]:
 
 
 def texts_of(data: Bytes, offsets: Integers) -> pa.Array:
-    """The reverse of `text_bytes`."""
+    """Build an array of texts from what `text_bytes` returns."""
     return pa.Array.from_buffers(pa.string(), len(offsets) - 1, [None, pa.py_buffer(offsets), pa.py_buffer(data)])
 
 
 def slices(data: Bytes, starts: Integers, ends: Integers) -> pa.Array:
-    """Stretches of the bytes, in order and apart from each other, as a binary array."""
+    """Return stretches of the bytes as a binary array. They must be in order and must not overlap."""
     bounds = np.full(2 * len(starts) + 1, len(data), np.int32)
     bounds[:-1:2], bounds[1::2] = starts, ends
     return pc.take(texts_of(data, bounds).view(pa.binary()), np.arange(0, 2 * len(starts), 2), boundscheck=False)
 
 
 def numbers_of(array: pa.Array, dtype: type[np.number[Any]]) -> NDArray[Any]:
-    """The values of a fixed-width array; those under a NULL are arbitrary."""
+    """Return the values of a fixed-width array. Those under a NULL are arbitrary."""
     return np.frombuffer(array.buffers()[1], dtype)[array.offset : array.offset + len(array)]
 
 
@@ -62,7 +62,7 @@ def present(array: pa.Array) -> Mask:
 
 
 def mask_of(booleans: pa.Array) -> Mask:
-    """NULL counts as false."""
+    """Turn Arrow's booleans into a mask, in which NULL is false."""
     return _bits(booleans, 1) & _bits(booleans, 0) if booleans.null_count else _bits(booleans, 1)
 
 
@@ -75,7 +75,7 @@ def array_of(values: NDArray[Any], kind: pa.DataType, valid: Mask) -> pa.Array:
 
 
 def only(array: pa.Array, kept: Mask) -> pa.Array:
-    """The array with NULL in every other row."""
+    """Return the array with NULL in every row that is not `kept`."""
     if kept.all():
         return array
     if array.offset or pa.types.is_nested(array.type):

@@ -66,8 +66,8 @@ class Flags:
         """Merge in any order. The lowest place stays first."""
         seen = {**self.seen, **other.seen}
         for sign in self.seen.keys() & other.seen.keys():
-            ours, theirs = self.seen[sign], other.seen[sign]
-            seen[sign] = min(ours, theirs)._replace(times=ours.times + theirs.times)
+            seen_here, seen_in_other = self.seen[sign], other.seen[sign]
+            seen[sign] = min(seen_here, seen_in_other)._replace(times=seen_here.times + seen_in_other.times)
         return Flags(seen)
 
 

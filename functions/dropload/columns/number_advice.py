@@ -29,15 +29,16 @@ def advise_number(text: str, code: ValueCode, style: Style) -> Advice:
     if code is ValueCode.AMBIGUOUS_NUMBER:
         return Advice(two_readings(text), "could have a decimal mark or a thousands mark")
     if code is ValueCode.WRONG_DECIMAL_MARK and style.decimal:
-        ours, theirs = _MARK_NAMES[style.decimal], OTHER_MARK[style.decimal]
+        declared, opposite = _MARK_NAMES[style.decimal], OTHER_MARK[style.decimal]
         return Advice(
             Message(
-                f"Numbers here take a decimal {ours}, and this one is written for a decimal {_MARK_NAMES[theirs]}.",
+                f"Numbers here take a decimal {declared}, "
+                f"and this one is written for a decimal {_MARK_NAMES[opposite]}.",
                 "Rewrite it.",
-                f"Or have {setting('decimal', theirs)}.",
-                setting_edit("decimal", theirs),
+                f"Or have {setting('decimal', opposite)}.",
+                setting_edit("decimal", opposite),
             ),
-            f"are not written with a decimal {ours}",
+            f"are not written with a decimal {declared}",
         )
     if style.whole and _is_number(text, style):
         return Advice(

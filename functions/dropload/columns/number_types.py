@@ -116,7 +116,7 @@ class FloatParser(NumberParser):
         return whole_digits + places <= _DIGITS_IN_A_FLOAT
 
     def scaled(self, digits: Integers, divisors: Integers, rows: Mask) -> pa.Array:
-        """Both numbers are exact as floats, so their quotient is the nearest float."""
+        """Divide digits by powers of ten. Both are exact as floats, so the quotient is the nearest float."""
         return array_of(digits / divisors, self.arrow_type, rows)
 
     def cast(self, plain: pa.Array) -> Parsed:
@@ -182,7 +182,10 @@ class NumericParser(NumberParser):
 
 
 def decimals(plain: pa.Array, whole_digits: int, places: int, too_fine: ValueCode) -> Parsed:
-    """Digits are counted first, because Arrow's cast wraps around when there are too many."""
+    """Cast plain numbers to decimals.
+
+    Digits are counted first, because Arrow's cast wraps around when there are too many.
+    """
     scientific = has_exponent(plain)
     if scientific.any():
         written_out = [_written_out(text) for text in rows_of(plain, scientific).to_pylist()]

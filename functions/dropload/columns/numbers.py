@@ -80,9 +80,9 @@ class NumberParser(Parser):
 
     def parse(self, texts: pa.Array) -> Parsed:
         shapes = _Shapes(texts, self._style)
-        faults = shapes.each([FAULT[form.fault] if form.fault else 0 for form in shapes.forms], np.uint8)
+        faults = shapes.by_row([FAULT[form.fault] if form.fault else 0 for form in shapes.forms], np.uint8)
         parsed = Parsed(pa.nulls(len(texts), self.arrow_type), faults)
-        commas = shapes.each([form.decimal_comma for form in shapes.forms], np.bool_)
+        commas = shapes.by_row([form.decimal_comma for form in shapes.forms], np.bool_)
         for mark, rows in ((".", (faults == 0) & ~commas), (",", commas)):
             if rows.any():
                 parsed = parsed.filled(rows, self.cast(shapes.plain(rows, mark)))
@@ -92,7 +92,7 @@ class NumberParser(Parser):
         return self.advice.get(code) or advise_number(text, code, self._style)
 
     def _read_simple(self, texts: pa.Array, mark: str) -> Parsed:
-        """Reads `-?digits(mark digits)?`, with one mark for the whole block."""
+        """Read numbers of the form `-?digits(mark digits)?`, with one mark for the whole block."""
         data, offsets = text_bytes(texts)
         most_before, most_after = self.plain_digits
         starts, before = offsets[:-1], np.diff(offsets)
@@ -126,18 +126,18 @@ class NumberParser(Parser):
         return Parsed.clean(self.cast_simple(only(plain, simple), before, after), Flags.of(texts, signs))
 
     def _read_short(self, shapes: "_Shapes") -> pa.Array:
-        """Reads numbers of few digits in any form, as all their digits over a power of ten."""
+        """Read numbers of few digits in any form, as all their digits over a power of ten."""
         divisors = [
             (-1 if form.negative else 1) * 10**form.places
             if not form.fault and not form.scientific and self.is_short(digits - form.places, form.places)
             else 0
             for form, digits in zip(shapes.forms, shapes.digit_counts, strict=True)
         ]
-        rows = shapes.each([divisor != 0 for divisor in divisors], np.bool_) & present(shapes.texts)
+        rows = shapes.by_row([divisor != 0 for divisor in divisors], np.bool_) & present(shapes.texts)
         if not rows.any():
             return pa.nulls(len(rows), self.arrow_type)
         digits = numbers_of(only(shapes.digits(), rows).cast(pa.int64()), np.int64)
-        return self.scaled(digits, shapes.each([divisor or 1 for divisor in divisors], np.int64), rows)
+        return self.scaled(digits, shapes.by_row([divisor or 1 for divisor in divisors], np.int64), rows)
 
 
 class _Shapes:
@@ -157,26 +157,26 @@ class _Shapes:
             self.forms += read(shape.decode(errors="replace"), style)
         self.digit_counts = [shape.count(b"1") for shape in shapes for _ in range(2)]
 
-    def each(self, by_form: list[Any], dtype: type[np.generic]) -> NDArray[Any]:
+    def by_row(self, by_form: list[Any], dtype: type[np.generic]) -> NDArray[Any]:
         """Return, for each row, its form's entry."""
         entries: NDArray[Any] = np.array(by_form, dtype).take(self._index)
         return entries
 
     def digits(self) -> pa.Array:
         offsets = np.zeros(len(self._index) + 1, np.int32)
-        np.cumsum(self.each(self.digit_counts, np.int32), out=offsets[1:])
+        np.cumsum(self.by_row(self.digit_counts, np.int32), out=offsets[1:])
         return texts_of(self._data.compress(_are_digits(self._data)), offsets)
 
     def plain(self, rows: Mask, mark: str) -> pa.Array:
         """Return the numbers in these rows, as `cast` takes them."""
-        starts = self._starts + self.each([form.start for form in self.forms], np.int32)
-        ends = self._starts + self.each([form.end for form in self.forms], np.int32)
+        starts = self._starts + self.by_row([form.start for form in self.forms], np.int32)
+        ends = self._starts + self.by_row([form.end for form in self.forms], np.int32)
         numbers = slices(self._data, starts[rows], ends[rows]).view(pa.string())
         held = text_bytes(numbers)[0].tobytes()
         for spacer in f"+{OTHER_MARK[mark]}{SPACERS}":
             if spacer.encode() in held:
                 numbers = pc.replace_substring(numbers, spacer, "")
-        negative = self.each([form.negative for form in self.forms], np.bool_)[rows]
+        negative = self.by_row([form.negative for form in self.forms], np.bool_)[rows]
         if negative.any():
             signed = pc.binary_replace_slice(rows_of(numbers, negative), 0, 0, "-")
             numbers = pc.replace_with_mask(numbers, booleans_of(negative), signed)
@@ -185,7 +185,9 @@ class _Shapes:
     def flags(self, written: pa.Array, rows: Mask) -> Flags:
         shown = [(form.shows, form.currency) for form in self.forms]
         signs = {sign for pair in shown for sign in pair if sign}
-        return Flags.of(written, {sign: rows & self.each([sign in pair for pair in shown], np.bool_) for sign in signs})
+        return Flags.of(
+            written, {sign: rows & self.by_row([sign in pair for pair in shown], np.bool_) for sign in signs}
+        )
 
 
 def shapes_of(texts: pa.Array) -> tuple[list[bytes], Integers]:

@@ -30,7 +30,10 @@ _BEYOND_THE_BASICS = re.compile(r"\(\?[^:]|\\[^dswDSW!-/:-@\[-`{-~]|[*+?}]\+|\)\
 
 
 def typed_value(written: Written, kind: ColumnType, timezone: ZoneInfo) -> Typed:
-    """A time that names no zone is local to `timezone`. Raises ConfigError."""
+    """Convert a rule's value to its column's type, or raise ConfigError.
+
+    A time that names no zone is local to `timezone`.
+    """
     with suppress(ValueError, ArithmeticError):
         if (value := _typed(written, kind, timezone)) is not None:
             return value
@@ -42,7 +45,10 @@ def shown(written: Written) -> str:
 
 
 def check_pattern(pattern: str) -> None:
-    """Asks Arrow's RE2 only about unusual patterns, so that an idle run need not import it."""
+    """Raise ConfigError if RE2 refuses the pattern.
+
+    Arrow is asked only about unusual patterns, so that an idle run need not import it.
+    """
     with suppress(re.error, OverflowError):
         if not _BEYOND_THE_BASICS.search(pattern) and re.compile(pattern):
             return

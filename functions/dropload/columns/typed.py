@@ -21,7 +21,10 @@ _JSON = msgspec.json.Encoder(decimal_format="number")
 
 
 def convert(array: pa.Array, kind: ColumnType, layout: Layout, parse: Callable[[pa.Array, bool], Parsed]) -> Parsed:
-    """What has no direct conversion goes through its text, which `parse` reads exactly or refuses."""
+    """Convert a typed array to a column's type.
+
+    What has no direct conversion goes through its text, which `parse` reads exactly or refuses.
+    """
     array = _unwrapped(array)
     given = array.type
     if types.is_floating(given) and kind is ColumnType.STRING:
@@ -45,7 +48,7 @@ def convert(array: pa.Array, kind: ColumnType, layout: Layout, parse: Callable[[
 
 
 def as_text(array: pa.Array) -> pa.Array:
-    """Any array as strings: ISO 8601 for dates and times, JSON for lists and records, NULL for what has no text."""
+    """Write any array as strings: ISO 8601 for times, JSON for lists and records, NULL for what has no text."""
     return _texts(_unwrapped(array))
 
 
@@ -128,7 +131,7 @@ def _text(scalar: pa.Scalar) -> str | None:
 
 
 def _finite(value: Any) -> Any:
-    """JSON has no NaN or infinity, and the encoder would write null for them."""
+    """Raise ValueError for a NaN or an infinity anywhere in the value, which the JSON encoder would write as null."""
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError(value)
     if isinstance(value, list | dict):

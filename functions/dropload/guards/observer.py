@@ -195,9 +195,9 @@ def _sampled_columns(config: Config, integration: Integration) -> list[list[str]
     own = {column.name.lower(): column.name for column in columns}
     sampled = [list(own.values())]
     for writer in writers:
-        theirs = {column.name.lower() for column in writer.layout.columns}
-        if theirs and theirs < own.keys() and writer.refuses_repeats:
-            sampled.append([name for lowered, name in own.items() if lowered in theirs])
+        writer_columns = {column.name.lower() for column in writer.layout.columns}
+        if writer_columns and writer_columns < own.keys() and writer.refuses_repeats:
+            sampled.append([name for lowered, name in own.items() if lowered in writer_columns])
     return sampled
 
 

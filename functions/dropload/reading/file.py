@@ -105,7 +105,7 @@ def _no_rejects(originals: Iterator[object], sink: IO[bytes]) -> None:
 
 
 def _without_plaintext(verdict: Verdict) -> Verdict:
-    """Reports and set-aside rows are archived and mailed unencrypted, so an encrypted file's show no values."""
+    """Remove an encrypted file's values from its report and set-aside rows, which are kept and mailed unencrypted."""
     if verdict.rejects:
         verdict.rejects.close()
         verdict.notes.append("The rows that were set aside are only in the encrypted file.")

@@ -68,8 +68,10 @@ class Report:
             kinds: list[Problem] = []
             places: list[Place] = []
             for owner in np.unique(owners[chosen]).tolist():
-                here = chosen[owners[chosen] == owner]
-                places += self._places(groups[owner], here - starts[owner], int(explained[here].sum()), checked, kinds)
+                owned = chosen[owners[chosen] == owner]
+                places += self._places(
+                    groups[owner], owned - starts[owner], int(explained[owned].sum()), checked, kinds
+                )
             kinds = [of_part(problem, part) for problem in kinds]
             places.sort(key=itemgetter(0))
             room = LISTED_PROBLEMS - len(self.problems)

@@ -69,7 +69,7 @@ class RawColumn:
 
 
 def top_of(stream: IO[bytes], name: str, layout: Layout) -> Sample:
-    """Only the layout's settings count, and the `at` of its columns."""
+    """Read the top of a file. Only the layout's settings count, and the `at` of its columns."""
     with closing(_contents(stream, name, layout)) as contents:
         content = next(contents)
         if content.format in ("parquet", "avro"):
@@ -171,7 +171,10 @@ def _json_block(find: FindRecords) -> list[RawColumn]:
 
 
 def _avro_blocks(source: Source) -> Iterator[list[RawColumn]]:
-    """Only text, and unions of several types, are looked at: the other fields have a type already."""
+    """Yield an Avro file's columns.
+
+    Only text and unions of several types are read, since the other fields have a type already.
+    """
     from dropload.reading.formats.avro.container import Avro
     from dropload.reading.formats.avro.file import cells_of
 
@@ -184,7 +187,7 @@ def _avro_blocks(source: Source) -> Iterator[list[RawColumn]]:
 
 
 def _parquet_blocks(file: IO[bytes]) -> Iterator[list[RawColumn]]:
-    """Only the columns of text are read: the others have a type already."""
+    """Yield a Parquet file's columns. Only those of text are read, since the others have a type already."""
     from dropload.reading.formats.parquet import Parquet
 
     parquet = Parquet(file)

@@ -31,12 +31,12 @@ def among(values: Bytes, wanted: bytes) -> Mask:
 
 
 def present(data: bytes, wanted: bytes) -> bytes:
-    """Those of the bytes that occur at all, which is far cheaper to learn than where they are."""
+    """Return those of the wanted bytes that occur at all, which is far cheaper to learn than where they are."""
     return bytes(byte for byte in wanted if byte in data)
 
 
 def line_end_mask(data: bytes) -> Mask:
-    """True at the last byte of each LF, CRLF or CR."""
+    """Return a mask that is true at the last byte of each LF, CRLF or CR."""
     buffer = view(data)
     ends: Mask = buffer == LF
     if CR in data:
@@ -51,7 +51,7 @@ def count_line_ends(data: bytes) -> int:
 
 
 def after_last_line(data: bytes) -> int:
-    """Where the last whole line ends, or 0. A final CR does not count: its LF may be still to come."""
+    """Return where the last whole line ends, or 0. A final CR does not count: its LF may be still to come."""
     feed = data.rfind(b"\n")
     return max(feed, data.rfind(b"\r", feed + 1, len(data) - 1)) + 1
 
@@ -80,7 +80,7 @@ def skip(buffer: Bytes, at: Indices, spaces: bytes, step: int) -> Indices:
 
 
 def ranges(starts: Indices, stops: Indices) -> Indices:
-    """Every index of every half-open range."""
+    """Return every index of every half-open range."""
     lengths = stops - starts
     shifts = starts - (np.cumsum(lengths) - lengths)
     indices: Indices = np.repeat(shifts, lengths) + np.arange(int(lengths.sum()))
@@ -88,7 +88,7 @@ def ranges(starts: Indices, stops: Indices) -> Indices:
 
 
 def escapes(buffer: Bytes, escape: int) -> Indices:
-    """The escape characters that act on the next byte: in a run of them, every second one."""
+    """Find the escape characters that act on the next byte: in a run of them, every second one."""
     at = np.flatnonzero(buffer[:-1] == escape)
     run_start = np.maximum.accumulate(np.where(np.diff(at, prepend=-2) != 1, at, 0))
     acting: Indices = at[(at - run_start) & 1 == 0]
@@ -96,7 +96,7 @@ def escapes(buffer: Bytes, escape: int) -> Indices:
 
 
 def bounds_for(pieces: int) -> NDArray[np.int32]:
-    """Room for each piece's start and end, in turn."""
+    """Make an array with room for each piece's start and end, in turn."""
     return np.zeros(2 * pieces + 1, np.int32)
 
 
@@ -117,7 +117,7 @@ class Pieces:
         return cls(data, bounds)
 
     def take(self, which: Indices | None = None) -> pa.BinaryArray:
-        """The chosen pieces, or all. Index -1 gives null."""
+        """Return the chosen pieces, or all. Index -1 gives null."""
         slots = self._slots[:-1] if which is None else self._slots.take(which)
         valid = None
         if len(slots) and slots.min() < 0:
@@ -137,7 +137,7 @@ class Pieces:
         self._pool = pa.concat_arrays([self._pool, values])
 
     def change(self, changed: Callable[[pa.BinaryArray], pa.BinaryArray]) -> None:
-        """Puts every piece through a function of whole arrays."""
+        """Put every piece through a function of whole arrays."""
         self._pool = changed(self._pool)
 
     def clear(self, which: Indices | Mask) -> None:

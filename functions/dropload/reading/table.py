@@ -33,10 +33,10 @@ class Cells:
 
     def only(self, kept: Mask) -> "Cells":
         """Return the cells in those of the block's rows, numbered among them."""
-        here = kept if self.rows is None else kept[self.rows]
-        numbers = self.numbers if isinstance(self.numbers, bool) else self.numbers[here]
+        kept_cells = kept if self.rows is None else kept[self.rows]
+        numbers = self.numbers if isinstance(self.numbers, bool) else self.numbers[kept_cells]
         rows = None if self.rows is None else _renumbered(self.rows, kept)
-        return Cells(self.values.filter(booleans_of(here)), numbers, self.typed, rows)
+        return Cells(self.values.filter(booleans_of(kept_cells)), numbers, self.typed, rows)
 
     def emptied(self, rows: Mask) -> "Cells":
         """Return the cells with NULL in those of the block's rows."""

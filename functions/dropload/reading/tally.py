@@ -118,7 +118,7 @@ class _Tally:
                 table_totals.add(checked)
                 if has_companion:
                     self._file_totals.add(checked)
-                flags = [ours.merge(new) if new else ours for ours, new in zip(flags, checked.flags, strict=True)]
+                flags = [so_far.merge(new) if new else so_far for so_far, new in zip(flags, checked.flags, strict=True)]
                 if not checked.block.broken.all():
                     absent = checked.block.absent if absent is None else absent & checked.block.absent
                 if self.has_seen_enough:

@@ -72,7 +72,7 @@ class Chunk:
         return self.first_line + count_line_ends(self.data[:position])
 
     def without_byte_order_marks(self, space: bytes = b" ") -> "Chunk":
-        """A file that was joined or added to has one where each part began. Spaces keep all else in its place."""
+        """Blank the byte-order mark with which each part of a joined file begins. Spaces keep all else in its place."""
         if codecs.BOM_UTF8[:1] not in self.data or codecs.BOM_UTF8 not in self.data:  # one byte is found far faster
             return self
         return replace(self, data=_MARKS_AT_LINE_START.sub(lambda marks: space * len(marks[0]), self.data))

@@ -25,7 +25,10 @@ class Alone(partial[Result]):
 
 
 def in_order(work: Callable[[Item], Result], items: Iterator[Item]) -> Generator[Result]:
-    """A refusal by `items` comes after the results before it. A lone item starts no thread."""
+    """Do the work on threads, and yield the results in order.
+
+    A refusal by `items` comes after the results before it. A lone item starts no thread.
+    """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     workers = min(cores, _MOST_WORKERS)
     pool = ThreadPoolExecutor(workers, "dropload-read")
@@ -64,7 +67,7 @@ def in_order(work: Callable[[Item], Result], items: Iterator[Item]) -> Generator
 
 @cache
 def _keep_freed_memory() -> None:
-    """Left alone, glibc returns each block's arrays to the system, only to fault them in again for the next."""
+    """Stop glibc from returning each block's arrays to the system, only to fault them in again for the next."""
     if platform.libc_ver()[0] == "glibc":
         for option, mib in _MALLOC_OPTIONS.items():
             ctypes.CDLL(None).mallopt(option, mib << 20)

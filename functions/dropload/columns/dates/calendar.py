@@ -31,7 +31,10 @@ class Local(NamedTuple):
 
 
 def resolve(parts: Parts, now: datetime) -> Local:
-    """`now` is in the integration's zone. Two-digit years fall within the 80 years before it and the 20 after."""
+    """Turn the parts that were read into local times.
+
+    `now` is in the integration's zone. Two-digit years fall within the 80 years before it and the 20 after.
+    """
     if parts.short_year is None:
         return _resolve(parts.numbers, parts.fits)
     letter = "y" if "y" in parts.numbers else "Y"
@@ -77,7 +80,7 @@ def _resolve(numbers: Numbers, fits: Mask) -> Local:
 
 
 def _hour(numbers: Numbers, exists: Mask, zeros: Integers) -> Integers:
-    """Also strikes from `exists` the rows whose hours disagree, such as 13:00 AM."""
+    """Return each row's hour, and remove from `exists` the rows whose hours disagree, such as 13:00 AM."""
     hours = [numbers["H"]] if "H" in numbers else []
     if "k" in numbers:
         hours.append(numbers["k"] % 24)
@@ -133,7 +136,7 @@ def _sunday(days: Integers) -> Integers:
 
 
 def _month(year: Integers, month: Integers | int) -> Integers:
-    """Counted from January of the year 0."""
+    """Count the months since January of the year 0."""
     return year * 12 + (month - 1)
 
 

@@ -39,7 +39,7 @@ def _check_syntax(pattern: str) -> None:
 
 
 def _check_letters(pattern: str) -> None:
-    """Mends one mistake at a time, since one can hide another, and reports them together."""
+    """Raise one ConfigError for all wrong letters. They are mended one at a time, since one can hide another."""
     mended = _SQL_WORD.sub(lambda word: _SQL.get(word[0], word[0]), pattern)
     reasons = ["there are words of SQL's date formats"] if mended != pattern else []
     while mistake := next(_mistakes(mended), None):
@@ -109,8 +109,8 @@ def _read_one_text_two_ways(*patterns: str) -> bool:
     if len(one) != len(other) or not all(map(_take_the_same_text, one, other)):
         return False
     return any(
-        isinstance(ours, Field) and isinstance(theirs, Field) and ours.letter == "d" != theirs.letter
-        for ours, theirs in zip(one, other, strict=True)
+        isinstance(token, Field) and isinstance(other_token, Field) and token.letter == "d" != other_token.letter
+        for token, other_token in zip(one, other, strict=True)
     )
 
 

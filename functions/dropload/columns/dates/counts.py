@@ -34,7 +34,7 @@ class _Counts(NamedTuple):
 
 
 def read_count(texts: pa.Array, name: str, kind: ColumnType, timezone: ZoneInfo) -> Parsed:
-    """NULL with no fault where the text is no such count."""
+    """Read times that are written as counts, giving NULL and no fault where the text is no such count."""
     counts = _scan(texts)
     if name == "excel_serial":
         return _read_serial(counts, kind, timezone)
@@ -81,7 +81,7 @@ def _scan(texts: pa.Array) -> _Counts:
 
 
 def _midnights(microseconds: Integers, rows: Mask, timezone: ZoneInfo) -> Parsed:
-    """Programs write a day as its midnight in UTC, or in their own zone."""
+    """Read instants as days. Programs write a day as its midnight in UTC, or in their own zone."""
     utc, local = (
         convert_times(array_of(microseconds, pa.timestamp("us", zone), rows), ColumnType.DATE, timezone)
         for zone in ("UTC", timezone.key)
@@ -90,7 +90,7 @@ def _midnights(microseconds: Integers, rows: Mask, timezone: ZoneInfo) -> Parsed
 
 
 def _read_serial(counts: _Counts, kind: ColumnType, timezone: ZoneInfo) -> Parsed:
-    """Local time, to the millisecond as spreadsheets show it."""
+    """Read spreadsheet serials as local times, to the millisecond as spreadsheets show them."""
     rows = counts.fits & (counts.whole >= 1) & (counts.whole != _MISSING_SERIAL)
     days = counts.whole.clip(0, _FAR_SERIAL) + (counts.whole < _MISSING_SERIAL) - _SERIAL_OF_1970
     milliseconds = days * DAY * 1000 + (counts.billionths * DAY + 10**6 // 2) // 10**6

@@ -35,7 +35,7 @@ class Cursor:
         self._at += len(expected)
 
     def optional(self, choices: bytes, rows: Mask) -> Mask:
-        """Passes one of the bytes in those rows that have one next, and says which did."""
+        """Consume one of the bytes in those rows that have one next, and return which rows did."""
         byte = self._peek(0)
         found: Mask = np.logical_or.reduce([byte == choice for choice in choices]) & rows
         if found.any():
@@ -44,7 +44,7 @@ class Cursor:
         return found
 
     def follows(self, choices: bytes) -> Mask:
-        """The rows whose last byte read is one of these."""
+        """Return the rows whose last byte read is one of these."""
         return np.isin(self._data.take(self._at - 1, mode="clip"), list(choices))
 
     def skip_blanks(self) -> None:
@@ -52,16 +52,16 @@ class Cursor:
             pass
 
     def digits(self, most: int, rows: Mask | None = None) -> tuple[Integers, Bytes]:
-        """The value of the next digits, nine at most, and how many there were."""
+        """Read the next digits, nine at most, and return their value and how many there were."""
         room = (self._end - self._at).astype(np.int16)
-        going = self.alive.copy() if rows is None else self.alive & rows
+        in_digits = self.alive.copy() if rows is None else self.alive & rows
         value, count = np.zeros(len(room), np.int32), np.zeros(len(room), np.uint8)
-        for ahead in range(most if going.any() else 0):
+        for ahead in range(most if in_digits.any() else 0):
             digit = self._peek(ahead) - np.uint8(ord("0"))
-            going &= (digit < 10) & (room > ahead)
-            if not going.any():
+            in_digits &= (digit < 10) & (room > ahead)
+            if not in_digits.any():
                 break
-            step = going.view(np.uint8)
+            step = in_digits.view(np.uint8)
             value *= step * np.uint8(9) + np.uint8(1)
             value += digit * step
             count += step
@@ -69,7 +69,7 @@ class Cursor:
         return value, count
 
     def word(self, words: tuple[str, ...]) -> Integers:
-        """The index of the next word, whole or cut to three letters, in any letter case."""
+        """Read the next word, whole or cut to three letters and in any letter case, and return its index."""
         by_stem, letters, lengths = _word_tables(words)
         stem = min(3, letters.shape[0])
         key = np.zeros(len(self._at), np.int16)
@@ -89,7 +89,7 @@ class Cursor:
         return index
 
     def before_a_digit(self, most: int) -> Integers:
-        """How many bytes, up to `most`, come before each row's next digit."""
+        """Count the bytes, up to `most`, that come before each row's next digit."""
         digits = np.append(np.flatnonzero(self._data - np.uint8(ord("0")) < 10), len(self._data))
         ahead: Integers = digits.take(np.searchsorted(digits, self._at), mode="clip") - self._at
         return ahead.clip(0, most)
@@ -97,7 +97,7 @@ class Cursor:
     def distinct(
         self, most: Integers | int, read: Callable[[bytes], tuple[T, int] | None]
     ) -> tuple[Integers, Sequence[T]]:
-        """Calls `read` once for each different text of up to `most` bytes ahead; it gives a meaning and a length.
+        """Call `read` once for each different text of up to `most` bytes ahead, to get its meaning and length.
 
         Returns the different meanings, and each living row's index into them.
         """

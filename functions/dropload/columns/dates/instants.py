@@ -46,7 +46,10 @@ def instants(
     zones: Sequence[WrittenZone | None] = (None,),
     zone_index: Integers | None = None,
 ) -> Instants:
-    """Of the given rows. A day with no time written starts when its clocks do, even if they skip midnight."""
+    """Turn the given rows' local times into instants.
+
+    A day with no time written starts when its clocks do, even if they skip midnight.
+    """
     offsets = np.array([zone.offset if zone else 0 for zone in zones], np.int64)
     seconds = local - (offsets[0] if zone_index is None else offsets.take(zone_index))
     skipped, repeated = np.zeros((2, len(local)), np.bool_)
@@ -71,7 +74,7 @@ def instants(
 
 
 def _offset_of_name(zone: WrittenZone, local: Integers) -> Integers:
-    """MSK was four hours ahead in 2012, and is three now."""
+    """Return the abbreviation's UTC offset at each time, since offsets change."""
     assert zone.home
     _, offset, saving = clocks_at(ZoneInfo(zone.home), local)
     if zone.daylight:
@@ -98,7 +101,10 @@ def clocks_at(zone: ZoneInfo, local_seconds: Integers) -> Clocks:
 
 
 def _stretches(starts: Integers, seconds: Integers) -> Integers:
-    """Searching is slow, so it is done once for each fortnight, and then for the rows of those that hold a change."""
+    """Return the index of the stretch between clock changes that each time falls in.
+
+    Searching is slow, so it is done once for each fortnight, and then for the rows of those that hold a change.
+    """
     fortnights = (seconds - starts[0]) >> _FORTNIGHT_BITS
     count = int(fortnights.max()) + 2
     if count > len(seconds):
@@ -112,7 +118,7 @@ def _stretches(starts: Integers, seconds: Integers) -> Integers:
 
 @cache
 def _changes(zone: ZoneInfo, span: int) -> Integers:
-    """A column for each stretch of local time: its first second, then its `Clocks`."""
+    """Return a matrix with a column for each stretch of local time: its first second, then its `Clocks`."""
     start = span << _SPAN_BITS
     changes = [(start, *_state(zone, start))]
     for probe in range(start + _PROBE_STEP - 1, start + (1 << _SPAN_BITS), _PROBE_STEP):

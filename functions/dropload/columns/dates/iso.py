@@ -17,7 +17,10 @@ _FIXED = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(?:(:)\d\d(?:\.(\d{1,9}))
 
 
 def scan_iso(texts: pa.Array, bare_digits: bool) -> Parts:
-    """`bare_digits` lets 20160823 in, which beside a pattern such as ddMMyyyy would be a second reading."""
+    """Scan ISO 8601 texts.
+
+    `bare_digits` allows 20160823, which beside a pattern such as ddMMyyyy would be a second reading.
+    """
     cursor = Cursor(texts)
     if not cursor.alive.any():
         return Parts(cursor.alive)
@@ -48,7 +51,7 @@ def scan_iso(texts: pa.Array, bare_digits: bool) -> Parts:
 
 
 def fixed_pattern_like(text: str) -> str | None:
-    """A fixed-width pattern that reads ISO texts of this one's form."""
+    """Return a fixed-width pattern that reads ISO texts of this one's form."""
     found = _FIXED.fullmatch(text)
     if not found:
         return None

@@ -26,13 +26,13 @@ def is_english(locale: str | None) -> bool:
 
 
 def folded(text: str) -> str:
-    """Without letter case and accents, which exports often lose."""
+    """Remove letter case and accents, which exports often lose."""
     return unicodedata.normalize("NFKD", text.casefold()).translate(_UNMARKED)
 
 
 @cache
 def names_of(locale: str, letter: str, *, cut: bool = True) -> Mapping[str, int]:
-    """The number of each folded name, for the pattern letter M, E or a.
+    """Return the number of each folded name, for the pattern letter M, E or a.
 
     A name's last dot may be left out and, if `cut`, all but its first three letters.
     """
@@ -55,7 +55,7 @@ def names_of(locale: str, letter: str, *, cut: bool = True) -> Mapping[str, int]
 
 
 def _numbered(names: Iterable[tuple[str, int]]) -> dict[str, int]:
-    """Leaves out a name with two meanings, such as the French jui."""
+    """Map each folded name to its number, leaving out a name with two meanings, such as the French jui."""
     meanings = defaultdict(set)
     for name, number in names:
         meanings[folded(name)].add(number)

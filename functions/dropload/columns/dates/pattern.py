@@ -60,16 +60,16 @@ def fields_of(pattern: str) -> list[Field]:
 
 
 def counts_like(text: str) -> list[str]:
-    """The count, if any, as which the text is a time within a century or two of now."""
+    """Name the kind of count, if any, as which the text is a time within a century or two of now."""
     return [name for name, form in COUNTS.items() if re.fullmatch(rf"{form}(?:[.,]\d+)?", text, re.ASCII)]
 
 
 def date_order(pattern: str) -> str:
-    """Such as "dMy"."""
+    """Return the order of the pattern's day, month and year, such as "dMy"."""
     return "".join(dict.fromkeys(field.letter for field in fields_of(pattern) if field.letter in "yMd"))
 
 
 def says_utc(pattern: str) -> bool:
-    """Whether it ends in a quoted 'Z', 'UTC' or 'GMT', which Java passes over to take the time as local."""
+    """Return whether the pattern ends in a quoted 'Z', 'UTC' or 'GMT', which Java ignores to take the time as local."""
     last = tokens_of(pattern)[-1]
     return isinstance(last, str) and last.strip() in ("Z", "UTC", "GMT")

@@ -56,7 +56,7 @@ def nanoseconds(fraction: Integers, digits: Bytes | int) -> Integers:
 
 
 def scan(texts: pa.Array, pattern: str, timezone: str, locale: str | None) -> Parts:
-    """The general path: any pattern, read token by token across a whole column."""
+    """Read a whole column by any pattern, token by token. This is the general path."""
     cursor = Cursor(texts)
     tokens = tokens_of(pattern.strip())
     parts = Parts(np.ones(len(texts), np.bool_), zones=(UTC if says_utc(pattern) else None,))
@@ -78,7 +78,7 @@ def scan(texts: pa.Array, pattern: str, timezone: str, locale: str | None) -> Pa
 
 
 def _name(cursor: Cursor, letter: str, after: Token, locale: str | None) -> Integers:
-    """The number of the month, weekday, half of the day or era that is named next."""
+    """Read the name of a month, weekday, half of the day or era, and return its number."""
     if locale and not is_english(locale) and letter != "G":
         return _foreign_name(cursor, names_of(locale, letter), isinstance(after, str) and after.startswith("."))
     _, words, first = _WORDS[letter]
@@ -150,12 +150,12 @@ def template_of(pattern: str) -> Template | None:
         else:
             return None
     zone = UTC if says_utc(pattern) else None
-    lowest_column, spread_column = (np.frombuffer(each, np.uint8)[:, None] for each in (lowest, spread))
+    lowest_column, spread_column = (np.frombuffer(bound, np.uint8)[:, None] for bound in (lowest, spread))
     return Template(lowest_column, spread_column, places, zone, offset)
 
 
 def read_fixed(texts: pa.Array, template: Template) -> Parts:
-    """The fast path: texts of one width, all digits and literals, read as a matrix of bytes."""
+    """Read texts of one width, all digits and literals, as a matrix of bytes. This is the fast path."""
     width = len(template.lowest)
     data, offsets = text_bytes(texts)
     right_width = np.diff(offsets) == width
@@ -183,7 +183,7 @@ def read_fixed(texts: pa.Array, template: Template) -> Parts:
 
 
 def _add_offsets(parts: Parts, matrix: Bytes) -> None:
-    """The first row of the matrix is 0 for a plus sign, 1 for a comma and 2 for a minus sign."""
+    """Add the UTC offsets to `parts`. The matrix's first row is 0 for a plus, 1 for a comma and 2 for a minus."""
     hours = matrix[1].astype(np.int32) * 10 + matrix[2]
     parts.fits &= (matrix[0] != 1) & (hours < 24)
     minutes = matrix[-2] * np.uint8(10) + matrix[-1] if len(matrix) > len("+01") else 0

@@ -63,7 +63,7 @@ def candidates(text: str, locale: str | None = None) -> tuple[str, ...]:
 
 
 def locales_for(text: str, declared: str | None) -> Iterator[str | None]:
-    """The languages in which to look for the text's names, with the declared one first. None is English."""
+    """Yield the languages in which to look for the text's names, the declared one first. None is English."""
     yield declared
     if len(text) <= _LONGEST and _NAMED_MONTH.search(text):
         yield from (locale for locale in (None, *_LOCALES) if locale != declared)
@@ -92,7 +92,7 @@ def _candidates(shape: str, locale: str | None) -> tuple[str, ...]:
 
 
 def _word(word: str, locale: str | None, month_follows: bool) -> str | None:
-    """The pattern for a name or a filler, with the dot after it unless that is part of the name."""
+    """Return the pattern for a name or a filler, with the dot after it unless that is part of the name."""
     bare = word.removesuffix(".")
     dot = word[len(bare) :]
     if bare in _FILLERS:

@@ -31,7 +31,7 @@ Found = tuple[WrittenZone, int] | None  # with the length of its text
 
 
 def zone_reader(field: Field, timezone: str) -> Callable[[bytes], Found]:
-    """Reads the zone at the start of a text, for the letters z, Z and X."""
+    """Return a function that reads the zone at the start of a text, for the letters z, Z and X."""
     if field.letter == "X":
         return partial(_offset, _ISO_OFFSETS[field.count])
     return lambda text: _offset(_RFC_822_OFFSET, text) or _offset(_GMT_OFFSET, text) or named_zone(text, timezone)
@@ -45,7 +45,10 @@ def offset_zone(found: re.Match[bytes]) -> Found:
 
 
 def named_zone(text: bytes, timezone: str) -> Found:
-    """The longest name. Of several meanings, it has the one that `timezone` uses, else Java's."""
+    """Find the longest zone name that the text starts with.
+
+    Of several meanings, take the one that `timezone` uses, else Java's.
+    """
     names, folded = _names(), text.lower()
     for length in range(len(text), 1, -1):
         if meanings := names.get(folded[:length]):

@@ -46,7 +46,10 @@ def rebased(array: pa.Array) -> pa.Array:
 
 
 def _same_date_in_gregorian(days: Integers) -> Integers:
-    """A leap day that only the Julian calendar has becomes 1 March, as in Spark."""
+    """Return the Gregorian days with the same dates.
+
+    A leap day that only the Julian calendar has becomes 1 March, as in Spark.
+    """
     years = (4 * (days - _JULIAN_MARCH_OF_YEAR_0) + 3) // 1461  # Each runs from March, so its leap day comes last.
     same_date: Integers = days + 2 - years // 100 + years // 400
     return same_date

@@ -127,7 +127,7 @@ class LaterHeaders:
         return repeats
 
     def _refuse_total(self, block: Block, row: int) -> None:
-        """Files that were joined end to end bring their totals with them."""
+        """Refuse a total above a repeated header, as files that were joined end to end have."""
         label = block.first_cells(np.array([row]))[0].as_py()
         if self._layout.footer_rows != 0 and is_total_label(label) and not is_skipped(label, self._layout):
             raise refusal(

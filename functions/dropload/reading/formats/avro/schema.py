@@ -84,7 +84,7 @@ class _Types:
         self._count = 0
 
     def field(self, schema: Any, path: tuple[str, ...], within: tuple[str, ...]) -> Field:
-        """`within` names the records that this one lies in."""
+        """Build the field for one Avro type. `within` names the records that this one lies in."""
         self._count += 1
         if self._count > _MOST_TYPES:
             raise too_many_columns(None)

@@ -69,7 +69,7 @@ def csv_chunks(text: Text, dialect: Dialect) -> Iterator[Chunk]:
 
 
 def _unmarked(chunk: Chunk, dialect: Dialect) -> Chunk:
-    """Byte-order marks go from the start of rows, and stay inside quoted values."""
+    """Blank the byte-order marks at the start of rows, but keep those inside quoted values."""
     blanked = chunk.without_byte_order_marks(dialect.spaces[:1])
     if not dialect.quote or blanked.data == chunk.data:
         return blanked

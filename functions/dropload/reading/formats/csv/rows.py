@@ -117,7 +117,7 @@ class Rows:
         return np.unique(rows[is_last & (values > values[np.searchsorted(rows, rows)])])
 
     def _refuse_running_on(self, opens: Indices, closes: Indices) -> None:
-        """A quote that is "closed" lines later, in the middle of a value, has met the opening quote of another."""
+        """Refuse a quote that is "closed" lines later in the middle of a value: it has met another's opening quote."""
         if len(opens):
             opened, closed = self.chunk.lines_at(np.stack((opens, closes)))
             if (closed > opened).any():
@@ -149,7 +149,10 @@ class Rows:
         return marks.take(kept), ends_row, marks.take(closes), spans.closes - spans.opens > 1, loose
 
     def _check_widths(self, buffer: Bytes) -> None:
-        """Spreadsheets can pad rows with separators out to their last column, so only filled rows count."""
+        """Refuse a row with too many columns.
+
+        Separators that a spreadsheet added as padding have a limit of their own.
+        """
         for row in np.flatnonzero(self.counts > limits.COLUMNS):
             line = buffer[self._starts[row] : self._ends[row]].tobytes()
             padding = len(line) - len(line.rstrip(self._dialect.delimiter_byte))
@@ -179,7 +182,7 @@ class Rows:
     def _read_values(
         self, bounds: NDArray[np.int32], quoted: Indices, doubled: Indices, escapes: Indices, escaped: Indices
     ) -> None:
-        """`escaped` gives the value that holds each of the `escapes`."""
+        """Cut out the values and undo their escapes. `escaped` gives the value that holds each of the `escapes`."""
         dialect, data, nulls = self._dialect, self.chunk.data, NONE
         if len(escapes) and dialect.has_sequences:
             buffer = view(data).copy()

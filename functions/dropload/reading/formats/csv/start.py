@@ -209,7 +209,7 @@ def _other_delimiter(line: str, names: Names) -> str | None:
 
 
 def _unwrapped(cells: Sequence[str], dialect: Dialect) -> list[str]:
-    """A spreadsheet that did not know the separator saves each whole line as one quoted value."""
+    """Split a line that a spreadsheet saved as one quoted value, because it did not know the separator."""
     return [name.strip('"') for cell in cells[:1] for name in cell.split(dialect.delimiter)]
 
 

@@ -88,7 +88,10 @@ def runs(text: Text, brackets: bytes, first: bool = True) -> Iterator[tuple[Chun
 
 
 def _next_size(text: Text, size: int, most: int) -> int:
-    """Runs grow up to a block. Memory follows the number of values in one, more than its bytes."""
+    """Return how many bytes to read next, growing up to a block.
+
+    Memory follows the number of values more than their bytes, so that number is limited too.
+    """
     size = min(size * 8, most)
     commas = int(np.count_nonzero(view(text.peek(min(size, HEAD_BYTES))) == COMMA))
     return min(size, HEAD_BYTES * _MOST_VALUES // (commas + 1))
@@ -182,7 +185,7 @@ def _records(chunk: Chunk, found: Outline, starts: Indices, ends: Indices) -> Re
 
 
 def _why_endless(start: Chunk, opening: bytes) -> Refusal:
-    """No row ends within the limit. A syntax error before it is the likelier cause."""
+    """Explain why no row ends within the limit. A syntax error before it is the likelier cause."""
     what, place = _fault(start, opening + start.data) or ("", len(opening + start.data))
     if place < len(opening + start.data):
         return bad_json(what, start.line_at(max(place - len(opening), 0)))

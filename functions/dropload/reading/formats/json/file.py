@@ -142,7 +142,10 @@ def _block(find: FindRecords, paths: Paths) -> Block:
 def _keys(
     declared: dict[str, list[Key]], others: dict[str, list[Key]], objects: int, anonymize_key: bytes | None
 ) -> Keys | None:
-    """These are stored. An undeclared key could be an anonymized value, so where there are any it is hashed."""
+    """Return the keys to store.
+
+    Where columns are anonymized an undeclared key could be such a value, so it is hashed.
+    """
     if anonymize_key and others:
         hashes = anonymized(pa.array(others.keys(), pa.string()), ColumnType.STRING, anonymize_key).to_pylist()
         others = dict(zip(hashes, others.values(), strict=True))

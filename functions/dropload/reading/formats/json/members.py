@@ -113,7 +113,7 @@ def _decoded(strings: pa.BinaryArray) -> list[str]:
 def groups_by_key(
     data: bytes, buffer: Bytes, opens: Indices, closes: Indices, counts: Indices
 ) -> tuple[pa.BinaryArray, list[Indices]]:
-    """`opens` and `closes` are the keys' quotes, and `counts` how many each row has."""
+    """Group the members by key. `opens` and `closes` are the keys' quotes, and `counts` how many each row has."""
     if len(opens) and rows_are_alike(buffer, opens, closes, counts):
         width = int(counts[0])
         keys = Pieces.between(data, opens[:width], closes[:width] + 1).take()

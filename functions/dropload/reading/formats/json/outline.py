@@ -41,7 +41,7 @@ def outline_of_objects(data: bytes, buffer: Bytes, objects: int) -> Outline:
 
 
 def outline(data: bytes, buffer: Bytes | None = None, *, with_commas: bool = False) -> Outline:
-    """The data starts outside any string, and need not be valid."""
+    """Find the structure of JSON data, which starts outside any string and need not be valid."""
     buffer = terminated(data) if buffer is None else buffer
     parts = []
     depth = in_string = 0

@@ -76,7 +76,10 @@ def line_records(chunk: Chunk, comment: str | None = None) -> Records:
 
 
 def _invalid(data: bytes, starts: Indices, ends: Indices, lines: Indices) -> Iterator[int]:
-    """No valid value goes on from a `}` to a `{`. So if such lines hold as many values as lines, each is one."""
+    """Yield the rows that are not valid JSON.
+
+    No valid value goes on from a `}` to a `{`. So if such lines hold as many values as lines, each is one.
+    """
     whole = memoryview(data)
     if holds(whole, len(starts)):
         return

@@ -116,9 +116,9 @@ def records_at(text: Text, path: str, secret: bool = False) -> Iterator[FindReco
                 line,
             )
         seen, found = [], False
-        for here, rows in Walk(text, path).lists():
-            seen.append(here)
-            if fold(here) == fold(path):
+        for list_path, rows in Walk(text, path).lists():
+            seen.append(list_path)
+            if fold(list_path) == fold(path):
                 found = True
                 yield from rows
         if not found:
@@ -185,7 +185,7 @@ def _text_of(data: bytes) -> Text:
 
 
 def lists_of_objects(text: Text) -> dict[str, int]:
-    """If the text is one object: the path of each list in it that holds objects, and how many. Consume only space."""
+    """Count the objects in each list of a text that is one object, by the list's path. Consume only space."""
     counts: dict[str, int] = {}
     if next_byte(text) and (copy := lone_object(text)):
         with suppress(Refusal):  # a long document is seen only in part
@@ -243,7 +243,10 @@ class Survey:
         return None
 
     def _unwrapped(self, text: Text, chosen: _List) -> Iterator[FindRecords]:
-        """Only the start of a long document has been seen, so the choice is checked again at its end."""
+        """Yield the chosen list's rows.
+
+        Only the start of a long document has been seen, so the choice is checked again at its end.
+        """
         walk, line = Walk(text), text.line
         self._lists = []
         for path, rows in walk.lists():

@@ -228,7 +228,7 @@ def _duration(days: float) -> str:
     duration = timedelta(milliseconds=round(days * DAY_MILLISECONDS))
     minutes, seconds = divmod(abs(duration), timedelta(minutes=1))
     fraction = f".{seconds.microseconds:06}".rstrip("0").rstrip(".")
-    return f"{'-' * (duration.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds.seconds:02}{fraction}"
+    return f"{'-' if duration.days < 0 else ''}{minutes // 60}:{minutes % 60:02}:{seconds.seconds:02}{fraction}"
 
 
 def _replaced(texts: pa.Array, chosen: Mask, others: pa.Array) -> pa.Array:

@@ -81,7 +81,7 @@ def xlsx_tables(file: IO[bytes], layout: Layout) -> Iterator[Table]:
     chosen = tops if is_named else _choose(tops, layout)
     notes = []
     if others := [top for top in tops if top not in chosen]:
-        notes.append(f"Read the sheet{'s' * (len(chosen) > 1)} {_listed(chosen)}, and not {_listed(others)}.")
+        notes.append(f"Read the sheet{'s' if len(chosen) > 1 else ''} {_listed(chosen)}, and not {_listed(others)}.")
     for top in chosen:
         part = f"sheet '{top.sheet.name}'" if len(chosen) > 1 else ""
         with in_part(part):

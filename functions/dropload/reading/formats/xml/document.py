@@ -40,7 +40,7 @@ class Document:
     """A tree that grows as the file is read. Whoever reads it removes what is finished, which keeps memory flat."""
 
     def __init__(self, source: Source, encoding: str) -> None:
-        """`encoding` counts only for a file that does not state its own."""
+        """Prepare to parse the source. `encoding` counts only for a file that does not state its own."""
         space = _SPACE_BEFORE_DECLARATION.match(source.peek(text.HEAD_BYTES))
         self._lines_before = count_line_ends(source.read(space.end())) if space else 0
         self._source = source
@@ -111,7 +111,7 @@ class Document:
         self._refuse_entities(parser)
 
     def _refuse_entities(self, parser: Any) -> None:
-        """The parser only logs an entity that it does not know, and would leave it out of the text."""
+        """Refuse an unknown entity, which the parser only logs and would leave out of the text."""
         for entry in parser.feed_error_log:
             if entry.type_name.endswith(("UNDECLARED_ENTITY", "ENTITY_LOOP")):
                 raise _uses_entities(entry.line + self._lines_before)
