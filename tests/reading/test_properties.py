@@ -20,7 +20,7 @@ from dropload.reading.formats.csv import dialect as dialect_module
 from dropload.reading.formats.csv.dialect import Dialect
 from dropload.reading.formats.csv.file import csv_chunks
 from dropload.reading.formats.csv.regular import RegularRows
-from dropload.reading.formats.csv.rows import Rows
+from dropload.reading.formats.csv.rows import CsvRows
 from dropload.reading.packings.compression import Source
 from dropload.reading.sample import top_of
 from dropload.reading.text import Chunk, Text
@@ -101,7 +101,7 @@ def vectorised_rows(content, dialect):
     found = []
     try:
         for chunk in csv_chunks(Text(Source(iter([content.encode()])), "utf-8"), dialect):
-            rows = Rows(chunk, dialect)
+            rows = CsvRows(chunk, dialect)
             for row, (first, count) in enumerate(zip(rows.firsts, rows.counts, strict=True)):
                 values = rows.values.text(np.arange(first, first + count)).to_pylist()
                 found.append((rows.lines[row], None if row in rows.stray else values))

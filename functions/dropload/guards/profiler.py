@@ -49,7 +49,7 @@ def unpacked(profile: bytes) -> dict[bytes, ColumnProfile]:
 
 
 @dataclass
-class _Tally:
+class _ColumnTally:
     column: Column
     filled: int = 0
     sum_of_sizes: float = 0
@@ -62,7 +62,7 @@ class Profiler:
     """Measures a drop's typed rows. Dates are measured in every row, and the rest of a large drop in a sample."""
 
     def __init__(self, columns: Sequence[Column], zone: ZoneInfo) -> None:
-        self._tallies = [_Tally(column) for column in columns if not column.anonymize]
+        self._tallies = [_ColumnTally(column) for column in columns if not column.anonymize]
         self._zone = zone
         self._rows_seen = self._rows_measured = self._picked_bytes = 0
         self._picked: list[pa.RecordBatch] = []
@@ -97,7 +97,7 @@ class Profiler:
             if tally.first is not None and tally.last is not None
         ]
 
-    def _packed_column(self, tally: _Tally, day: date | None) -> bytes:
+    def _packed_column(self, tally: _ColumnTally, day: date | None) -> bytes:
         size = lag = _ABSENT
         if tally.filled and tally.column.type in _NUMBERS:
             size = round(10 * tally.sum_of_sizes / tally.filled)
@@ -141,7 +141,7 @@ def _magnitudes(values: pa.Array) -> NDArray[np.float64]:
     return np.extract(present(values) & (numbers > 0) & (numbers < np.inf), numbers)
 
 
-def _add_dates(tally: _Tally, values: pa.Array) -> None:
+def _add_dates(tally: _ColumnTally, values: pa.Array) -> None:
     if values.null_count == len(values):
         return
     stored = numbers_of(values, np.int32 if tally.column.type is ColumnType.DATE else np.int64)

@@ -33,7 +33,7 @@ _LONGEST_EXPLAINED = 10_000
 Kind = tuple[int | None, str]  # column and code
 
 
-class Report:
+class ProblemReport:
     def __init__(self, layout: Layout, converters: Sequence[Converter]) -> None:
         self.problems: list[Problem] = []
         self.packed: list[bytes] = []  # those after the first `LISTED_PROBLEMS`

@@ -20,7 +20,7 @@ from dropload.reading.checking import Checked, Checker
 from dropload.reading.codes import in_part
 from dropload.reading.file import tables_in
 from dropload.reading.formats.csv.dialect import Dialect
-from dropload.reading.formats.csv.start import DELIMITERS, Top, stated_delimiter
+from dropload.reading.formats.csv.start import DELIMITERS, FirstLines, stated_delimiter
 from dropload.reading.formats.fixed.top import cells_at
 from dropload.reading.formats.json.document import FindRecords
 from dropload.reading.formats.json.file import find_records
@@ -75,10 +75,10 @@ def top_of(stream: IO[bytes], name: str, layout: Layout) -> Sample:
         if content.format in ("parquet", "avro"):
             return Sample(content.format)
         if content.format == "xml":
-            from dropload.reading.formats.xml.document import Document
+            from dropload.reading.formats.xml.document import XmlDocument
             from dropload.reading.formats.xml.records import repeating_elements
 
-            return Sample("xml", lists=repeating_elements(Document(content.source, layout.encoding)))
+            return Sample("xml", lists=repeating_elements(XmlDocument(content.source, layout.encoding)))
         if content.seekable:
             return _top_of_workbook(content.seekable, layout)
         text = Text(content.source, layout.encoding)
@@ -133,7 +133,7 @@ def _top_of_text(text: Text, layout: Layout) -> Sample:
     # Scientific data can start with hundreds of comments. The last few show that they are that.
     comments = next((at for at, line in enumerate(islice(text.lines(), limits.HEADER_LINES)) if line[:1] != b"#"), 0)
     text.skip_lines(comments - 5 if comments > _TOP_ROWS // 2 else 0)
-    top = Top(text)
+    top = FirstLines(text)
     head = "".join(top.lines[index][:1000] for index in list(islice(top.starts(), _TOP_ROWS))[::-1])
     rare = list(dict.fromkeys(_RARE_DELIMITER.findall(head)))[:_MOST_RARE_DELIMITERS]
     known = layout.delimiter or stated

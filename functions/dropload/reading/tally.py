@@ -19,7 +19,7 @@ from dropload.reading.codes import FileCode, Refusal, about_part, in_part, of_pa
 from dropload.reading.rejects import SetAside
 from dropload.reading.remedies import Remedies
 from dropload.reading.repeats import PartRows, UniqueValues
-from dropload.reading.report import LISTED_PROBLEMS, Report, without_values
+from dropload.reading.report import LISTED_PROBLEMS, ProblemReport, without_values
 from dropload.reading.rules.control import Companion, ControlTotals
 from dropload.reading.rules.footers import Footer
 from dropload.reading.rules.header import names_of
@@ -82,7 +82,7 @@ class _Tally:
         self._checker, self._on_rows, self._has_footers = checker, on_rows, has_footers
         self._layout = layout = checker.layout
         self._secret = layout.anonymize_key is not None
-        self._report = Report(layout, checker.converters)
+        self._report = ProblemReport(layout, checker.converters)
         self._remedies = Remedies(checker)
         self._set_aside = SetAside(stack)
         self._rows = self._bad_rows = 0

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from dropload.columns.arrays import Integers, Mask, array_of, arrow_type, present
 from dropload.columns.codes import ValueCode
 from dropload.columns.dates.calendar import DAY
-from dropload.columns.dates.cursor import Cursor
+from dropload.columns.dates.cursor import TextCursor
 from dropload.columns.dates.instants import FIRST_SECOND, LAST_SECOND
 from dropload.columns.dates.scan import nanoseconds
 from dropload.columns.dates.typed import convert_times
@@ -59,7 +59,7 @@ def read_count(texts: pa.Array, name: str, kind: ColumnType, timezone: ZoneInfo)
 
 
 def _scan(texts: pa.Array) -> _Counts:
-    cursor = Cursor(texts)
+    cursor = TextCursor(texts)
     negative = cursor.optional(b"-", cursor.alive)
     high, length = cursor.digits(9)
     cursor.alive &= length > 0

@@ -15,7 +15,7 @@ _LONGEST_TEXT = 250
 _LOWER_CASE = np.uint8(0x20)
 
 
-class Cursor:
+class TextCursor:
     """A row that meets the wrong text stops being `alive`. One that runs past its end is caught by `finish`."""
 
     def __init__(self, texts: pa.Array) -> None:

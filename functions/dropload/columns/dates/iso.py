@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from dropload.columns.arrays import Integers, Mask
-from dropload.columns.dates.cursor import Cursor
+from dropload.columns.dates.cursor import TextCursor
 from dropload.columns.dates.scan import Parts, nanoseconds
 from dropload.columns.dates.zone_names import WrittenZone, offset_zone
 
@@ -21,7 +21,7 @@ def scan_iso(texts: pa.Array, bare_digits: bool) -> Parts:
 
     `bare_digits` allows 20160823, which beside a pattern such as ddMMyyyy would be a second reading.
     """
-    cursor = Cursor(texts)
+    cursor = TextCursor(texts)
     if not cursor.alive.any():
         return Parts(cursor.alive)
     everywhere = np.ones(len(texts), np.bool_)
@@ -62,7 +62,7 @@ def fixed_pattern_like(text: str) -> str | None:
     return f"yyyy-MM-dd{time}{zone and repr(zone)}"
 
 
-def _exactly(cursor: Cursor, digits: int, rows: Mask) -> Integers:
+def _exactly(cursor: TextCursor, digits: int, rows: Mask) -> Integers:
     value, count = cursor.digits(digits, rows)
     cursor.alive &= (count == digits) | ~rows
     return value

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from dropload.columns.arrays import Bytes, Integers, Mask, present, text_bytes
-from dropload.columns.dates.cursor import Cursor
+from dropload.columns.dates.cursor import TextCursor
 from dropload.columns.dates.names import folded, is_english, names_of
 from dropload.columns.dates.pattern import HOURS, MONTHS, WEEKDAYS, Field, Token, says_utc, tokens_of
 from dropload.columns.dates.zone_names import LONGEST_ZONE, UTC, WrittenZone, zone_reader
@@ -57,7 +57,7 @@ def nanoseconds(fraction: Integers, digits: Bytes | int) -> Integers:
 
 def scan(texts: pa.Array, pattern: str, timezone: str, locale: str | None) -> Parts:
     """Read a whole column by any pattern, token by token. This is the general path."""
-    cursor = Cursor(texts)
+    cursor = TextCursor(texts)
     tokens = tokens_of(pattern.strip())
     parts = Parts(np.ones(len(texts), np.bool_), zones=(UTC if says_utc(pattern) else None,))
     for before, token, after in zip(("", *tokens), tokens, (*tokens[1:], ""), strict=False):
@@ -77,7 +77,7 @@ def scan(texts: pa.Array, pattern: str, timezone: str, locale: str | None) -> Pa
     return parts
 
 
-def _name(cursor: Cursor, letter: str, after: Token, locale: str | None) -> Integers:
+def _name(cursor: TextCursor, letter: str, after: Token, locale: str | None) -> Integers:
     """Read the name of a month, weekday, half of the day or era, and return its number."""
     if locale and not is_english(locale) and letter != "G":
         return _foreign_name(cursor, names_of(locale, letter), isinstance(after, str) and after.startswith("."))
@@ -88,7 +88,7 @@ def _name(cursor: Cursor, letter: str, after: Token, locale: str | None) -> Inte
     return numbers
 
 
-def _foreign_name(cursor: Cursor, names: Mapping[str, int], dot_follows: bool) -> Integers:
+def _foreign_name(cursor: TextCursor, names: Mapping[str, int], dot_follows: bool) -> Integers:
     def longest_name(piece: bytes) -> tuple[int, int] | None:
         text = piece.decode(errors="ignore")
         for length in range(len(text), 0, -1):
@@ -106,7 +106,7 @@ def _is_number(token: Token) -> bool:
     return isinstance(token, Field) and token.is_number
 
 
-def _number(cursor: Cursor, parts: Parts, field: Field, follows_number: bool, precedes_number: bool) -> None:
+def _number(cursor: TextCursor, parts: Parts, field: Field, follows_number: bool, precedes_number: bool) -> None:
     if not precedes_number and not follows_number:
         cursor.skip_blanks()
     value, count = cursor.digits(min(field.count, _MOST_DIGITS) if precedes_number else _MOST_DIGITS)

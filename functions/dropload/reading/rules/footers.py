@@ -20,7 +20,7 @@ from dropload.reading.rules.labels import TOTAL_WORD, is_total_label
 from dropload.reading.rules.short_lines import refuse_title, refuse_trailer, short_lines
 from dropload.reading.rules.skipping import Skipper, skipping_remedy
 from dropload.reading.rules.sums import Sums
-from dropload.reading.rules.totals import TOO_MANY_FOR_CHANCE, Findings, TotalsSearch
+from dropload.reading.rules.totals import TOO_MANY_FOR_CHANCE, FoundTotals, TotalsSearch
 from dropload.reading.table import KEPT_COMMENTS
 from dropload.reading.verdict import shortened
 
@@ -244,7 +244,7 @@ class Footer:
         ).plus(self._passing_over([row], "Or"))
         return refusal(FileCode.WRONG_TOTAL, message.plus(self._if_data), row.line)
 
-    def _totals_among_rows(self, found: Findings, last: Sequence[EndRow]) -> Refusal:
+    def _totals_among_rows(self, found: FoundTotals, last: Sequence[EndRow]) -> Refusal:
         more = f" There {'is' if found.count == 2 else 'are'} {found.count - 1:,} more." if found.count > 1 else ""
         message = Message(
             f"This row looks like a total and is the sum of the rows next to it, so they would count twice.{more}",

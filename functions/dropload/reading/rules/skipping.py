@@ -13,7 +13,7 @@ from dropload.core.text import counted
 from dropload.reading.checking import Checked, Checker
 from dropload.reading.rules.control import LONGEST_LINE, Line
 from dropload.reading.rules.labels import TOTAL_WORD
-from dropload.reading.rules.totals import Findings
+from dropload.reading.rules.totals import FoundTotals
 from dropload.reading.table import KEPT_COMMENTS
 
 _MOST_NAMED = 20  # A pattern with more labels than this could not be reviewed.
@@ -70,7 +70,7 @@ def is_skipped(first_cell: str, layout: Layout) -> bool:
     return bool(layout.skip_matching and re.fullmatch(layout.skip_matching, first_cell[:LONGEST_LINE]))
 
 
-def skipping_remedy(found: Findings, layout: Layout) -> Message:
+def skipping_remedy(found: FoundTotals, layout: Layout) -> Message:
     """Return the operator's way to leave these totals out, and no other row."""
     pattern = None if layout.anonymize_key else _pattern_for(found)
     if pattern:
@@ -87,7 +87,7 @@ def skipping_remedy(found: Findings, layout: Layout) -> Message:
     )
 
 
-def _pattern_for(found: Findings) -> str | None:
+def _pattern_for(found: FoundTotals) -> str | None:
     """Return a pattern that matches the totals, and those of other groups to come, but no real row of this table."""
     if not (found.labels_come_first and found.has_all_labels) or found.total_labels.keys() & found.other_labels.keys():
         return None

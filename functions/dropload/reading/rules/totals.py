@@ -33,7 +33,7 @@ _is_group_label = lru_cache(1_000)(is_group_label)
 
 
 @dataclass
-class Findings:
+class FoundTotals:
     """The totals among a table's rows, and the rows that only look like them."""
 
     count: int = 0
@@ -72,7 +72,7 @@ class TotalsSearch:
     """Follows one table's rows in order. A block with no labelled row costs next to nothing."""
 
     def __init__(self) -> None:
-        self._findings = Findings()
+        self._findings = FoundTotals()
         self._parts: list[_Labelled] = []
         self._waiting = 0
         self._recent: deque[pa.RecordBatch] = deque()  # The numbers of the last `_NEARBY_ROWS` good rows, or more.
@@ -100,7 +100,7 @@ class TotalsSearch:
         if self._waiting >= _BATCH_ROWS and not self._open:
             self._judge(after, is_end=False)
 
-    def finish(self, sums: Sums) -> Findings:
+    def finish(self, sums: Sums) -> FoundTotals:
         self._nearby += self._open
         self._search_nearby(sums)
         if self._parts:

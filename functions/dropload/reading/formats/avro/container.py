@@ -18,7 +18,7 @@ from dropload.core.errors import needs_extra
 from dropload.core.problems import Message
 from dropload.reading import limits, text
 from dropload.reading.codes import FileCode, Refusal, refusal
-from dropload.reading.formats.avro.schema import Field, fields_of, with_raw_times
+from dropload.reading.formats.avro.schema import AvroField, fields_of, with_raw_times
 from dropload.reading.packings.compression import Source, check_unpacked, damage, damaged, decompress
 
 with needs_extra("avro", "Reading Avro"):
@@ -74,7 +74,7 @@ class Avro:
             self._codec = self._header["meta"].get("avro.codec", b"null").decode()
             self._schema = json.loads(self._header["meta"]["avro.schema"])
             named: dict[str, Any] = {}
-            self.fields: list[Field] = fields_of(fastavro.parse_schema(self._schema, named), named)
+            self.fields: list[AvroField] = fields_of(fastavro.parse_schema(self._schema, named), named)
         if self._codec not in _CODECS:
             message = Message(
                 "This Avro file is compressed in a way that is not part of the standard.",

@@ -14,7 +14,7 @@ import pyarrow as pa
 from dropload.columns.typed import as_text
 from dropload.core.scheme import ColumnType, Layout
 from dropload.reading.formats.avro.container import FAULTS, Avro, Record
-from dropload.reading.formats.avro.schema import Field
+from dropload.reading.formats.avro.schema import AvroField
 from dropload.reading.packings.compression import Source, damage
 from dropload.reading.rules.header import Names, fold, sources_of
 from dropload.reading.table import Block, Cells, Table
@@ -39,7 +39,7 @@ def avro_table(source: Source, layout: Layout) -> Table:
     return Table(blocks(), avro.write, ".avro", extra=header.extra)
 
 
-def cells_of(records: Sequence[Record], field: Field, as_json: bool = False) -> Cells:
+def cells_of(records: Sequence[Record], field: AvroField, as_json: bool = False) -> Cells:
     values: list[Any] = list(records)
     for step in field.path:
         try:
@@ -67,7 +67,7 @@ def _text(value: Any, as_json: bool) -> str | None:
     return encoded if as_json else encoded.strip('"')
 
 
-def _reached(fields: Sequence[Field], sources: set[str], is_loaded: bool = False) -> Iterator[Field]:
+def _reached(fields: Sequence[AvroField], sources: set[str], is_loaded: bool = False) -> Iterator[AvroField]:
     """Yield the fields, with those of a record in its place where a dotted source leads into it."""
     for field in fields:
         name = fold(field.name)
@@ -78,7 +78,7 @@ def _reached(fields: Sequence[Field], sources: set[str], is_loaded: bool = False
             yield from _reached(field.fields, sources, is_loaded or name in sources)
 
 
-def _block(records: list[Record], fields: Sequence[Field | None], layout: Layout, first: int) -> Block:
+def _block(records: list[Record], fields: Sequence[AvroField | None], layout: Layout, first: int) -> Block:
     return Block(
         np.arange(first, first + len(records)),
         [

@@ -34,10 +34,10 @@ _MOST_TYPES = 10 * limits.COLUMNS
 
 
 @dataclass(frozen=True)
-class Field:
+class AvroField:
     path: tuple[str, ...]
     arrow_type: pa.DataType | None  # None where no one Arrow type holds its values, as for a union of several
-    fields: list["Field"]  # of a record
+    fields: list["AvroField"]  # of a record
     is_uuid: bool = False
 
     @property
@@ -45,7 +45,7 @@ class Field:
         return ".".join(self.path)
 
 
-def fields_of(schema: Any, named: Mapping[str, Any]) -> list[Field]:
+def fields_of(schema: Any, named: Mapping[str, Any]) -> list[AvroField]:
     """Return the fields of a parsed schema's rows. `named` has the types that it refers to by name."""
     fields = _Types(named).field(schema, (), ()).fields
     if not fields:
@@ -83,23 +83,23 @@ class _Types:
         self._named = named
         self._count = 0
 
-    def field(self, schema: Any, path: tuple[str, ...], within: tuple[str, ...]) -> Field:
+    def field(self, schema: Any, path: tuple[str, ...], within: tuple[str, ...]) -> AvroField:
         """Build the field for one Avro type. `within` names the records that this one lies in."""
         self._count += 1
         if self._count > _MOST_TYPES:
             raise too_many_columns(None)
         if isinstance(schema, list):
             branches = [self.field(branch, path, within) for branch in _branches(schema) or ["null"]]
-            return branches[0] if len(branches) == 1 else Field(path, None, [])
+            return branches[0] if len(branches) == 1 else AvroField(path, None, [])
         if isinstance(schema, str):
             schema = self._named.get(schema, {"type": schema})
         if schema["type"] in ("record", "error"):
             return self._record(schema, path, within)
         if schema["type"] in ("array", "map"):
-            return Field(path, self._collection(schema, path, within), [])
-        return Field(path, _single_type(schema), [], is_uuid=schema.get("logicalType") == "uuid")
+            return AvroField(path, self._collection(schema, path, within), [])
+        return AvroField(path, _single_type(schema), [], is_uuid=schema.get("logicalType") == "uuid")
 
-    def _record(self, schema: Any, path: tuple[str, ...], within: tuple[str, ...]) -> Field:
+    def _record(self, schema: Any, path: tuple[str, ...], within: tuple[str, ...]) -> AvroField:
         if schema["name"] in within or len(within) >= limits.JSON_DEPTH:
             message = Message(
                 f"This Avro file has a record that can hold itself, or is nested over {limits.JSON_DEPTH} deep.",
@@ -109,8 +109,8 @@ class _Types:
         inside = (*within, schema["name"])
         fields = [self.field(field["type"], (*path, field["name"]), inside) for field in schema["fields"]]
         if any(field.arrow_type is None for field in fields):
-            return Field(path, None, fields)
-        return Field(path, pa.struct((field.path[-1], field.arrow_type) for field in fields), fields)
+            return AvroField(path, None, fields)
+        return AvroField(path, pa.struct((field.path[-1], field.arrow_type) for field in fields), fields)
 
     def _collection(self, schema: Any, path: tuple[str, ...], within: tuple[str, ...]) -> pa.DataType | None:
         is_list = schema["type"] == "array"

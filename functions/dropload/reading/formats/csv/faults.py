@@ -8,8 +8,8 @@ import numpy as np
 from dropload.core.problems import Message, setting_edit
 from dropload.core.text import counted
 from dropload.reading.codes import FileCode
-from dropload.reading.formats.csv.rows import NEVER_QUOTED, Rows
-from dropload.reading.formats.csv.start import Shape
+from dropload.reading.formats.csv.rows import NEVER_QUOTED, CsvRows
+from dropload.reading.formats.csv.start import CsvShape
 from dropload.reading.scan import NONE
 from dropload.reading.table import Fault
 from dropload.reading.verdict import excerpt
@@ -25,7 +25,7 @@ _IF_ESCAPED = Message(
 )
 
 
-def faults_of(rows: Rows, shape: Shape) -> list[Fault]:
+def faults_of(rows: CsvRows, shape: CsvShape) -> list[Fault]:
     """Return the faults of the rows' structure. Each row has at most one."""
     widths, dialect = shape.widths, shape.dialect
     few, many = widths.too_few(rows), widths.too_many(rows)
@@ -83,7 +83,7 @@ def faults_of(rows: Rows, shape: Shape) -> list[Fault]:
     return [fault for fault in faults if len(fault.rows)]
 
 
-def _remedy_for_surplus(shape: Shape) -> Message:
+def _remedy_for_surplus(shape: CsvShape) -> Message:
     delimiter = shape.dialect.delimiter
     for_sender = f"Put quotes around any value that holds {delimiter!r}, or remove the surplus."
     if not shape.header:

@@ -14,8 +14,8 @@ from dropload.reading.codes import FileCode, Refusal, refusal
 from dropload.reading.formats.csv.dialect import Dialect
 from dropload.reading.formats.csv.faults import SPLIT_QUOTES, faults_of
 from dropload.reading.formats.csv.regular import RegularRows
-from dropload.reading.formats.csv.rows import Rows, refuse_nuls, unclosed_quote
-from dropload.reading.formats.csv.start import Shape, find_shape, split_row
+from dropload.reading.formats.csv.rows import CsvRows, refuse_nuls, unclosed_quote
+from dropload.reading.formats.csv.start import CsvShape, find_shape, split_row
 from dropload.reading.formats.csv.swallowed import swallowed_rows
 from dropload.reading.opening import looks_like_json, wrong_format
 from dropload.reading.rules.control import is_control_line
@@ -37,7 +37,7 @@ def csv_table(text: Text, layout: Layout, extension: str) -> Table:
     shape = find_shape(text, layout)
     if shape is None:
         return Table(iter(()), text.rejects(b""), extension)
-    blocks = _Blocks(shape, layout)
+    blocks = _CsvBlocks(shape, layout)
     return Table(
         ((Alone if chunk.is_long else partial)(blocks.build, chunk) for chunk in csv_chunks(text, shape.dialect)),
         text.rejects(shape.top),
@@ -53,7 +53,7 @@ def csv_table(text: Text, layout: Layout, extension: str) -> Table:
 
 
 def csv_chunks(text: Text, dialect: Dialect) -> Iterator[Chunk]:
-    """Yield whole rows, ready for `Rows`."""
+    """Yield whole rows, ready for `CsvRows`."""
     try:
         for chunk in text.chunks(dialect.last_row_end, dialect.delimiter.encode()[:1] + dialect.quote_byte):
             refuse_nuls(chunk)
@@ -81,10 +81,10 @@ def _unmarked(chunk: Chunk, dialect: Dialect) -> Chunk:
     return replace(chunk, data=data.tobytes())
 
 
-class _Blocks:
+class _CsvBlocks:
     """Builds one file's blocks, on any thread."""
 
-    def __init__(self, shape: Shape, layout: Layout) -> None:
+    def __init__(self, shape: CsvShape, layout: Layout) -> None:
         self._shape, self._layout, self._dialect = shape, layout, shape.dialect
         widths = shape.widths
         self._nameless = [place for place in shape.nameless if place < widths.usual]
@@ -154,10 +154,10 @@ class _Blocks:
             return replace(block, extra=self._extra(lambda place: rows.column(place).filter(whole), rows.lines[whole]))
         return block
 
-    def _rows(self, chunk: Chunk) -> Rows:
+    def _rows(self, chunk: Chunk) -> CsvRows:
         """Let a footer's quotes go unpaired, as it is free text, unless the file may have been cut inside a value."""
         try:
-            return Rows(chunk, self._dialect)
+            return CsvRows(chunk, self._dialect)
         except Refusal as refused:
             problem = refused.problems[0]
             ends_whole = chunk.is_last and chunk.data.endswith((b"\r", b"\n"))
@@ -167,7 +167,7 @@ class _Blocks:
             if sum(bool(line.strip()) for line in chunk.data[start:].splitlines()) > (self._layout.footer_rows or 0):
                 raise
             footer = chunk.data[start:].replace(self._dialect.quote_byte, self._dialect.spaces[:1])
-            return Rows(replace(chunk, data=chunk.data[:start] + footer), self._dialect)
+            return CsvRows(replace(chunk, data=chunk.data[:start] + footer), self._dialect)
 
     def _block(self, chunk: Chunk, lines: Indices, last_lines: Indices, column: Callable[[int], pa.Array]) -> Block:
         column = cache(column)

@@ -19,7 +19,7 @@ NEVER_QUOTED = Message(
 _DECODED = view(bytes.maketrans(SEQUENCES, SEQUENCE_BYTES))
 
 
-class Rows:
+class CsvRows:
     """The rows that are not blank. Row `r` has `counts[r]` of the `values`, from `firsts[r]` on.
 
     A value has lost its padding, quotes and escapes; one that was empty and unquoted is null.

@@ -16,7 +16,7 @@ from dropload.core.scheme import Layout
 from dropload.reading import limits
 from dropload.reading.codes import FileCode, refusal, too_many_columns
 from dropload.reading.formats.csv.dialect import Dialect
-from dropload.reading.formats.csv.rows import Rows, refuse_nuls
+from dropload.reading.formats.csv.rows import CsvRows, refuse_nuls
 from dropload.reading.formats.csv.widths import Widths
 from dropload.reading.rules.control import is_control_line
 from dropload.reading.rules.header import Header, Names, no_header, passed_over, positions, refuse_header_as_data
@@ -32,7 +32,7 @@ _LONG_DELIMITER = "\ud800"  # for the csv module, which takes one character; dec
 
 
 @dataclass(frozen=True)
-class Shape:
+class CsvShape:
     dialect: Dialect
     places: Sequence[int | None]  # of the declared columns
     widths: Widths
@@ -68,7 +68,7 @@ def split_row(lines: Iterable[str], dialect: Dialect) -> tuple[list[str], int]:
     return cells, reader.line_num
 
 
-class Top:
+class FirstLines:
     """The first lines, read as they are asked for. The csv module splits them: a row may start on any of them."""
 
     def __init__(self, text: Text, comment: str | None = None) -> None:
@@ -132,7 +132,7 @@ def stated_delimiter(text: Text) -> str | None:
     return match[2] if match else None
 
 
-def find_shape(text: Text, layout: Layout) -> Shape | None:
+def find_shape(text: Text, layout: Layout) -> CsvShape | None:
     """Consume all before the first row of data. None: the file has nothing in it."""
     stated = stated_delimiter(text)
     usable = [separator for separator in stated or DELIMITERS if separator not in (layout.quote, layout.escape)] or [
@@ -145,7 +145,7 @@ def find_shape(text: Text, layout: Layout) -> Shape | None:
     skipped = max(layout.skip_rows, 1 if stated else 0)
     titles = [line.decode(errors="replace") for line in islice(text.lines(), min(skipped, limits.HEADER_LINES))]
     text.skip_lines(skipped)
-    top = Top(text, layout.comment)
+    top = FirstLines(text, layout.comment)
     if not layout.header:
         shape = _without_header(text, top, layout, candidates)
     elif top.is_blank():
@@ -164,7 +164,7 @@ def _if_needed(title: str, layout: Layout, *, is_needed: bool) -> bytes:
     return f"{title}\n".encode() if is_needed or is_control_line(title, layout) else b""
 
 
-def _with_header(text: Text, top: Top, layout: Layout, candidates: Sequence[Dialect]) -> Shape:
+def _with_header(text: Text, top: FirstLines, layout: Layout, candidates: Sequence[Dialect]) -> CsvShape:
     names, first_line = Names(layout), text.line
     best = None
     for index in top.starts():
@@ -217,26 +217,26 @@ def _take_lines(text: Text, count: int) -> Chunk:
     return text.take(sum(map(len, islice(text.lines(), count))))
 
 
-def _under(header: Header, text: Text, dialect: Dialect, index: int) -> Shape:
+def _under(header: Header, text: Text, dialect: Dialect, index: int) -> CsvShape:
     layout, places = header.layout, header.locate()
     text.skip_lines(index)
     written = _take_lines(text, header.line_count)
     refuse_nuls(written)
     # This refuses an unclosed quote, which the csv module lets run on.
     quotes_names = bool(present(written.data, dialect.quote_byte)) and (
-        Rows(replace(written, data=dialect.compact(written.data)), dialect).has_quoted
+        CsvRows(replace(written, data=dialect.compact(written.data)), dialect).has_quoted
     )
     text.skip_lines(layout.skip_after_header)
-    below = Top(text, layout.comment)
+    below = FirstLines(text, layout.comment)
     sample = [cells for _, cells in below.rows(dialect)]
     padded = max(len(header.cells), header.width)
     widths = Widths.seen_in(sample, header.width, padded, layout.short_rows == "null")
     nameless = [place for place, cell in enumerate(header.cells) if not cell.strip() and place not in places]
     top = written.data.rstrip(b"\r\n") + b"\n" * (1 + layout.skip_after_header)
-    return Shape(dialect, places, widths, nameless, quotes_names or below.has_quoted(dialect), header, top)
+    return CsvShape(dialect, places, widths, nameless, quotes_names or below.has_quoted(dialect), header, top)
 
 
-def _without_header(text: Text, top: Top, layout: Layout, candidates: Sequence[Dialect]) -> Shape:
+def _without_header(text: Text, top: FirstLines, layout: Layout, candidates: Sequence[Dialect]) -> CsvShape:
     places = positions(layout)
     placed = [
         (place + 1, declared) for place, declared in zip(places, layout.columns, strict=True) if place is not None
@@ -266,7 +266,7 @@ def _without_header(text: Text, top: Top, layout: Layout, candidates: Sequence[D
     places = [place if place is not None and place < width else None for place in places]
     widths = Widths.seen_in((cells for _, cells in sample), width, width, may_be_short)
     nameless = [place for place in range(width) if place not in places]
-    return Shape(dialect, places, widths, nameless, top.has_quoted(dialect))
+    return CsvShape(dialect, places, widths, nameless, top.has_quoted(dialect))
 
 
 def _only_fit(widths: dict[Dialect, Counter[int]], line: int) -> Dialect:

@@ -7,7 +7,7 @@ import numpy as np
 from dropload.reading import text
 from dropload.reading.formats.csv.bits import bits_of, count_before
 from dropload.reading.formats.csv.dialect import Dialect
-from dropload.reading.formats.csv.rows import Rows
+from dropload.reading.formats.csv.rows import CsvRows
 from dropload.reading.formats.csv.widths import Widths
 from dropload.reading.scan import Indices, after_last_line, count_line_ends, ranges, view
 from dropload.reading.text import Chunk
@@ -15,7 +15,7 @@ from dropload.reading.text import Chunk
 
 def swallowed_rows(
     chunk: Chunk, lines: Indices, last_lines: Indices, dialect: Dialect, widths: Widths
-) -> tuple[Rows, Indices] | None:
+) -> tuple[CsvRows, Indices] | None:
     """Return such lines as rows, read without those quotes, and for each the line of the row that holds it."""
     several = np.flatnonzero(last_lines > lines) if lines is not last_lines and widths.needed > 1 else ()
     if not len(several) or not dialect.quote:
@@ -37,7 +37,7 @@ def swallowed_rows(
         return None
     lines, last_lines = lines[wide], last_lines[wide]
     data = chunk.raw_lines(lines, last_lines)
-    rows = Rows(_unquoted(Chunk(data, 0, count_line_ends(data)), dialect), dialect)
+    rows = CsvRows(_unquoted(Chunk(data, 0, count_line_ends(data)), dialect), dialect)
     owners = np.repeat(lines, last_lines - lines + 1)[rows.lines]
     unfit = rows.last_lines > rows.lines
     unfit[np.concatenate((replace(widths, may_be_short=False).too_few(rows), widths.too_many(rows)))] = True

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dropload.reading.formats.csv.rows import Rows
+from dropload.reading.formats.csv.rows import CsvRows
 from dropload.reading.scan import NONE, Indices
 
 
@@ -28,7 +28,7 @@ class Widths:
         """Return the places in a row of the usual width that must hold nothing."""
         return range(self.needed, self.needed if self.usual == self.padded else self.usual)
 
-    def too_few(self, rows: Rows) -> Indices:
+    def too_few(self, rows: CsvRows) -> Indices:
         if self.may_be_short:
             return NONE
         few = rows.counts < self.needed
@@ -38,7 +38,7 @@ class Widths:
             few[one_short[~rows.have_values_after(self.usual - 2, one_short)]] = True
         return np.flatnonzero(few)
 
-    def too_many(self, rows: Rows) -> Indices:
+    def too_many(self, rows: CsvRows) -> Indices:
         longer = rows.counts > self.needed
         if self.usual == self.padded:
             longer &= rows.counts != self.padded

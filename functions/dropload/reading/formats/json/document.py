@@ -11,7 +11,7 @@ from dropload.core.problems import Message
 from dropload.reading import limits
 from dropload.reading import text as text_module
 from dropload.reading.codes import FileCode, Refusal, refusal, row_too_long
-from dropload.reading.formats.json.outline import COMMA, OPEN_OBJECT, Outline, outline
+from dropload.reading.formats.json.outline import COMMA, OPEN_OBJECT, JsonOutline, outline
 from dropload.reading.formats.json.records import SPACES, Records, blanked, holds, syntax_fault, too_deep
 from dropload.reading.scan import Indices, after_last_line, skip, view
 from dropload.reading.text import HEAD_BYTES, Chunk, RowTooLong, Text
@@ -177,7 +177,7 @@ def _objects(chunk: Chunk) -> Records:
     return _records(chunk, found, starts[:-1], stops)
 
 
-def _records(chunk: Chunk, found: Outline, starts: Indices, ends: Indices) -> Records:
+def _records(chunk: Chunk, found: JsonOutline, starts: Indices, ends: Indices) -> Records:
     objects = found.buffer[starts] == OPEN_OBJECT
     if not objects.all():
         found = outline(blanked(chunk.data, starts[~objects], ends[~objects]))

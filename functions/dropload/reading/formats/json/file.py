@@ -26,7 +26,7 @@ from dropload.reading.formats.json.document import (
 from dropload.reading.formats.json.keys import Key, Paths
 from dropload.reading.formats.json.members import Members
 from dropload.reading.formats.json.records import Records, line_records, syntax_fault, too_deep
-from dropload.reading.formats.json.wrapping import Survey, lone_object, records_at, wrapped_rejects
+from dropload.reading.formats.json.wrapping import KeySurvey, lone_object, records_at, wrapped_rejects
 from dropload.reading.opening import wrong_format
 from dropload.reading.rules.header import Names
 from dropload.reading.scan import NONE, Indices, Mask, among
@@ -50,7 +50,7 @@ def json_table(text: Text, layout: Layout, extension: str) -> Table:
         found = records_at(text, layout.records, layout.anonymize_key is not None)
         rejects = wrapped_rejects(rejects, layout.records)
     elif extension == ".json" and (copy := lone_object(text)):
-        found = Survey(paths).records(text, copy)
+        found = KeySurvey(paths).records(text, copy)
     found = found or find_records(text, layout.comment, is_document=extension == ".json")
     return Table((partial(_block, find, paths) for find in found), rejects, extension, titles=titles)
 

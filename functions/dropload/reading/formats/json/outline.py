@@ -15,7 +15,7 @@ _LONGEST_FLAT = 5 * limits.MIB
 
 
 @dataclass(frozen=True)
-class Outline:
+class JsonOutline:
     data: bytes
     buffer: Bytes  # see `terminated`
     quotes: Indices  # that open and close the strings at depth 0 and 1
@@ -32,15 +32,15 @@ def terminated(data: bytes) -> Bytes:
     return view(data + bytes(8))
 
 
-def outline_of_objects(data: bytes, buffer: Bytes, objects: int) -> Outline:
+def outline_of_objects(data: bytes, buffer: Bytes, objects: int) -> JsonOutline:
     """Do as `outline` does, but quicker where that many valid objects are flat."""
     if len(data) > _LONGEST_FLAT or OPEN_LIST in data or np.count_nonzero(buffer == OPEN_OBJECT) > objects:
         return outline(data, buffer)
     _, _, is_quote, escaping = next(_windows(data, buffer, len(data) + 1))
-    return Outline(data, buffer, np.flatnonzero(is_quote), escaping, True, NONE, NONE, NONE, None)
+    return JsonOutline(data, buffer, np.flatnonzero(is_quote), escaping, True, NONE, NONE, NONE, None)
 
 
-def outline(data: bytes, buffer: Bytes | None = None, *, with_commas: bool = False) -> Outline:
+def outline(data: bytes, buffer: Bytes | None = None, *, with_commas: bool = False) -> JsonOutline:
     """Find the structure of JSON data, which starts outside any string and need not be valid."""
     buffer = terminated(data) if buffer is None else buffer
     parts = []
@@ -74,7 +74,7 @@ def outline(data: bytes, buffer: Bytes | None = None, *, with_commas: bool = Fal
         found = quotes, escaping, others[brackets], others[at_top & ~brackets]
         parts.append((*(positions + start for positions in found), after[brackets]))
     quotes, escaping, top, commas, top_depths = map(np.concatenate, zip(*parts, strict=True))
-    return Outline(data, buffer, quotes, escaping, False, top, top_depths, commas, too_deep)
+    return JsonOutline(data, buffer, quotes, escaping, False, top, top_depths, commas, too_deep)
 
 
 def _windows(data: bytes, buffer: Bytes, most: int) -> Iterator[tuple[int, Bytes, Mask, Indices]]:

@@ -10,7 +10,7 @@ import numpy as np
 from dropload.core.problems import Message
 from dropload.reading import limits
 from dropload.reading.codes import FileCode, Refusal, refusal
-from dropload.reading.formats.json.outline import CLOSE_OBJECT, OPEN_OBJECT, Outline, outline_of_objects, terminated
+from dropload.reading.formats.json.outline import CLOSE_OBJECT, OPEN_OBJECT, JsonOutline, outline_of_objects, terminated
 from dropload.reading.scan import Indices, Mask, line_end_mask, skip
 from dropload.reading.table import KEPT_COMMENTS
 from dropload.reading.text import Chunk
@@ -29,7 +29,7 @@ class Records:
     ends: Indices
     lines: Indices
     objects: Mask  # valid, and an object
-    outline: Outline  # of the chunk with all else blanked
+    outline: JsonOutline  # of the chunk with all else blanked
     comments: Sequence[str] = ()
 
     def raw(self, row: int) -> bytes:

@@ -202,7 +202,7 @@ class _List:
     is_empty: bool = True
 
 
-class Survey:
+class KeySurvey:
     """Which of the declared keys a lone object holds, and which each of its lists holds."""
 
     def __init__(self, paths: Paths) -> None:

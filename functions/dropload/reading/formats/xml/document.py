@@ -36,7 +36,7 @@ def written(element: Element) -> bytes:
     return markup
 
 
-class Document:
+class XmlDocument:
     """A tree that grows as the file is read. Whoever reads it removes what is finished, which keeps memory flat."""
 
     def __init__(self, source: Source, encoding: str) -> None:

@@ -13,8 +13,8 @@ from dropload.core.problems import Message, column_edit
 from dropload.core.scheme import ColumnType, Layout
 from dropload.reading import limits
 from dropload.reading.codes import FileCode, too_many_columns
-from dropload.reading.formats.xml.document import Document, Element, local_name, written
-from dropload.reading.formats.xml.records import Batch, Records
+from dropload.reading.formats.xml.document import Element, XmlDocument, local_name, written
+from dropload.reading.formats.xml.records import RowElements, RowFinder
 from dropload.reading.packings.compression import Source
 from dropload.reading.rules.header import Names, fold, sources_of
 from dropload.reading.table import Block, Cells, Fault, Table
@@ -43,7 +43,7 @@ _ROW_IN_A_ROW = Message(
 
 
 def xml_table(source: Source, layout: Layout) -> Table:
-    records = Records(Document(source, layout.encoding), layout)
+    records = RowFinder(XmlDocument(source, layout.encoding), layout)
     paths = _Paths(layout)
     # The tree is read here, in order, since lxml's elements belong to the thread that parses them.
     blocks = (partial(_block, batch, *paths.values_in(batch), layout) for batch in records.batches())
@@ -110,7 +110,7 @@ class _Paths:
         self._holding_rows: set[int] = set()
         self._own_text = self._new_step(self._row, OWN_TEXT)
 
-    def values_in(self, batch: Batch) -> tuple[list[_Found], list[int]]:
+    def values_in(self, batch: RowElements) -> tuple[list[_Found], list[int]]:
         """Return what the rows hold at each path, and the rows that hold other rows where no column keeps them."""
         self._holding_rows = set()
         for row, element in enumerate(batch.elements):
@@ -171,7 +171,7 @@ class _Paths:
         return step
 
 
-def _block(batch: Batch, found: Sequence[_Found], holding_rows: Sequence[int], layout: Layout) -> Block:
+def _block(batch: RowElements, found: Sequence[_Found], holding_rows: Sequence[int], layout: Layout) -> Block:
     lines = np.array(batch.lines, np.int64)
     sources = defaultdict(list)
     for values in found:
@@ -236,7 +236,7 @@ def _encoded(value: Any) -> str:
     return msgspec.json.encode(value).decode()
 
 
-def _write(records: Records, restate: Callable[[str], str], originals: Iterator[bytes], sink: IO[bytes]) -> None:
+def _write(records: RowFinder, restate: Callable[[str], str], originals: Iterator[bytes], sink: IO[bytes]) -> None:
     """Write the rows inside the elements that were around them, with what `control` looks for."""
     around = [records.path[:depth] for depth in range(1, len(records.path))]
     sink.write(b'<?xml version="1.0" encoding="UTF-8"?>\n')

@@ -11,7 +11,7 @@ from dropload.core.problems import Message, setting_edit
 from dropload.core.scheme import Layout
 from dropload.reading import limits, text
 from dropload.reading.codes import FileCode, Refusal, refusal, row_too_long
-from dropload.reading.formats.xml.document import Document, Element, local_name
+from dropload.reading.formats.xml.document import Element, XmlDocument, local_name
 from dropload.reading.rules.control import is_control_line
 from dropload.reading.rules.header import fold, sources_of
 from dropload.reading.verdict import shortened
@@ -23,35 +23,35 @@ _SURVEYED_BYTES = 4 * limits.MIB
 
 
 @dataclass
-class Batch:
+class RowElements:
     elements: list[Element] = field(default_factory=list)
     lines: list[int] = field(default_factory=list)
     statements: list[str] = field(default_factory=list)  # what stands outside the rows and may state their count
 
 
-class Records:
+class RowFinder:
     """Takes the rows out of a document. Without `records` they are the root's children, which must be of one name."""
 
-    def __init__(self, document: Document, layout: Layout) -> None:
+    def __init__(self, document: XmlDocument, layout: Layout) -> None:
         self._document, self._layout = document, layout
         self._wanted = layout.records
         self._has_control = bool(layout.control or layout.row_count)
         self._first_steps = {fold(source.split(".")[0]) for column in layout.columns for source in sources_of(column)}
-        self._batch = Batch()
+        self._batch = RowElements()
         self._is_record: dict[Path, bool] = {}
         self._likely: Path | None = None  # an element that is no row, but repeats or holds the declared columns
         self._unfinished: tuple[Element, int] | None = None  # the row being parsed, and the bytes read at its start
         self.path: Path = ()  # of the first row
         self.statements: dict[Path, str] = {}  # the last one at each path
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[RowElements]:
         handed_over = 0
         for root, goes_on in self._document.grow():
             self._visit(root, (local_name(root.tag),), goes_on)
             is_full = _TREE_GROWTH * (self._document.bytes_read - handed_over) >= text.BLOCK_BYTES
             if (is_full or not goes_on) and (self._batch.elements or self._batch.statements):
                 yield self._batch
-                self._batch, handed_over = Batch(), self._document.bytes_read
+                self._batch, handed_over = RowElements(), self._document.bytes_read
         if self._likely and not self.path:
             raise self._which(f"This XML has no element '{self._wanted}'.", self._likely)
 
@@ -133,7 +133,7 @@ class Records:
         return refusal(FileCode.WHICH_RECORDS, message.plus(remedy))
 
 
-def repeating_elements(document: Document) -> dict[str, int]:
+def repeating_elements(document: XmlDocument) -> dict[str, int]:
     """Return the elements near the top that may be rows, as `records` would name them, with how often each comes."""
     for root, _ in document.grow():  # noqa: B007
         if document.bytes_read > _SURVEYED_BYTES:

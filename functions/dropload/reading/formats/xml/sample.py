@@ -7,9 +7,9 @@ from typing import Any
 import pyarrow as pa
 
 from dropload.core.scheme import Layout
-from dropload.reading.formats.xml.document import Document
+from dropload.reading.formats.xml.document import XmlDocument
 from dropload.reading.formats.xml.file import OWN_TEXT, as_json
-from dropload.reading.formats.xml.records import Records
+from dropload.reading.formats.xml.records import RowFinder
 from dropload.reading.packings.compression import Source
 from dropload.reading.sample import RawColumn
 
@@ -17,7 +17,7 @@ _TEXTS, _ANYTHING = pa.list_(pa.string()), pa.struct([])
 
 
 def xml_columns(source: Source, layout: Layout) -> Iterator[list[RawColumn]]:
-    for batch in Records(Document(source, layout.encoding), layout).batches():
+    for batch in RowFinder(XmlDocument(source, layout.encoding), layout).batches():
         texts: dict[str, list[str | None]] = defaultdict(list)
         whole: dict[str, pa.DataType] = {}
         for element in batch.elements:
