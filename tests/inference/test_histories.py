@@ -297,3 +297,14 @@ def test_a_partition_folder_becomes_a_column():
     assert cli("init", f"export/{next(iter(files))}", "--name", "t").exit_code == 0
     load(files)
     assert rows("id, day") == [(0, day(0)), (1, day(1))]
+
+
+@pytest.mark.parametrize(
+    "content", ["name,a,b\nx,1,2\nNote: revised on 2 March,,\n", "name,a,b\nx,1,2\ny,1.5,2\nz,2.5,2\n"]
+)
+def test_a_change_that_fails_no_file_still_names_fix(content):
+    configure("name:STRING, a:INTEGER, b:INTEGER", max_bad_rows=5)
+    save("bucket", daily(content))
+    (result,) = json.loads(cli("run", "--json").stdout)["files"]
+    assert result["status"] == "loaded"
+    assert "`dropload fix`" in " ".join(result["notes"])
