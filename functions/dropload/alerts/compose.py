@@ -156,7 +156,7 @@ def _headed(mail: MailServer | None, notices: Sequence[Notice], to: Sequence[str
     identifier = xxh3_64_hexdigest("\0".join([notices[0].topic, *(notice.id for notice in notices)]).encode())
     subject = _title(notices) if notices[0].for_sender else f"[dropload] {_title(notices)}"
     message = EmailMessage(SMTP)
-    message["Subject"] = subject.replace("=?", "= ?")  # or it would be decoded
+    message["Subject"] = subject.replace("=?", "= ?")  # Otherwise it would be decoded as an encoded word.
     message["From"] = sender
     message["To"] = tuple(to)
     message["Date"] = format_datetime(now)

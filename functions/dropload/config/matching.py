@@ -142,7 +142,7 @@ def _resembles(pattern: str, name: str) -> bool:
 
 
 class PatternIndex:
-    """`takers` and `nearest` for many names, each compared only with the patterns that share some text with it."""
+    """An index that speeds up `takers` and `nearest`: a name meets only the patterns that share some text with it."""
 
     def __init__(self, integrations: Iterable[Integration]) -> None:
         self._integrations = [integration for integration in integrations if integration.file_name]

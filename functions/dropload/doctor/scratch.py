@@ -11,7 +11,10 @@ if TYPE_CHECKING:
 
 
 class ScratchDataset:
-    """A dataset of this name or, for an account that may make none, tables in the usual one that begin with it."""
+    """A place for trial tables.
+
+    It is a dataset of this name or, if the account may not create one, a prefix of names in the usual dataset.
+    """
 
     def __init__(self, deployment: Deployment, name: str) -> None:
         self._warehouse, self._config, self._name = deployment.warehouse, deployment.config, name

@@ -26,7 +26,10 @@ _DEEPEST_EXPRESSION = 100
 
 
 class Analysis:
-    """One action. A command shares its caller's variables, so it is looked at wherever it is called."""
+    """What checking one action has found.
+
+    A command shares its caller's variables, so it is checked wherever it is called.
+    """
 
     def __init__(self, catalog: Catalog, variables: Mapping[str, Kind] | None = None) -> None:
         self.commands: set[str] = set()  # those reached

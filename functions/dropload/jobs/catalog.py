@@ -49,7 +49,7 @@ _BUILT_IN = {
 
 @dataclass(frozen=True)
 class Library:
-    """What other features add to the language."""
+    """The procedures and actions that other features add to the language."""
 
     tasks: Mapping[str, TaskAction] = field(default_factory=dict)
     procedures: Mapping[str, str] = field(default_factory=dict)  # GoogleSQL by name

@@ -18,7 +18,7 @@ from dropload.pipeline.selection import Request
 from dropload.state.attempts import Attempts
 from dropload.state.journal import read_journals
 
-_SHARE_FOR_LOADS = 3 / 4  # of the time, when jobs may follow, so that a long backlog does not starve them
+_SHARE_FOR_LOADS = 3 / 4  # Loads get this share of the time, so that a long backlog does not starve the jobs.
 
 
 def run_with_jobs(

@@ -13,7 +13,7 @@ _NEVER = datetime.max.replace(tzinfo=UTC)
 
 
 class Schedule:
-    """Raises ConfigError."""
+    """When a job or an integration is due. Making one from text that is no schedule raises ConfigError."""
 
     def __init__(self, text: str, zone: ZoneInfo) -> None:
         self.text = text.strip()

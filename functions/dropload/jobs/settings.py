@@ -26,7 +26,7 @@ class Job:
 
 @dataclass(frozen=True, kw_only=True)
 class ActionSettings:
-    """The sections that actions draw on."""
+    """The sections of the config that actions draw on."""
 
     values: Mapping[str, Value]  # `settings`
     commands: Mapping[str, str]

@@ -61,7 +61,7 @@ class JobState(Struct, kw_only=True, omit_defaults=True):
     """When a job or a scheduled integration last ran, and what it has yet to do."""
 
     timing: Timing | None = field(name="timing", default=None)
-    claim: Claim | None = field(name="claim", default=None)  # of the run that is at work on it
+    claim: Claim | None = field(name="claim", default=None)  # the lease of the run that is at work on it
     pending: bool = field(name="owed", default=False)  # begun and not ended, so due whatever the schedule says
     attempts: Attempts | None = field(name="setbacks", default=None)
     spans: dict[str, LoadSpan] = field(
@@ -110,7 +110,7 @@ class JobState(Struct, kw_only=True, omit_defaults=True):
 
 
 class JobStates(Struct):
-    """All of them, in one document."""
+    """The states of all jobs and scheduled integrations, in one document."""
 
     by_name: dict[str, JobState] = field(name="by_name", default_factory=dict)
 
@@ -133,7 +133,7 @@ class JobStates(Struct):
 
 
 class JobLease(Lease[JobStates]):
-    """While it stands, no other run starts the job."""
+    """One run's hold on a job. While it stands, no other run starts the job."""
 
     evicts_stalled = False  # procedures are not fenced, so a run that only sleeps must be left to go on
     has_heartbeat = True  # one procedure can outlast the lease

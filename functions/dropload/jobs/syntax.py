@@ -111,7 +111,7 @@ Action = tuple[Call, ...]
 
 @dataclass(frozen=True)
 class Signature:
-    """The parameters of what a call calls."""
+    """The parameters of a function, a procedure or an action."""
 
     parameters: Mapping[str, Kind | None] = field(default_factory=dict)  # None takes any type
     optional: Collection[str] = ()

@@ -10,7 +10,7 @@ from dropload.core.errors import ConfigError
 
 
 class DateText(str):
-    """A text in the form of a date-time. It is one, except where only a string will do."""
+    """A text in the form of a date-time. It counts as a date-time, except where only a string will do."""
 
     __slots__ = ()
 

@@ -56,7 +56,7 @@ def rolled_up(figures: str, keys: Sequence[str]) -> str:
 
 
 def _value(measure: Measure) -> str:
-    """NULL in the rows that do not count."""
+    """Write the SQL of a measure's value, which is NULL in the rows that do not count."""
     if measure.aggregate is Aggregate.COUNT:
         value = f"IF({measure.value} IS NULL, NULL, 1)" if measure.value else "1"
     else:

@@ -16,7 +16,7 @@ _DAYS_BEFORE_1970 = 800_000  # more than there are, since DIV rounds negative nu
 class TouchedDays(NamedTuple):
     """The days that a commit touches. Their span is given apart, since BigQuery prunes by it and not by a subquery."""
 
-    table: str  # has a `day` for each
+    table: str  # has a row for each, with the column `day`
     first: str
     last: str
 

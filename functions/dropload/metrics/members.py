@@ -36,13 +36,13 @@ def moves(sightings: Sequence[Cell], levels: Sequence[str], parents: Sequence[st
     seen = _by_place((cell for cell in sightings if cell["_last_day"]), levels)
 
     def has_moved(path: Path) -> bool:
-        here, there = seen.get((*parents, path[-1].id)), seen.get(tuple(member.id for member in path))
-        if not (here and there):
+        at_old_place, at_new_place = seen.get((*parents, path[-1].id)), seen.get(tuple(member.id for member in path))
+        if not (at_old_place and at_new_place):
             return False
-        days, shared_days = (sum(cell[count] for cell in here) for count in ("_days", "_shared_days"))
+        days, shared_days = (sum(cell[count] for cell in at_old_place) for count in ("_days", "_shared_days"))
         # The day of a move may be shared, even if it is the member's only day here.
         works_in_several = shared_days > max(1, days / 2)
-        has_left = max(cell["_last_day"] for cell in here) < max(cell["_last_day"] for cell in there)
+        has_left = max(cell["_last_day"] for cell in at_old_place) < max(cell["_last_day"] for cell in at_new_place)
         return has_left and not works_in_several
 
     return {member: path for member, path in places(sightings, levels).items() if has_moved(path)}

@@ -96,7 +96,7 @@ def _discovered_names(application: Application, stored: Iterable[MetricKey]) -> 
 
 
 def _number(value: Decimal | None) -> Number | None:
-    """Exact where NUMERIC could hold it; a quotient with no end is a float."""
+    """Return the number exactly where NUMERIC could hold it. A quotient with no end becomes a float."""
     if value is None:
         return None
     if not value.is_finite():

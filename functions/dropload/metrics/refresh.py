@@ -23,7 +23,7 @@ from dropload.state.leases import LeaseLost
 from dropload.warehouses.port import StillRunning
 
 _CHECK_EVERY = timedelta(days=1)  # for changes that no revision shows, such as to the aggregates' own tables
-_SHARE_BEFORE_LOADS = 1 / 4  # of the time
+_SHARE_BEFORE_LOADS = 1 / 4  # of a run's time
 _KEEPS_DYING = (
     "Two runs were killed while they recomputed metrics, perhaps for lack of memory or time, so this one only loads. "
     "Run `dropload metrics APP --rebuild` where it has more of both."

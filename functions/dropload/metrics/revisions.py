@@ -22,7 +22,10 @@ from dropload.warehouses.port import Warehouse
 
 
 def revision_of(deployment: Deployment, source: Input, known: Revision | None = None) -> Revision:
-    """DuckDB's revision is a checksum of every row, so the `known` one stands while the file is untouched."""
+    """Return the input table's revision.
+
+    DuckDB's is a checksum of every row, so the `known` one stands while the file is untouched.
+    """
     stamp = _file_stamp(deployment.config.warehouse)  # First, so that a write meanwhile shows next time.
     if known and stamp and stamp == known.file_stamp:
         return known

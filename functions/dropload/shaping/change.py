@@ -33,7 +33,7 @@ class Change:
     fields: tuple[Field, ...]
     staged: tuple[Field, ...] = ()
     incoming: exp.Select  # the rows that land
-    removed: exp.Select | None = None  # the rows that go; true only before `writes`
+    removed: exp.Select | None = None  # the rows to be deleted; valid only before `writes` have run
     replaces_all: bool = False
     values: tuple[Value, ...] = ()
     checks: tuple[Check, ...] = ()

@@ -25,7 +25,7 @@ class Lookup:
     reference: Integration
     inner: bool
     keys: Sequence[tuple[Field, Field]]  # ours, theirs
-    taken: Sequence[tuple[Field, Field]]  # under our name, under theirs
+    taken: Sequence[tuple[Field, Field]]  # each column as this table names it, and as the reference does
 
     def joined(self, rows: exp.Select, matched: str) -> exp.Select:
         """Join the rows. An inner join adds a column named `matched`, which says whether a row found its match."""

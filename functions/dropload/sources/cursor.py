@@ -41,7 +41,7 @@ class Cursor(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # Under `append` by id:
     # Ranges below the mark that a late commit may yet fill.
     gaps: tuple[tuple[int, int], ...] = field(name="gaps", default=())
-    rows: int | None = field(name="rows", default=None)  # that the source had up to the mark
+    rows: int | None = field(name="rows", default=None)  # how many the source had up to the mark
 
     @classmethod
     def of(cls, position: dict[str, Any]) -> "Cursor":
@@ -57,7 +57,7 @@ class Cursor(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 @dataclass(frozen=True)
 class Reached:
-    """Every row up to this cursor has been given."""
+    """A marker in a stream of pages: every row up to this cursor has been given."""
 
     cursor: Cursor
     last: bool = False

@@ -9,7 +9,7 @@ from dropload.sources.codes import SourceCode, Unloadable
 from dropload.sources.port import IdRange, Page, Span, Through, TooLarge
 
 _LIMIT = 2**63
-_FIRST_GUESS = 2**20  # of the width to try where a source will not say how far its ids go
+_FIRST_GUESS = 2**20  # the first range's width, where a source will not say how far its ids go
 
 
 class Ordered(Protocol):

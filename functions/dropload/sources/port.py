@@ -38,7 +38,7 @@ class StatementFailed(Outage):
 
 
 class IdRange(NamedTuple):
-    """Both ends belong to it. None: no limit."""
+    """A range of ids that includes both its ends. An end that is None sets no limit."""
 
     low: int | None = None
     high: int | None = None
@@ -52,7 +52,7 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    """Narrows the rows that the standing filter leaves."""
+    """Which rows to ask for, among those that the source's own `filter` leaves."""
 
     changed_since: Watermark | None = None  # rows with no value are selected too
     changed_before: Watermark | None = None  # for SQL sources only; rows with no value are left out
@@ -81,7 +81,7 @@ class Page:
 
 
 class Through(NamedTuple):
-    """Every row with an id up to this one has been given."""
+    """A marker in a stream of pages: every row with an id up to this one has been given."""
 
     id: int
 
@@ -116,7 +116,7 @@ class Reader(Protocol):
 
 
 class SourceSite(Protocol):
-    """An open connection."""
+    """An open connection to a source."""
 
     def test(self) -> str:
         """Try the connection, and return a few words on what answered."""

@@ -19,7 +19,10 @@ _PRINT_BYTES = 2 * _HASH_BYTES  # A print is the hash of a row's id, and then th
 
 
 class RowPrints:
-    """Each tally names one object of prints. That object never changes, so it moves with the savepoint."""
+    """The stored hashes of the rows that were pulled.
+
+    Each tally names one object of them, which never changes, so it moves with the savepoint.
+    """
 
     def __init__(self, bucket: Bucket, integration: Integration, source: SourceSettings) -> None:
         self._bucket = bucket

@@ -27,7 +27,7 @@ _LITERALS: dict[Type, tuple[str, str]] = {
 
 
 class Mistyped(Exception):
-    """The message says what is wrong with the SQL, or what in it is not supported."""
+    """An error whose message says what is wrong with the SQL, or what in it is not supported."""
 
 
 def type_of(node: exp.Expr) -> Type | None:

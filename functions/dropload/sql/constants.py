@@ -120,7 +120,7 @@ def _is_zone(name: str) -> bool:
 
 def _is_pattern(text: str) -> bool:
     import pyarrow as pa
-    import pyarrow.compute as pc  # which has RE2, as both warehouses do
+    import pyarrow.compute as pc  # Arrow uses RE2, as both warehouses do.
 
     try:
         pc.match_substring_regex(pa.array([""]), text)

@@ -24,7 +24,7 @@ from dropload.core.scheme import ColumnType
 from dropload.sql.datatypes import TIMES, Type, from_column_type, spelling
 from dropload.sql.signatures import SIGNATURES
 
-logging.getLogger("sqlglot").setLevel(logging.ERROR)  # what it cannot read is reported, not logged
+logging.getLogger("sqlglot").setLevel(logging.ERROR)  # We report parse errors, so it need not log them.
 
 _DIALECT = BigQuery()
 _LONGEST_REMEMBERED = 2000  # characters

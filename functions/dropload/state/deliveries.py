@@ -36,7 +36,7 @@ class RowSample(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Traits(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """What the guards remember of a drop, to hold later ones against."""
+    """What the guards remember of a drop, to compare later ones with."""
 
     sample: bytes = field(name="sample", default=b"")  # The lowest hashes of its rows, as version 0.2.0 made them.
     samples: tuple[RowSample, ...] = field(name="samples", default=())

@@ -37,7 +37,7 @@ class Commit:
 
 
 class LogPage(Struct):
-    """Records that no longer move."""
+    """A page of the log's older records, which no longer move."""
 
     records: list[Delivery] = field(name="records", default_factory=list)
 

@@ -38,7 +38,7 @@ class SavedValues(Struct):
 
 
 class Savepoints:
-    """Those that actions set."""
+    """The savepoints that actions set."""
 
     def __init__(self, bucket: Bucket, clock: Clock) -> None:
         self._document = Document(bucket, "savepoints", SavedValues)

@@ -15,7 +15,10 @@ _GROUPS = 8
 
 
 class TableLease(Lease[Journal]):
-    """Several runs may hold one on a table that is only appended to. Each reserves files before it reads them."""
+    """One run's hold on a table.
+
+    Several runs may hold a table that is only appended to. Each reserves files before it reads them.
+    """
 
     def __init__(self, host: Host, name: str) -> None:
         super().__init__(host, journal_of(host.bucket, name))

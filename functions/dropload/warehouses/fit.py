@@ -27,7 +27,7 @@ class CommitRefusal(Exception):
 
 
 class Comparison(NamedTuple):
-    """An existing table against the fields that it should have."""
+    """How an existing table differs from the fields that it should have."""
 
     added: Sequence[Field] = ()  # new optional columns
     widened: Sequence[Field] = ()  # from INTEGER to NUMERIC

@@ -11,7 +11,7 @@ _SHORTEST_TOKEN = 6
 
 
 class AppriseAlerter:
-    """It serves one run, and does not wait a second time for a service that has failed.
+    """Sends one run's alerts through Apprise, and does not wait a second time for a service that has failed.
 
     A URL is read only when there is something to post, so a missing or wrong one holds up no load.
     """

@@ -18,7 +18,10 @@ _TOO_LARGE = 552
 
 
 class SmtpMailer:
-    """It serves one run: once the server has proved to be down, later messages fail without waiting for it again."""
+    """Sends one run's mail by SMTP.
+
+    Once the server has proved to be down, later messages fail without waiting for it again.
+    """
 
     def __init__(self, server: MailServer, user: str | None, password: str | None) -> None:
         self._server = server

@@ -83,7 +83,7 @@ class GcsBucket:
         def store_whole(content: bytes) -> ObjectVersion:
             try:
                 return self._write(name, content, None)
-            except PreconditionFailed:  # by an earlier try at the same work
+            except PreconditionFailed:  # An earlier try at the same work has written it.
                 return self._write(name, content, self._live_version(name))
 
         def begin() -> _Upload:
@@ -102,7 +102,7 @@ class GcsBucket:
     def copy(self, stored: ObjectVersion, to: str) -> ObjectVersion:
         try:
             return self._copy_once(stored, to)
-        except PreconditionFailed:  # by an earlier try at the same work
+        except PreconditionFailed:  # An earlier try at the same work has written it.
             return self._stored(self._rewrite(stored, to, replacing=self._live_version(to)))
 
     def move(self, stored: ObjectVersion, to: str) -> ObjectVersion:

@@ -17,7 +17,7 @@ from dropload.sources.windows import midnight
 
 Conversations = list[dict[str, Any]]
 
-MOST_RESULTS = 100_000  # that paging can reach
+MOST_RESULTS = 100_000  # Paging reaches no further than this.
 _DETAILS = "analytics/conversations/details"
 _IDS_A_QUERY = 50
 _LONGEST_QUERY = timedelta(days=7)

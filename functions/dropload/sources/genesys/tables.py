@@ -10,7 +10,7 @@ from dropload.sources.settings import Connection, ConnectionKind, connections_of
 
 @dataclass(frozen=True)
 class Flat:
-    """A table. Each column has a type, and the dotted path of its value in the API's object."""
+    """A table made from the API's objects. Each column has a type, and the dotted path of its value."""
 
     name: str
     columns: Mapping[str, tuple[str, str]]

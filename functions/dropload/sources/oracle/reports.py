@@ -15,7 +15,7 @@ from dropload.sources.port import IdRange, Page, Selection, SourceColumn, Throug
 from dropload.sources.settings import EPOCH, SourceSettings
 
 MOST_ROWS = 10_000
-_FILL = 0.9  # of a page, to aim at
+_FILL = 0.9  # the share of a page that each request aims to fill
 _PLAN_COLUMNS = ("MIN_VALUE", "MAX_VALUE", "COUNT")
 _QUOTED_TIME = re.compile(r"'(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d:\d\d(?:\.\d+)?)(Z?))?'")
 
@@ -65,7 +65,7 @@ class ReportReader:
             low = end + 1
 
     def without_id(self, selection: Selection) -> Iterator[Page]:
-        return iter(())  # its filter takes only ranges
+        return iter(())  # A report's filter takes only ranges, so it cannot ask for NULL ids.
 
     def count(self, selection: Selection, last_id: int | None = None) -> None:
         return None

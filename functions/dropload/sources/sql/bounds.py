@@ -19,15 +19,15 @@ _ENDS_AN_OPERAND = frozenset(f"{_CLAUSES} {_OPERATORS}".split())
 
 
 class _Edge(NamedTuple):
-    """An expression of one parameter."""
+    """An SQL expression that bounds a chunk by one parameter."""
 
     parameter: str
     shift: tuple[str, ...]  # its signs, numbers and strings: `:end_ts - 1` is not where the next chunk starts
-    functions: tuple[str, ...] = ()  # that it passes through
+    functions: tuple[str, ...] = ()  # those that the parameter passes through
 
 
 class EdgeComparison(NamedTuple):
-    """`subject sign edge`, whichever way round it was written."""
+    """A comparison in the form `subject sign edge`, whichever way round it was written."""
 
     subject: tuple[str, ...]
     sign: str

@@ -112,7 +112,7 @@ class Database:
         while True:
             try:
                 return self._engine.connect()
-            except Exception as error:  # drivers raise what they like at an option that they do not know
+            except Exception as error:  # Each driver raises its own error for an unknown option.
                 # Trying a wrong password again could lock the account.
                 refused = any(word in str(error).lower() for word in ("password", "denied", "login", "authenticat"))
                 if not pauses or refused or not isinstance(error, OperationalError):

@@ -201,7 +201,7 @@ class SqlReader:
         """Return the columns, from a statement that reads no row. None for a plain query that cannot be a subquery."""
         nothing = sa.select(sa.text("*")).where(sa.text("1 = 0"))
         if self._is_mysql or self._database.dialect == "sqlite":
-            nothing = nothing.limit(0)  # they may work out a subquery before they look at the condition
+            nothing = nothing.limit(0)  # These databases may run a subquery before they test the condition.
         probe = self._relation.statement(nothing, _NO_TIME, filtered=False)
         try:
             return self._database.rows(probe, _parameters(_NO_TIME), reads_cells=self._source.table is None)

@@ -67,7 +67,7 @@ def whole_number(node: exp.Expr | None, clause: str) -> int:
 
 @dataclass
 class AggregateCall:
-    """A call, taken apart."""
+    """The parts of a call of an aggregate or a window function."""
 
     name: str
     arguments: list[exp.Expr] = field(default_factory=list)
@@ -75,7 +75,7 @@ class AggregateCall:
     nulls: str = ""  # IGNORE or RESPECT
     order: list[exp.Expr] = field(default_factory=list)
     limit: int | None = None
-    having: tuple[str, exp.Expr] | None = None  # max or min, and of what
+    having: tuple[str, exp.Expr] | None = None  # HAVING MAX or HAVING MIN, and its expression
     window: dict[str, list[exp.Expr]] | None = None  # its partition_by, order and spec
 
     @property

@@ -27,7 +27,7 @@ _SETS: dict[type[exp.Expr], str] = {
 
 class _Item(NamedTuple):
     column: SqlColumn
-    is_key: bool  # under GROUP BY ALL
+    is_key: bool  # GROUP BY ALL would group by it
     is_random: bool = False
 
 

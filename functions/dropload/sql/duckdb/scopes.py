@@ -60,7 +60,7 @@ class Range(_Columns):
     """What a table's alias stands for."""
 
     value: Sql | None = None  # where each row is one value, as from UNNEST
-    later: str = ""  # of a stored table: what selects the columns that it gains
+    later: str = ""  # for a stored table, the SQL that selects any columns added later
 
     @property
     def row(self) -> Sql:
@@ -69,7 +69,7 @@ class Range(_Columns):
 
 @dataclass(frozen=True)
 class VisibleNames(_Columns):
-    """What one FROM clause offers, or a SELECT list."""
+    """The columns and table aliases that one FROM clause or SELECT list makes visible."""
 
     ranges: Mapping[str, Range] = field(default_factory=dict)  # by lower-case alias
 
@@ -84,7 +84,7 @@ class Query(NamedTuple):
 
 
 class TempFunction(NamedTuple):
-    """One that the script made with CREATE TEMP FUNCTION. A type is None where any will do."""
+    """A function that the script made with CREATE TEMP FUNCTION. A type is None where any will do."""
 
     parameters: Mapping[str, Type | None]
     result: Type | None

@@ -92,7 +92,10 @@ def _fault(reason: str, message: str) -> Fault:
 
 
 class Api:
-    """Jobs run in `project`, which pays for them. The pauses between repeats add up to `retry_seconds` at most."""
+    """BigQuery's client, with retries.
+
+    Jobs run in `project`, which pays for them. The pauses between repeats add up to `retry_seconds` at most.
+    """
 
     def __init__(self, client: bigquery.Client, project: str, retry_seconds: float) -> None:
         self.client = client

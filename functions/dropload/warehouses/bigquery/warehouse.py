@@ -29,7 +29,10 @@ from dropload.warehouses.port import Cost, Existing, Partitioning
 
 
 class BigQueryWarehouse:
-    """`project` runs and pays for the jobs. `retry_seconds` bounds the pauses while a failing call is repeated."""
+    """The warehouse port for BigQuery.
+
+    `project` runs and pays for the jobs. `retry_seconds` bounds the pauses while a failing call is repeated.
+    """
 
     def __init__(
         self, client: bigquery.Client, project: str, dataset: str, bucket: Bucket, *, retry_seconds: float = 30.0
