@@ -18,7 +18,7 @@ _FEW_ROWS = 10
 def with_whole_rows(
     survey: SurveyUnder, reading: Settings, notes: list[str], sample: Sample, outline: Outline
 ) -> Survey:
-    """Adds to `reading` each setting under which rows that seemed broken are whole."""
+    """Add to `reading` each setting under which rows that seemed broken are whole."""
     try:
         found = _with_its_quoting(survey, reading, notes, _quotes_values(sample, outline))
     except Refusal as refusal:
@@ -40,7 +40,7 @@ def with_whole_rows(
 
 
 def in_its_language(found: Survey, survey: SurveyUnder, reading: Settings, notes: list[str]) -> Survey:
-    """Adds a `locale` to `reading` if some columns are dates in another language."""
+    """Add a `locale` to `reading` if some columns are dates in another language."""
     if not found.locales:
         return found
     locale, *others = found.locales

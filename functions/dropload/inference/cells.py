@@ -30,7 +30,7 @@ _LONGEST_VALUE = 100
 
 @lru_cache(maxsize=4096)
 def is_value(cell: str) -> bool:
-    """Whether the cell is a number, a date, an address or the like, and so hardly a name or a label."""
+    """Return whether the cell is a number, a date, an address or the like, and so hardly a name or a label."""
     text = cell.strip()
     if not text or len(text) > _LONGEST_VALUE:
         return False
@@ -38,7 +38,7 @@ def is_value(cell: str) -> bool:
 
 
 def is_words(cell: str) -> bool:
-    """Whether the cell holds text that is no value, and does not stand for a missing one."""
+    """Return whether the cell holds text that is no value, and does not stand for a missing one."""
     return bool(cell.strip()) and not is_value(cell) and not _NO_VALUE.fullmatch(cell.strip())
 
 
@@ -52,7 +52,7 @@ def known_unit(text: str) -> str | None:
 
 
 def valued_places(rows: Sequence[Sequence[str]]) -> set[int]:
-    """The columns that mostly hold values in these rows."""
+    """Return the positions of the columns that mostly hold values in these rows."""
     balance: dict[int, int] = {}
     for cells in rows:
         for place, cell in enumerate(cells):

@@ -58,18 +58,22 @@ class DateEvidence:
         self._count += len(values)
 
     def readings(self, now: datetime) -> list[Patterns]:
-        """The simplest that fit. 31/01/24 is not taken for a day in 2031 unless nothing else fits."""
+        """List the simplest readings that fit. 31/01/24 is not taken for a day in 2031 unless nothing else fits."""
         fewest = min(map(len, self._latest), default=0)
         simplest = [patterns for patterns in self._latest if len(patterns) == fewest]
         next_year = now + timedelta(days=366)
-        likely = [each for each in simplest if not (_short_year_first(each) and self._latest[each] > next_year)]
+        likely = [
+            patterns
+            for patterns in simplest
+            if not (_short_year_first(patterns) and self._latest[patterns] > next_year)
+        ]
         return likely or simplest
 
     def type_under(self, patterns: Patterns) -> ColumnType:
         return ColumnType.TIMESTAMP if patterns in self._timed else ColumnType.DATE
 
     def future_year(self, patterns: Patterns, now: datetime) -> int | None:
-        """The last year, if a two-digit one is read as still to come."""
+        """Return the last year, if a two-digit one is read as still to come."""
         return self._latest[patterns].year if _has_short_year(patterns) and self._latest[patterns] > now else None
 
     def _try(self, values: Values) -> None:
@@ -96,17 +100,21 @@ class DateEvidence:
 
 
 def order_of(patterns: Patterns) -> str:
-    """Such as dmy, from the first pattern whose texts could be read in another order."""
-    doubtful = [each for each in patterns if "yyyy" not in each or not ("MMM" in each or date_order(each) == "yMd")]
+    """Return an order such as dmy, from the first pattern whose texts could be read in another order."""
+    doubtful = [
+        pattern
+        for pattern in patterns
+        if "yyyy" not in pattern or not ("MMM" in pattern or date_order(pattern) == "yMd")
+    ]
     return date_order((doubtful or patterns)[0]).lower() if patterns else ""
 
 
 def with_every_ordinal(patterns: Patterns) -> Patterns:
-    """A sample with the 1st and the 14th is followed by files with the 2nd and the 3rd."""
-    each = (
+    """Add a pattern for every ordinal ending, since files with the 2nd will follow a sample with the 1st."""
+    variants = (
         re.sub("'(?:st|nd|rd|th)'", f"'{end}'", pattern) for pattern in patterns for end in ("st", "nd", "rd", "th")
     )
-    return tuple(dict.fromkeys(each))
+    return tuple(dict.fromkeys(variants))
 
 
 def _read(values: Values, patterns: Patterns, locale: str | None) -> Converted:
@@ -138,7 +146,7 @@ def _short_year_first(patterns: Patterns) -> bool:
 
 
 def _extended(patterns: Patterns, text: str, now: datetime, locale: str | None, counts: bool = False) -> list[Patterns]:
-    """With one more pattern, which reads a text that these do not."""
+    """List the ways to add one more pattern, so as to read a text that these patterns do not."""
     if len(patterns) >= _MOST_PATTERNS or not COUNTS.keys().isdisjoint(patterns):
         return []
     one = Values.of([text], now)
@@ -146,7 +154,7 @@ def _extended(patterns: Patterns, text: str, now: datetime, locale: str | None, 
     for pattern in candidates(text, locale):
         # 2024-01 and 2024-001 are as likely to be codes.
         names_a_day = len(date_order(pattern)) == 3 or "MMM" in pattern
-        orders = {date_order(each) for each in (*patterns, pattern) if "MMM" not in each}
+        orders = {date_order(other) for other in (*patterns, pattern) if "MMM" not in other}
         if names_a_day and _is_only_a_date(pattern) and pattern not in patterns and not orders >= {"dMy", "Mdy"}:
             with suppress(ConfigError):
                 check_patterns((*patterns, pattern))
@@ -156,7 +164,7 @@ def _extended(patterns: Patterns, text: str, now: datetime, locale: str | None, 
 
 
 def _is_only_a_date(pattern: str) -> bool:
-    """Whether no word or symbol around the date would be lost by reading it."""
+    """Return whether reading by the pattern would lose no word or symbol around the date."""
     first, *_, last = (*tokens_of(pattern)[:1], *tokens_of(pattern))
     return isinstance(first, Field) and (
         isinstance(last, Field) or bool(re.fullmatch(r"\.|[日일]| (Uhr|[гr]\.?)", last))
@@ -164,13 +172,14 @@ def _is_only_a_date(pattern: str) -> bool:
 
 
 def _locales_of(values: Values, unread: str) -> list[str]:
-    """The languages in which these values, of which English cannot read one, are dates."""
+    """List the languages in which these values, of which English cannot read one, are dates."""
     texts = values.texts.unique()[: 5 * _TRIAL_ROWS].to_pylist()
     some = Values.of(texts, values.now)
     fitting = [
         locale
         for locale in locales_for(unread, None)
-        if locale and any(not len(_read(some, each, locale).bad) for each in _extended((), unread, values.now, locale))
+        if locale
+        and any(not len(_read(some, patterns, locale).bad) for patterns in _extended((), unread, values.now, locale))
     ]
     words = set(re.findall(r"[^\W\d]+", folded(" ".join(texts))))
     usual = {locale: len(words & names_of(locale, "M", cut=False).keys()) for locale in fitting}

@@ -55,7 +55,7 @@ class Choice:
     unit: str | None = None
 
     def become(self, kind: ColumnType) -> None:
-        """Takes a type that needs no setting."""
+        """Take a type that needs no setting."""
         self.type, self.patterns, self.unit = kind, (), None
 
 
@@ -70,7 +70,9 @@ class Decision:
 def decide(
     columns: Mapping[str, Evidence], ask: Ask, now: datetime, *, decimal: str | None, commas: bool, has_nulls: bool
 ) -> Decision:
-    """`decimal` is the user's own setting, and `commas` says whether they separate the file's values.
+    """Choose each column's type, and the settings that those types need.
+
+    `decimal` is the user's own setting, and `commas` says whether they separate the file's values.
 
     A format that `has_nulls` of its own, such as JSON, writes NULL only as text.
     """
@@ -147,9 +149,9 @@ def _decide_dates(decision: Decision, columns: Sequence[Choice], ask: Ask, now: 
             )
 
 
-def _written_alike(ours: Patterns, theirs: Patterns) -> bool:
+def _written_alike(first: Patterns, second: Patterns) -> bool:
     """Say whether two columns write the day the same way, whatever time follows it."""
-    return bool(ours and theirs) and re.split(" H| h|'T'", ours[0])[0] == re.split(" H| h|'T'", theirs[0])[0]
+    return bool(first and second) and re.split(" H| h|'T'", first[0])[0] == re.split(" H| h|'T'", second[0])[0]
 
 
 def _ask_order(decision: Decision, column: Choice, readings: Sequence[Patterns], ask: Ask) -> list[Patterns]:
@@ -212,7 +214,7 @@ def _ask_mark(decision: Decision, names: Sequence[str], example: str, ask: Ask) 
 
 
 def _decide_nulls(decision: Decision, has_nulls: bool) -> None:
-    """`null_values` holds in every column, and replaces the markers that other types than STRING know anyway."""
+    """Choose `null_values`, which holds in every column and replaces the markers that typed columns know anyway."""
     texts = [column for column in decision.columns if column.type is ColumnType.STRING]
     typed = {marker for column in decision.columns if column not in texts for marker in column.evidence.markers}
     in_texts = {marker for column in texts for marker in column.evidence.markers}

@@ -81,7 +81,7 @@ def differences(
 
 
 def _shaping_of(integration: Integration) -> tuple[object, ...]:
-    """`keep` is left out, since a change of columns is reported from the table itself."""
+    """Return the settings that shape rows, without `keep`, whose changes are reported from the table itself."""
     shaping = integration.shaping
     return shaping.joins, shaping.conditions, shaping.derive, shaping.filter
 
@@ -166,7 +166,10 @@ def _places(lines: Sequence[int]) -> dict[tuple[int, int], int]:
 
 
 def _differ(first: object, second: object) -> bool:
-    """The texts are compared too, since NaN is not equal to itself, and 0.1 as NUMERIC is not 0.1 as FLOAT."""
+    """Return whether two values differ.
+
+    The texts are compared too, since NaN is not equal to itself, and 0.1 as NUMERIC is not 0.1 as FLOAT.
+    """
     if isinstance(first, Decimal | float) and isinstance(second, Decimal | float) and type(first) is not type(second):
         return float(first) != float(second)
     return first != second and (None in (first, second) or str(first) != str(second))

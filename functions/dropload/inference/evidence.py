@@ -109,7 +109,10 @@ class Evidence:
         return rows
 
     def _add_forms(self, values: Values) -> None:
-        """Only the first values are parsed here. Reading the sample under the proposal finds any that is not valid."""
+        """Keep the types whose form these values have.
+
+        Only the first values are parsed here. Reading the sample under the proposal finds any that is not valid.
+        """
         first = values.first(_TRIAL_ROWS)
         if not self._fitting:
             return

@@ -30,11 +30,11 @@ _HOLE = "\ue000"  # This stands for the day while the rest of a name is made int
 
 def pattern_for(names: Sequence[str], others: Iterable[Integration], now: datetime) -> str | None:
     """Return a pattern for these files and their successors that takes no files from another integration."""
-    theirs = [name_for_day(other, now.date()) for other in others if other.file_name]
+    taken_globs = [name_for_day(other, now.date()) for other in others if other.file_name]
     names = list(dict.fromkeys(map(unpacked_name, names)))
     candidates = [*filter(None, [dated_pattern(names, now)]), *_globs(names)]
     fitting = [pattern for pattern in candidates if all(matches(pattern, name) for name in names)]
-    free = (pattern for pattern in fitting if not any(_overlap(pattern, glob, names[0]) for glob in theirs))
+    free = (pattern for pattern in fitting if not any(_overlap(pattern, glob, names[0]) for glob in taken_globs))
     return next(free, fitting[-1] if fitting else None)
 
 
@@ -113,18 +113,18 @@ def _shared_start(texts: Sequence[str]) -> str:
     return "".join(characters[0] for characters in alike)
 
 
-def _overlap(ours: str, theirs: str, sample: str) -> bool:
+def _overlap(new_glob: str, taken_glob: str, sample: str) -> bool:
     """Say whether a name that is made to fit one pattern fits both."""
-    start, _, end = _without_choices(ours).partition("*")
+    start, _, end = _without_choices(new_glob).partition("*")
     end = end.replace("*", "")
-    plain = _without_choices(theirs.replace("**/", ""))
+    plain = _without_choices(taken_glob.replace("**/", ""))
     names = (
         plain.replace("*", ""),
         plain.replace("*", start, 1).replace("*", ""),
         plain.replace("*", end),
         start + end,
     )
-    return matches(theirs, sample) or any(matches(ours, name) and matches(theirs, name) for name in names)
+    return matches(taken_glob, sample) or any(matches(new_glob, name) and matches(taken_glob, name) for name in names)
 
 
 def _without_choices(glob: str) -> str:

@@ -135,7 +135,7 @@ def _matching(layout: Layout, column: Column, place: int, choices: Sequence[Choi
 
 
 def _part_false_renames(draft: Draft, file: FeedFile, fresh: Proposal) -> None:
-    """Two names that stand in one file are two columns, so take the later name out of a `source` that has both."""
+    """Take the later name out of a `source` that has two names which stand in one file, as they are two columns."""
     in_file = {fold(choice.evidence.source) for choice in fresh.decision.columns}
     for column in _in_file(draft.layout_of(file)):
         present = list({fold(source): source for source in sources_of(column) if fold(source) in in_file}.values())

@@ -84,7 +84,7 @@ def _notes_of(proposal: Proposal) -> list[str]:
 
 
 def _pass_over_notes(draft: Draft, file: FeedFile, fresh: Proposal) -> None:
-    """Notes under a table come and go, so they are known by their first words and not counted."""
+    """Skip the notes under a table by their first words, not by their number, since they come and go."""
     notes = _notes_of(fresh)
     if not notes or draft.layout_of(file).footer_rows or draft.is_private:
         return

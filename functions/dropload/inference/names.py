@@ -31,7 +31,7 @@ _WORD_BREAKS = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
 def column_names(sources: Sequence[str]) -> list[str]:
-    """Different from each other in any letter case. A header that is a good name already has first claim to it."""
+    """Make column names that differ in any letter case. A header that is a good name already has first claim."""
     names = {index: _kept(source) for index, source in enumerate(sources)}
     taken = {SOURCE_FILE, SOURCE_LINE, LOADED_AT, DELIVERY}
     for index in sorted(names, key=lambda index: not names[index]):
@@ -65,7 +65,7 @@ def steady_part(path: str) -> str:
 
 
 def file_patterns(file_name: str) -> list[str]:
-    """Globs for this file and its successors, the widest first. None takes a name that has a further word."""
+    """List globs for this file and its successors, the widest first. None takes a name with a further word."""
     stem, extension = _split(file_name)
 
     def glob(for_number: Callable[[str], str]) -> str:

@@ -96,7 +96,10 @@ def _of_text(sample: Sample, stated_header: bool | None) -> Outline:
 
 
 def _is_comment_mark(mark: str, rows: Sequence[Row], lines: Mapping[int, str]) -> bool:
-    """An order's number may start with # too, but then its row is as wide as the others."""
+    """Return whether the mark starts comments.
+
+    An order's number may start with # too, but then its row is as wide as the others.
+    """
     marked = [row for row in rows if lines[row.line].startswith(mark)]
     widths = {len(row.cells) for row in rows if row not in marked}
     if not marked or not widths:
@@ -150,7 +153,7 @@ def _add_columns_of(outline: Outline, sheets: Sequence[Outline]) -> None:
 
 
 def _of_rows(all_rows: Sequence[Row], stated_header: bool | None, *, ragged: bool) -> Outline:
-    """`ragged` rows end at their last filled cell, as a sheet's do."""
+    """Outline a table from its first rows. `ragged` rows end at their last filled cell, as a sheet's do."""
     rows = [row for row in all_rows if not is_rule(row.cells)] or list(all_rows)
     first = _first_row(rows, ragged)
     top, below = rows[first], [row.cells for row in rows[first + 1 :][:_ROWS_LOOKED_AT]]

@@ -71,8 +71,8 @@ def _changes(deployment: Deployment, integration: Integration, notes: list[str])
         before, now = recorded.get(setting), integration.row_settings.get(setting)
         if now and now != before:
             effect = "leave out the rows that fail it" if setting == "filter" else "delete the keys that meet it"
-            was = f"was {json.dumps(before, ensure_ascii=False)}" if before else "was not set"
-            yield f"`{setting}` {was}. Now it is {json.dumps(now, ensure_ascii=False)}, and a load would {effect}."
+            history = f"was {json.dumps(before, ensure_ascii=False)}" if before else "was not set"
+            yield f"`{setting}` {history}. Now it is {json.dumps(now, ensure_ascii=False)}, and a load would {effect}."
     if integration.file_name:
         if has_day(earlier) and has_day(integration):
             earlier = replace(earlier, file_name=integration.file_name)

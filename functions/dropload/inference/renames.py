@@ -81,7 +81,10 @@ def _place_score(old: str, before: Sequence[str], new: str, now: Sequence[str]) 
         padded = ["", *order, ""]
         return padded[padded.index(name) - 1], padded[padded.index(name) + 1]
 
-    shared = sum(ours == theirs for ours, theirs in zip(neighbours(old, before), neighbours(new, now), strict=True))
+    shared = sum(
+        old_neighbour == new_neighbour
+        for old_neighbour, new_neighbour in zip(neighbours(old, before), neighbours(new, now), strict=True)
+    )
     return _BY_NEIGHBOURS[shared]
 
 

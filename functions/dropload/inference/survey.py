@@ -44,7 +44,7 @@ class Survey:
 def survey_keys(
     blocks: Iterable[list[RawColumn]], layout: Layout, now: datetime, *, keys_by_case: bool, thorough: bool
 ) -> Survey:
-    """JSON keys that differ only by letter case are one column, unless `keys_by_case`."""
+    """Gather evidence on each key. Keys that differ only by letter case are one column, unless `keys_by_case`."""
     columns: dict[str, Evidence] = {}
     repeating: set[str] = set()
     for block in blocks:
@@ -77,7 +77,7 @@ def survey_rows(
     *,
     thorough: bool,
 ) -> Survey:
-    """The layout has a STRING column for each of the outline's."""
+    """Gather evidence on each column of the tables. The layout has a STRING column for each of the outline's."""
     empty = (RawColumn(name, pa.array([], pa.string())) for name in outline.names)
     survey = Survey([Evidence(column, place, layout.locale, thorough) for place, column in enumerate(empty, 1)])
     for table, blocks in tables:

@@ -65,7 +65,7 @@ class Values:
         return Converter(column, layout, self.now).convert(self.texts, self.numbers)
 
     def odd_one_out(self, converted: Converted, read_before: int) -> str | None:
-        """The first refused text, if nearly all the others were read."""
+        """Return the first refused text, if nearly all the others were read."""
         total = read_before + len(self.texts)
         if not len(converted.bad) or total - len(converted.bad) < _NEARLY_ALL * total:
             return None
