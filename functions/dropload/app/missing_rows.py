@@ -16,7 +16,7 @@ _WAIT_FOR_A_COMMIT_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
-class SetAside:
+class SetAsideRows:
     """The rows that one file had set aside."""
 
     name: str  # The file in the archive that holds or lists them.
@@ -68,14 +68,14 @@ class Logs:
             if delivery.integration == integration.name and delivery.number > dismissed_up_to
         ]
 
-    def set_aside(self, integration: Integration, journal: Journal) -> list[SetAside]:
+    def set_aside(self, integration: Integration, journal: Journal) -> list[SetAsideRows]:
         """Return the set-aside rows that are still wanted: their file is there, and their delivery is in effect."""
         wanted = []
         for name, rows in journal.progress_of(integration.name).set_aside.items():
             fate = self._origin_of(name, integration, journal) if integration.file_name else None
             is_taken_back = fate and fate.effect in (Effect.UNDONE, Effect.REPLACED)
             if not is_taken_back and self._deployment.bucket.find(name):
-                wanted.append(SetAside(name, rows, fate.delivery if fate else None))
+                wanted.append(SetAsideRows(name, rows, fate.delivery if fate else None))
         return wanted
 
     def warned_of(self, integration: Integration, journal: Journal) -> list[Delivery]:

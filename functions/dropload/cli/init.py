@@ -22,7 +22,7 @@ from dropload.inference.json_text import spelled
 if TYPE_CHECKING:
     from dropload.inference.draft import FeedFile
     from dropload.inference.fix import Fix
-    from dropload.inference.init import Feed, Options
+    from dropload.inference.init import Feed, InitOptions
 
 _PROBLEMS_SHOWN, _FILES_SHOWN = 5, 10
 _FORMATS = [*dict.fromkeys(FORMATS.values()), "fixed"]
@@ -72,7 +72,7 @@ def init(
     column a STRING. It exits with 1 if a file needs mending. If an integration already takes the files, init shows
     what `fix` would, writes nothing, and exits with 2.
     """
-    from dropload.inference.init import Options, with_feeds
+    from dropload.inference.init import InitOptions, with_feeds
     from dropload.inference.samples import samples_in
 
     if "://" in config_path:
@@ -84,7 +84,7 @@ def init(
     if sheet:
         stated["sheet"] = sheet[0] if len(sheet) == 1 else list(sheet)
     with progress_bars() as advance:
-        options = Options(
+        options = InitOptions(
             stated=stated,
             header=header,
             positions=at.replace(",", " ").split() if at else (),
@@ -111,7 +111,7 @@ def init(
 
 
 def _fixes_for_taken(
-    samples: Sequence["FeedFile"], target: ConfigFile, options: "Options", clock: Clock
+    samples: Sequence["FeedFile"], target: ConfigFile, options: "InitOptions", clock: Clock
 ) -> tuple[list["Fix"], list["FeedFile"]]:
     """Return what `fix` would do about the files that an integration takes already, and the other files."""
     taken, new = defaultdict(list), []
@@ -132,7 +132,7 @@ def _fixes_for_taken(
 
 
 def _propose(
-    samples: Sequence["FeedFile"], name: str | None, target: ConfigFile, options: "Options", *, check_names: bool
+    samples: Sequence["FeedFile"], name: str | None, target: ConfigFile, options: "InitOptions", *, check_names: bool
 ) -> tuple[list["Feed"], dict[str, str]]:
     """Return the feeds, and why each file that is in none was refused."""
     from dropload.inference.init import propose_feed

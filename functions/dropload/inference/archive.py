@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from dropload.app.missing_rows import Logs, SetAside
+from dropload.app.missing_rows import Logs, SetAsideRows
 from dropload.config.file_days import has_day
 from dropload.config.matching import day_time_in
 from dropload.config.model import Integration
@@ -19,7 +19,7 @@ from dropload.state.effect import in_effect
 from dropload.state.journal import journal_name, journal_of
 
 
-class Archive:
+class ArchivedFiles:
     """An integration's files: those whose rows are in its tables, and those that failed."""
 
     def __init__(self, deployment: Deployment, integration: Integration) -> None:
@@ -60,7 +60,7 @@ class Archive:
         self.files = [replace(file, day=time.date()) if (time := times[file]) else file for file in files]
         return self.files
 
-    def set_aside(self) -> Iterator[tuple[SetAside, Delivery, list[FeedFile]]]:
+    def set_aside(self) -> Iterator[tuple[SetAsideRows, Delivery, list[FeedFile]]]:
         """Yield the set-aside rows that still want attention, with the files that they came from."""
         journal = journal_of(self._deployment.bucket, journal_name(self._integration)).read()
         by_label = {file.label: file for file in self.files}

@@ -60,7 +60,7 @@ class Choice:
 
 
 @dataclass
-class Decision:
+class SchemeDecision:
     columns: list[Choice]
     settings: dict[str, Any] = field(default_factory=dict)  # of the whole integration
     notes: list[str] = field(default_factory=list)
@@ -69,14 +69,14 @@ class Decision:
 
 def decide(
     columns: Mapping[str, Evidence], ask: Ask, now: datetime, *, decimal: str | None, commas: bool, has_nulls: bool
-) -> Decision:
+) -> SchemeDecision:
     """Choose each column's type, and the settings that those types need.
 
     `decimal` is the user's own setting, and `commas` says whether they separate the file's values.
 
     A format that `has_nulls` of its own, such as JSON, writes NULL only as text.
     """
-    decision = Decision([Choice(name, evidence) for name, evidence in columns.items()])
+    decision = SchemeDecision([Choice(name, evidence) for name, evidence in columns.items()])
     dated, numeric = [], []
     for column in decision.columns:
         evidence, numbers = column.evidence, column.evidence.numbers
@@ -123,7 +123,7 @@ def _is_money(column: Choice) -> bool:
     return any(map(_SOUNDS_LIKE_MONEY.fullmatch, words)) or bool(words & _MAY_BE_MONEY and numbers.has_fractions)
 
 
-def _decide_dates(decision: Decision, columns: Sequence[Choice], ask: Ask, now: datetime) -> None:
+def _decide_dates(decision: SchemeDecision, columns: Sequence[Choice], ask: Ask, now: datetime) -> None:
     readings = {column.name: column.evidence.dates.readings(now) for column in columns}
     proven = {patterns[0]: name for name, patterns in readings.items() if len(patterns) == 1}
     for column in columns:
@@ -154,7 +154,7 @@ def _written_alike(first: Patterns, second: Patterns) -> bool:
     return bool(first and second) and re.split(" H| h|'T'", first[0])[0] == re.split(" H| h|'T'", second[0])[0]
 
 
-def _ask_order(decision: Decision, column: Choice, readings: Sequence[Patterns], ask: Ask) -> list[Patterns]:
+def _ask_order(decision: SchemeDecision, column: Choice, readings: Sequence[Patterns], ask: Ask) -> list[Patterns]:
     dates = column.evidence.dates
     answers = {order_of(patterns): f"{_ORDERS[order_of(patterns)]} ({', '.join(patterns)})" for patterns in readings}
     question = Question(
@@ -173,7 +173,9 @@ def _ask_order(decision: Decision, column: Choice, readings: Sequence[Patterns],
     return chosen
 
 
-def _decide_numbers(decision: Decision, columns: Sequence[Choice], ask: Ask, decimal: str | None, commas: bool) -> None:
+def _decide_numbers(
+    decision: SchemeDecision, columns: Sequence[Choice], ask: Ask, decimal: str | None, commas: bool
+) -> None:
     numbers = {column.name: column.evidence.numbers for column in columns}
     shown = {mark for evidence in numbers.values() if len(evidence.marks) == 1 for mark in evidence.marks}
     unread = [name for name, evidence in numbers.items() if not evidence.mark_with_no_setting(commas)]
@@ -198,7 +200,7 @@ def _decide_numbers(decision: Decision, columns: Sequence[Choice], ask: Ask, dec
             decision.notes.append(f"`{column.name}` is STRING because its decimal mark is not that of the whole file.")
 
 
-def _ask_mark(decision: Decision, names: Sequence[str], example: str, ask: Ask) -> str | None:
+def _ask_mark(decision: SchemeDecision, names: Sequence[str], example: str, ask: Ask) -> str | None:
     question = Question(
         "--decimal",
         f"The sample cannot tell a decimal mark from a thousands mark in {_listed(names)}: {_shown(example)} has two "
@@ -213,7 +215,7 @@ def _ask_mark(decision: Decision, names: Sequence[str], example: str, ask: Ask) 
     return decimal
 
 
-def _decide_nulls(decision: Decision, has_nulls: bool) -> None:
+def _decide_nulls(decision: SchemeDecision, has_nulls: bool) -> None:
     """Choose `null_values`, which holds in every column and replaces the markers that typed columns know anyway."""
     texts = [column for column in decision.columns if column.type is ColumnType.STRING]
     typed = {marker for column in decision.columns if column not in texts for marker in column.evidence.markers}

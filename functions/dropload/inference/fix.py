@@ -17,7 +17,7 @@ from dropload.core.problems import Problem, ProblemError
 from dropload.core.results import Decision, Report
 from dropload.core.scheme import ColumnType
 from dropload.core.text import counted
-from dropload.inference.archive import Archive
+from dropload.inference.archive import ArchivedFiles
 from dropload.inference.config_file import ConfigFile
 from dropload.inference.decide import Ask
 from dropload.inference.draft import Draft, FeedFile, OnProgress, with_short_scheme
@@ -77,7 +77,7 @@ class Fixer:
         if not integration.file_name:
             raise ConfigError(f"'{name}' is pulled from a source, so it has no files to learn from.")
         deployment = self._deployment(self.target.document)
-        archive = Archive(deployment, integration)
+        archive = ArchivedFiles(deployment, integration)
         files = archive.files_with(samples)
         fix, written = Fix(name), self.target.settings_of(name)
         draft = Draft(name, written, self.target.document, self.clock())
@@ -145,7 +145,7 @@ class Fixer:
             if types.get(column.name, column.stored_type) is not column.stored_type
         ]
 
-    def _readmit(self, fix: Fix, draft: Draft, archive: Archive) -> None:
+    def _readmit(self, fix: Fix, draft: Draft, archive: ArchivedFiles) -> None:
         """Have the reload take in set-aside rows that are now valid, unless they may have been sent again."""
         for rows, delivery, files in archive.set_aside():
             still_bad = sum(draft.read(file).bad_rows for file in files)
@@ -189,7 +189,7 @@ class Fixer:
             fix.effects += change.notes
 
 
-def _revise_strategy(draft: Draft, files: Sequence[FeedFile], archive: Archive, deployment: Deployment) -> None:
+def _revise_strategy(draft: Draft, files: Sequence[FeedFile], archive: ArchivedFiles, deployment: Deployment) -> None:
     """Give up `append` for a feed of snapshots or windows. Where a person chose it, a file must have been refused."""
     integration = draft.integration
     writers = [

@@ -38,7 +38,7 @@ _WHICH_STRATEGY = Question(
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class InitOptions:
     """What the user has said."""
 
     stated: Mapping[str, Any]  # Reading settings, such as the encoding.
@@ -65,7 +65,7 @@ class Feed:
     refused: dict[str, str] = field(default_factory=dict)  # Likewise, the reasons why nothing could be made of it.
 
 
-def propose_feed(name: str, samples: Sequence[FeedFile], target: ConfigFile, options: Options) -> Feed:
+def propose_feed(name: str, samples: Sequence[FeedFile], target: ConfigFile, options: InitOptions) -> Feed:
     """Work out one feed's integration. Raises ConfigError if nothing can be made of any of the files."""
     pattern = pattern_for([sample.name for sample in samples], target.config.integrations.values(), options.now)
     if not pattern:
@@ -140,7 +140,7 @@ def _in_order(samples: Sequence[FeedFile], pattern: str) -> list[FeedFile]:
 
 
 def _first_proposal(
-    files: Sequence[FeedFile], target: ConfigFile, options: Options, refused: dict[str, str]
+    files: Sequence[FeedFile], target: ConfigFile, options: InitOptions, refused: dict[str, str]
 ) -> tuple[Proposal, bool]:
     """Return the proposal for the first file that makes sense, and whether it assumes an order of day and month."""
     assumed = []
@@ -205,7 +205,7 @@ def _count(feed: Feed, draft: Draft, files: Sequence[FeedFile], first: Proposal)
             feed.notes.append(f"A run would hold {file.label} back. {place_of(swallowed)}: {swallowed.message}")
 
 
-def _strategy(feed: Feed, draft: Draft, files: Sequence[FeedFile], options: Options) -> Settings:
+def _strategy(feed: Feed, draft: Draft, files: Sequence[FeedFile], options: InitOptions) -> Settings:
     """Return the strategy's settings. Only one that was assumed is left unwritten, so that `fix` may revise it."""
     fit = fitting_strategy(draft, files) if len(files) > 1 else None
     chosen = options.strategy or (None if fit else options.ask(_WHICH_STRATEGY))

@@ -9,7 +9,7 @@ _BETWEEN = re.compile(r"[\s,:]*")
 _WIDEST_LINE = 100
 
 
-class _Item(NamedTuple):
+class _JsonItem(NamedTuple):
     """A member of an object or an element of a list, and where it is in the text."""
 
     key: str | int
@@ -79,8 +79,8 @@ def _patched(text: str, start: int, new: Any, newline: str) -> str:
     return text[start] + "".join(pieces) + text[items[-1].end : end]
 
 
-def _items(text: str, start: int) -> list[_Item]:
-    items: list[_Item] = []
+def _items(text: str, start: int) -> list[_JsonItem]:
+    items: list[_JsonItem] = []
     position = _skip(text, start + 1)
     while text[position] not in "}]":
         key, value_start = len(items), position
@@ -88,7 +88,7 @@ def _items(text: str, start: int) -> list[_Item]:
             key, after_key = _DECODER.raw_decode(text, position)
             value_start = _skip(text, after_key)
         _, end = _DECODER.raw_decode(text, value_start)
-        items.append(_Item(key, position, value_start, end))
+        items.append(_JsonItem(key, position, value_start, end))
         position = _skip(text, end)
     return items
 

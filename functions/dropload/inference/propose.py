@@ -17,7 +17,7 @@ from dropload.core.problems import Problem
 from dropload.core.scheme import ColumnType, Layout
 from dropload.core.text import counted, one_line
 from dropload.inference.better_settings import in_its_language, with_whole_rows
-from dropload.inference.decide import Ask, Decision, decide
+from dropload.inference.decide import Ask, SchemeDecision, decide
 from dropload.inference.ending import LastRow
 from dropload.inference.fixed_width import positions_needed, refuse_fixed_width, without_title
 from dropload.inference.json_shapes import likeliest_list, refuse_other_shapes
@@ -48,7 +48,7 @@ _ANY_SCHEME = {"scheme": "a:STRING"}
 @dataclass(frozen=True)
 class Proposal:
     settings: Settings
-    decision: Decision
+    decision: SchemeDecision
     verdict: Verdict  # of the sample, read under the settings
     footer: Sequence[LastRow] = ()
 
@@ -262,7 +262,7 @@ def _option_hint(problem: Problem) -> str:
     return f" Here the option is {_option(settings[0])}." if settings and problem.for_operator else ""
 
 
-def _loosen(decision: Decision, verdict: Verdict, may_nest: bool) -> bool:
+def _loosen(decision: SchemeDecision, verdict: Verdict, may_nest: bool) -> bool:
     """Give a wider type to each column of which the reader refused a value, and return whether there was one."""
     refused = {problem.column: problem for problem in reversed(verdict.problems) if problem.code in VALUE_CODES}
     widest = (ColumnType.STRING, ColumnType.JSON) if may_nest else (ColumnType.STRING,)
@@ -287,7 +287,11 @@ def _skip_matching(verdict: Verdict) -> str | None:
 
 
 def _mend_ending(
-    decision: Decision, verdict: Verdict, reading: Settings, setting_notes: Mapping[str, str], tried: set[int | None]
+    decision: SchemeDecision,
+    verdict: Verdict,
+    reading: Settings,
+    setting_notes: Mapping[str, str],
+    tried: set[int | None],
 ) -> bool:
     """Follow the reader where it sees the file's end otherwise, and return whether that changed `reading`."""
     if not verdict.problems:

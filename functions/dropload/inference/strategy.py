@@ -36,7 +36,7 @@ class Fit(NamedTuple):
 
 
 @dataclass
-class _Step:
+class _FileChange:
     """How one file relates to the one before it."""
 
     dated: set[str]  # The date columns that both files fill.
@@ -96,7 +96,7 @@ def _first_rows(draft: Draft, file: FeedFile) -> pa.Table:
     return pa.Table.from_batches(batches)
 
 
-def _compare(draft: Draft, before: pa.Table, after: pa.Table) -> _Step:
+def _compare(draft: Draft, before: pa.Table, after: pa.Table) -> _FileChange:
     columns = [
         column
         for column in draft.integration.layout.columns
@@ -107,7 +107,7 @@ def _compare(draft: Draft, before: pa.Table, after: pa.Table) -> _Step:
     keys = list(rows.unique_keys([column.name for column in columns if column.stored_type not in _NO_KEY]))
     in_file = [column.name for column in columns if not column.from_path]
     comes_again = {key: rows.comes_again(key or in_file) for key in (*keys, _WHOLE_ROW)}
-    step = _Step({column.name for column in columns if column.stored_type in DATED_TYPES}, set(), set(), set())
+    step = _FileChange({column.name for column in columns if column.stored_type in DATED_TYPES}, set(), set(), set())
     if len(before) >= _FEWEST_ROWS_OF_A_SNAPSHOT:
         step.keys = {key for key, again in comes_again.items() if again.mean() >= _SHARE_OF_A_SNAPSHOT}
     for name in step.dated:
