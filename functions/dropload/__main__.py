@@ -7,9 +7,9 @@ import sys
 
 
 def tune_process() -> None:
-    """Shortens start-up, if it is called before the imports."""
+    """Shorten start-up. Call this before the imports."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's idle threads spin, and no linear algebra is done
-    gc.set_threshold(100_000)  # imports make many objects and no garbage
+    gc.set_threshold(250_000)  # imports make many objects and no garbage
     atexit.register(gc.freeze)  # nor is any worth collecting on the way out
 
 
