@@ -3,8 +3,10 @@
 import json
 import random
 
+import pyarrow as pa
 import pytest
 
+from dropload.reading.rules.labels import with_total_word
 from tests.reading.reader import read
 from tests.reading.test_whole_table import SHOPS, TEXTS, as_csv, columns, read_rows, read_sheet  # noqa: F401
 
@@ -176,3 +178,10 @@ def test_a_third_row_called_total_is_passed_over_only_if_more_than_its_id_adds_u
     assert read("id,name\n1,Shell\n2,BP\n3,Total\n").refusal.code == "wrong-total"
     assert len(read("id,name\n10,a\n20,b\n30,Total\n").loaded) == 2
     assert len(read("id,shop,n\n1,a,10\n2,b,20\n3,Total,30\n", f"id:INTEGER, {SHOPS}").loaded) == 2
+
+
+@pytest.mark.parametrize("rows_before", [0, 2000])
+@pytest.mark.parametrize("label", ["TOTAL", "Totalen", "Zwischensumme", "ИТОГО", "ΣΎΝΟΛΟ", "Yhteensä", "東京合計"])
+def test_a_word_for_a_total_is_found_among_few_cells_and_among_many(label, rows_before):
+    cells = pa.array([*["Berlin"] * rows_before, label, "Totally"])
+    assert with_total_word(cells).tolist() == [rows_before]

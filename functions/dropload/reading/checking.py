@@ -175,11 +175,11 @@ class Checker:
         searched = [*texts, *(part for index in self.typed for part in block.columns[index] if not block.faults)]
         if block.first_column is not None and not any(part.values is block.first_column for part in searched):
             texts.append(Cells(block.first_column))
-        found = [NONE]
+        is_labelled = np.zeros(len(block.lines), np.bool_)
         for part in texts:
             places = with_total_word(part.values)
-            found.append(places if part.rows is None else part.rows[places])
-        return np.unique(np.concatenate(found))
+            is_labelled[places if part.rows is None else part.rows[places]] = True
+        return np.flatnonzero(is_labelled)
 
     def _swallowing(self, block: Block) -> int | None:
         if not block.swallowed or not self.typed:

@@ -11,8 +11,8 @@ from dropload.reading.rules.header import fold
 from dropload.reading.scan import NONE, Indices
 
 _TOTALS = (
-    "totals?|totale[sn]?|totali|totaal|totalt|totaux|summe|sum|gesamt|insgesamt|gesamtergebnis|gesamtbetrag"
-    "|teilergebnis|i alt|yhteensä|razem|ogółem|celkem|spolu|összesen|toplam|итого|всего|разом|σύνολο"
+    "totals|total|totales|totalen|totale|totali|totaal|totalt|totaux|summe|sum|gesamt|insgesamt|gesamtergebnis"
+    "|gesamtbetrag|teilergebnis|i alt|yhteensä|razem|ogółem|celkem|spolu|összesen|toplam|итого|всего|разом|σύνολο"
 )
 _PREFIXES = "sub-?|zwischen|gesamt|end|eind|sous-"
 _UNSPACED_TOTALS = "合计|总计|小计|合計|総計|總計|小計|합계|총계|소계"  # These follow a name with no space.
@@ -25,32 +25,35 @@ _TOTAL = rf"(?:{_PREFIXES})?(?:{_TOTALS})|{_UNSPACED_TOTALS}"
 _SPACED_WORD = rf"(?:{_PREFIXES})?(?:{_TOTALS}|{_ALSO_NAMES})"
 TOTAL_WORD = re.compile(rf"(?<!\w)(?:{_SPACED_WORD})(?!\w)|{_UNSPACED_TOTALS}", re.IGNORECASE)
 
+# These stay texts, since compiling them takes longer than reading a small file and most files need none.
 _ENDING = r"(?: ?\(.*\)|: ?\d.*)?\W*"  # As in "Total (EUR):" and "Total: 3 items".
 _OF_WHAT = r"(?:for|of|as of|as at|per|am|au|für|pour)"
-_LABEL = re.compile(
+_LABEL = (
     rf"\W*(?:(?:grand|gran|report|overall|net|sum|sub|genel|общий) )?(?:{_TOTAL})"
     rf"(?: (?:général|general|generale|geral|complessivo|sum|all))?{_ENDING}"
 )
-_GROUP_LABEL = re.compile(
-    rf".*(?:(?<!\w)(?:{_TOTAL})|{_UNSPACED_TOTALS}){_ENDING}|\W*(?:{_TOTAL}) {_OF_WHAT} .+|sub-?total\b.*"
-)
-_TRAILER = re.compile(
+_GROUP_LABEL = rf".*(?:(?<!\w)(?:{_TOTAL})|{_UNSPACED_TOTALS}){_ENDING}|\W*(?:{_TOTAL}) {_OF_WHAT} .+|sub-?total\b.*"
+_TRAILER = (
     rf"trl|trailer|footer|eof|\W*end of \w+\W*|(?:closing|ending|final) balance|(?:end|schluss)saldo"
     rf"|(?:{COUNTED}) count|(?:total|number of|anzahl) (?:{COUNTED})|(?:{COUNTED}|count|anzahl):\s*[\d,.]*"
     rf"|page \d+ of \d+|\(\d+ (?:{COUNTED})(?: \w+)?\)"
 )
-_SUMMARY = re.compile(
+_SUMMARY = (
     rf"\W*(?:(?:opening|closing|ending|final|available|current|total|neuer|nouveau|\d+) )?"
-    rf"(?:{SUMMARY_WORDS}|{_TOTAL}|{_TRAILER.pattern})"
+    rf"(?:{SUMMARY_WORDS}|{_TOTAL}|{_TRAILER})"
     rf"(?: (?:amount|value|final|brought forward|carried forward))?(?: {_OF_WHAT} .+| \d.*)?{_ENDING}"
 )
-_COLUMN_NAME = re.compile(
+_COLUMN_NAME = (
     r"(?:.*[\W_])?(?:id|name|date|datum|time|year|month|code|amount|value|price|cost|count|qty|quantity|number|type"
     r"|status|category|description|product|item|sku|stock|customer|supplier|vendor|employee|department|role|title"
     r"|city|country|region|address|email|phone|colou?r|size|notes?|comments?|reason)"
 )
-_PLACEHOLDER = re.compile(r"n/?a|null|none|nil|nan|unknown|missing|pending|tb[acd]|not .*|no .*")
+_PLACEHOLDER = r"n/?a|null|none|nil|nan|unknown|missing|pending|tb[acd]|not .*|no .*"
 _LONGEST_LABEL = 100
+
+_ANY_WORD = f"{_TOTALS}|{_ALSO_NAMES}|{_UNSPACED_TOTALS}"  # It lists plain words, so that it can be split.
+_FOLDED_WORDS = _ANY_WORD.casefold().split("|")
+_FEW_BYTES = 4096  # Python searches this many sooner than Arrow compiles the pattern.
 
 
 def is_total_label(text: str) -> bool:
@@ -84,12 +87,7 @@ def is_placeholder(text: str) -> bool:
 
 def with_total_word(texts: pa.Array) -> Indices:
     """Return the places of the short texts that hold a word for a total."""
-    if texts.type != pa.string() or not len(texts):
-        return NONE
-    data, _ = text_bytes(texts)
-    # Most columns hold no such word. One search of all their bytes shows that far sooner than a search of each cell.
-    joined = texts_of(data, np.array([0, len(data)], np.int32))
-    if not pc.match_substring_regex(joined, f"(?i){_TOTALS}|{_ALSO_NAMES}|{_UNSPACED_TOTALS}")[0].as_py():
+    if texts.type != pa.string() or not len(texts) or not _may_hold_total_word(texts):
         return NONE
     likely = rf"(?i)(?:^|[^a-z0-9])(?:{_SPACED_WORD})(?:$|[^a-z0-9])|{_UNSPACED_TOTALS}"
     places = np.flatnonzero(mask_of(pc.match_substring_regex(texts, likely)))
@@ -99,5 +97,15 @@ def with_total_word(texts: pa.Array) -> Indices:
     return labelled
 
 
-def _is_wholly(pattern: re.Pattern[str], text: str) -> bool:
-    return len(text) < _LONGEST_LABEL and bool(pattern.fullmatch(fold(text)))
+def _may_hold_total_word(texts: pa.Array) -> bool:
+    """Search all the bytes at once. Most columns hold no such word, and a search of each cell is far slower."""
+    data, _ = text_bytes(texts)
+    if len(data) <= _FEW_BYTES:
+        folded = data.tobytes().decode(errors="replace").casefold()
+        return any(word in folded for word in _FOLDED_WORDS)
+    joined = texts_of(data, np.array([0, len(data)], np.int32))
+    return bool(pc.match_substring_regex(joined, f"(?i){_ANY_WORD}")[0].as_py())
+
+
+def _is_wholly(pattern: str, text: str) -> bool:
+    return len(text) < _LONGEST_LABEL and bool(re.fullmatch(pattern, fold(text)))
