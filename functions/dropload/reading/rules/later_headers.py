@@ -3,13 +3,16 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime
 from functools import cached_property, lru_cache
 
 import numpy as np
 import pyarrow as pa
 
 from dropload.columns.arrays import among
+from dropload.columns.convert import Converter
 from dropload.core.problems import Message
+from dropload.core.scheme import Layout
 from dropload.reading.checking import Checked, Checker
 from dropload.reading.codes import FileCode, refusal
 from dropload.reading.rules.header import Header, Names, fold, is_rule, sources_of
@@ -230,8 +233,14 @@ class LaterHeaders:
         typed = next((index for index in self._checker.typed if index in self._header.found), None)
         if typed is None:
             return False
-        refused = self._checker.converters[typed].convert(pa.array(self._spellings, pa.string())).bad
-        return len(refused) == len(self._spellings)
+        start_of_day = self._checker.now.replace(hour=0, minute=0, second=0, microsecond=0)
+        return _refuses_all(self._layout, typed, self._spellings, start_of_day)
+
+
+@lru_cache(64)  # The files of one feed ask the same, and the answer costs a tenth of reading a small one.
+def _refuses_all(layout: Layout, column: int, texts: tuple[str, ...], now: datetime) -> bool:
+    converted = Converter(layout.columns[column], layout, now).convert(pa.array(texts, pa.string()))
+    return len(converted.bad) == len(texts)
 
 
 def _folded(cells: Sequence[str]) -> list[str]:
