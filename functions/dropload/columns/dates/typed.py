@@ -20,9 +20,11 @@ _OFFSET = re.compile(r"([-+])(\d\d):?(\d\d)")
 
 def convert_times(array: pa.Array, kind: ColumnType, timezone: ZoneInfo) -> Parsed:
     """Take a time with no zone as local to `timezone`. A zoned one is a DATE only at midnight in its own zone."""
+    zone = getattr(array.type, "tz", None)
+    if kind is ColumnType.TIMESTAMP and (zone or timezone.key == "UTC") and _is_microseconds_in_range(array):
+        return Parsed.clean(array.view(arrow_type(kind)))
     valid = present(array)
     seconds, nanoseconds = _split(array)
-    zone = getattr(array.type, "tz", None)
     if kind is ColumnType.DATE:
         days, time = np.divmod(_on_the_clocks_of(zone, seconds), DAY)
         parsed = Parsed.clean(array_of(days.astype(np.int32), pa.date32(), valid))
@@ -63,6 +65,13 @@ def times_as_text(array: pa.Array) -> pa.Array:
             texts = np.strings.add(texts, fractions)
         texts = np.strings.add(texts, "Z" if array.type.tz else "")
     return pa.array(texts, pa.string(), mask=~present(array))
+
+
+def _is_microseconds_in_range(array: pa.Array) -> bool:
+    if getattr(array.type, "unit", None) != "us":
+        return False
+    ticks = numbers_of(array, np.int64)
+    return bool(in_range(np.array([ticks.min(initial=0), ticks.max(initial=0)]) // 10**6).all())
 
 
 def _split(array: pa.Array) -> tuple[Integers, Integers]:
