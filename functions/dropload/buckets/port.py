@@ -13,6 +13,7 @@ from msgspec import Struct, field
 UPLOADED = "Uploaded/"
 FAILED = "Failed/"
 STATE = "_dropload/"
+STAGING = f"{STATE}staging/"  # It holds working files, each written once under a name of its own.
 OWN_FOLDERS = (UPLOADED, FAILED, STATE)
 
 

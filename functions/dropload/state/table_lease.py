@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import count
 
-from dropload.buckets.port import STATE, UPLOADED
+from dropload.buckets.port import STAGING, UPLOADED
 from dropload.core.parallel import in_parallel
 from dropload.state.batches import Batch
 from dropload.state.drops import Drop
@@ -24,7 +24,7 @@ class TableLease(Lease[Journal]):
         super().__init__(host, journal_of(host.bucket, name))
         self.name = name
         self._bucket = host.bucket
-        self._folders = (f"{STATE}staging/{name}/", f"{UPLOADED}.pending/{name}/")
+        self._folders = (f"{STAGING}{name}/", f"{UPLOADED}.pending/{name}/")
         self._numbers = count()
 
     def reserve(self, drops: Sequence[Drop]) -> list[Drop]:

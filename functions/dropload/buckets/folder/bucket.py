@@ -7,7 +7,7 @@ import shutil
 import stat
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from threading import Lock
@@ -18,6 +18,7 @@ from filelock import FileLock
 from dropload.buckets.folder.writers import open_for_writing
 from dropload.buckets.port import (
     OWN_FOLDERS,
+    STAGING,
     STATE,
     NewObject,
     ObjectVersion,
@@ -151,9 +152,10 @@ class FolderBucket:
             return moved
 
     def delete(self, stored: ObjectVersion) -> None:
-        with _faults(), self._alone():
+        # No staged file is ever replaced, so deleting one needs no lock, which costs more than the deletion.
+        with _faults(), nullcontext() if stored.name.startswith(STAGING) else self._alone():
             if self.holds(stored):
-                self._path(stored.name).unlink()
+                self._path(stored.name).unlink(missing_ok=True)
 
     def _path(self, name: str) -> Path:
         if name.startswith("/") or ".." in name.split("/"):
