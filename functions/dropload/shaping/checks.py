@@ -10,11 +10,12 @@ from dropload.core.scheme import ColumnType
 from dropload.core.text import one_line
 from dropload.shaping.codes import ShapingCode
 from dropload.shaping.expressions import aggregates_in, typed_aggregate_condition
-from dropload.shaping.fields import input_fields, is_private, read_staged
+from dropload.shaping.fields import input_fields, is_private
 from dropload.shaping.joins import ROWS
 from dropload.shaping.shape import typed_rows
 from dropload.shaping.staged import HAS_EMPTY_DROP, required_unless_deleting
 from dropload.sql.names import name_sql
+from dropload.sql.plain import read_staged
 from dropload.sql.syntax import call, cast, literal, render
 
 EMPTY_DROP = Value(HAS_EMPTY_DROP, ColumnType.BOOLEAN, f"SELECT NOT EXISTS (SELECT 1 FROM {STAGED})")

@@ -7,7 +7,6 @@ from dropload.config.model import Config, Integration
 from dropload.core.errors import ConfigError, did_you_mean
 from dropload.core.plan import DELIVERY, LOADED_AT, SOURCE_FILE, SOURCE_LINE, Field
 from dropload.core.scheme import ColumnType
-from dropload.sql.names import name_sql
 
 LINEAGE = (
     Field(SOURCE_FILE, ColumnType.STRING),
@@ -50,12 +49,3 @@ def field_named(name: str, fields: Iterable[Field], where: str = "") -> Field:
             hint = " It is added where 'file_name' has a date in braces, as in orders_{yyyyMMdd}.csv."
         raise ConfigError(f"There is no column '{name}'{where}.{hint}")
     return known[name.lower()]
-
-
-def read_staged(field: Field) -> str:
-    """Return the SQL that selects a staged column. BigQuery cannot load JSON from Parquet, so it is staged as text."""
-    name = name_sql(field.name)
-    if field.type is ColumnType.DATETIME:
-        return f"CAST({name} AS DATETIME) AS {name}"
-    # Its default mode refuses most decimal fractions. A number that a double would really alter fails on reading.
-    return f"PARSE_JSON({name}, wide_number_mode => 'round') AS {name}" if field.type is ColumnType.JSON else name

@@ -10,13 +10,13 @@ from dropload.config.columns import DATED_TYPES
 from dropload.config.companions import check_companion_template
 from dropload.config.model import Config, Integration, Strategy
 from dropload.core.errors import ConfigError, at_setting
-from dropload.core.plan import DELIVERY, STAGED, Check, Field, Plan, Table, TableSpec, Value
+from dropload.core.plan import DELIVERY, Check, Field, Plan, Table, TableSpec, Value
 from dropload.core.scheme import ColumnType
 from dropload.shaping.codes import GuardCode, ShapingCode
 from dropload.shaping.days import OUT_OF_ORDER
-from dropload.shaping.fields import REPLACED, field_named, input_fields, is_private, read_staged
+from dropload.shaping.fields import REPLACED, field_named, input_fields, is_private
 from dropload.shaping.staged import HAS_EMPTY_DROP
-from dropload.sql.names import name_sql, table_sql
+from dropload.sql.plain import delete_all, insert_staged
 
 PASSED = Check("SELECT '' AS answer", "passed", "The rows were only checked.")
 _OF_TYPED_ROWS = (ShapingCode.CHECK_FAILED, ValueCode.MISSING_VALUE)
@@ -118,10 +118,9 @@ def _clustered_by(integration: Integration, fields: Sequence[Field]) -> tuple[st
 
 
 def _plain_steps(target: TableSpec, strategy: Strategy) -> tuple[str, ...]:
-    table, names = table_sql(target.table), ", ".join(name_sql(field.name) for field in target.fields)
-    insert = f"INSERT INTO {table} ({names}) SELECT {', '.join(map(read_staged, target.fields))} FROM {STAGED}"
+    insert = insert_staged(target)
     if strategy is Strategy.REPLACE:
-        return f"DELETE FROM {table} WHERE TRUE", insert
+        return delete_all(target.table), insert
     return (insert,) if any(field.type.staged is not field.type for field in target.fields) else ()
 
 

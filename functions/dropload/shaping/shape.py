@@ -10,8 +10,9 @@ from dropload.config.model import Config, Integration, Shaping
 from dropload.core.errors import ConfigError, at_setting
 from dropload.core.plan import STAGED, Check, Field
 from dropload.shaping.expressions import column, reads_clock, typed_condition, typed_expression
-from dropload.shaping.fields import added_fields, field_named, input_fields, is_private, read_staged
+from dropload.shaping.fields import added_fields, field_named, input_fields, is_private
 from dropload.shaping.joins import ROWS, lookup_for
+from dropload.sql.plain import read_staged
 from dropload.sql.syntax import call, parse_one
 
 _PASSED = "_dropload_passed"

@@ -62,8 +62,11 @@ def columns(db: Connection, table: Table) -> list[Existing] | None:
 
 
 def row_count(db: Connection, table: Table) -> int | None:
-    if _find_as_spelt(db, table) is None:
-        return None
+    return count_rows(db, table) if _find_as_spelt(db, table) else None
+
+
+def count_rows(db: Connection, table: Table) -> int:
+    """Count the rows of a table that is known to exist. Looking for one takes longer the more tables there are."""
     [(rows,)] = db.execute(f"SELECT count(*) FROM {path_of(table)}").fetchall()
     return int(rows)
 

@@ -19,6 +19,7 @@ from dropload.core.errors import Outage, QueryError
 from dropload.core.plan import ABANDONED, STAGED, Check, Landed, Plan, Refused, RowCounts, Table, TableSpec
 from dropload.sql.duckdb.errors import own_words
 from dropload.sql.names import DUCKDB_TYPES, table_sql
+from dropload.sql.plain import delete_all, insert_staged
 from dropload.warehouses.duckdb import tables
 from dropload.warehouses.duckdb.file import FAULTS, Connection, DatabaseFile, in_limited_memory, literal, quoted
 from dropload.warehouses.duckdb.purge import rewrite_file
@@ -174,7 +175,7 @@ def _apply(db: Connection, plan: Plan, paths: Sequence[str]) -> Landed | Refused
     try:
         specs = (plan.target, *plan.others)
         records = {spec.table: tables.prepare(db, spec, alter=plan.swap_in is None) for spec in specs}
-        rows_before = tables.row_count(db, plan.target.table) or 0
+        rows_before = tables.count_rows(db, plan.target.table)
         if plan.staged:
             _stage(db, plan, paths)
         if paths and not plan.steps:
@@ -184,7 +185,7 @@ def _apply(db: Connection, plan: Plan, paths: Sequence[str]) -> Landed | Refused
             tables.swap(db, plan.target, plan.swap_in)
         for table, record in records.items():
             tables.save_record(db, table, record)
-        rows = RowCounts(rows_before, tables.row_count(db, plan.target.table) or 0)
+        rows = RowCounts(rows_before, tables.count_rows(db, plan.target.table))
         return Landed(records[plan.target.table].identity, counts, rows)
     except CommitRefusal as refusal:
         return refusal.answer
@@ -223,12 +224,27 @@ def _run_steps(db: Connection, plan: Plan) -> dict[int, int] | None:
     for value in plan.values:
         [found] = _rows(db.sql(next(_translate(db, f"SELECT ({value.sql}) AS value", values))))
         values[value.name] = found["value"]
+    plain_steps = _plain_steps(plan.target)
     for step in plan.steps:
-        if not isinstance(step, Check):
+        if step in plain_steps:
+            db.execute(plain_steps[step])
+        elif not isinstance(step, Check):
             run(step)
         elif faulty := run(step.sql).fetchmany(1):
             raise CommitRefusal(*msgspec.structs.astuple(step.refusal(faulty[0][0])))
     return dict(run(plan.counts).fetchall()) if plan.counts else None
+
+
+def _plain_steps(target: TableSpec) -> dict[str | Check, str]:
+    """Return DuckDB's own SQL for the steps of a plain load, which spares it the slow import of the translator.
+
+    DuckDB casts each staged value to its column's type, and the reader has already proved any JSON valid.
+    """
+    path, columns = tables.path_of(target.table), ", ".join(quoted(field.name) for field in target.fields)
+    return {
+        insert_staged(target): f"INSERT INTO {path} ({columns}) SELECT {columns} FROM {STAGED}",
+        delete_all(target.table): f"DELETE FROM {path}",
+    }
 
 
 def _translate(db: Connection, sql: str, parameters: Mapping[str, object] | None) -> Iterator[str]:
