@@ -43,6 +43,7 @@ def record(
     context: Context,
     lease: TableLease,
     work: TableWork,
+    journal: Journal,
     batch: Batch,
     outcome: Outcome,
     files: Sequence[list[FileResult]],
@@ -68,7 +69,6 @@ def record(
         )
         notices = batch_notices(context.config, lease, batch, outcome.drops, files)
         found_gone = _add_to_log(context, work, batch, outcome, files)
-        journal = lease.document.last_known()
         last_loads = _last_loads(context, work, journal, batch) if outcome.landed or batch.replay else {}
         namesakes = [
             (staged, parts)

@@ -50,7 +50,7 @@ def finish_earlier_work(context: Context, lease: TableLease, work: TableWork) ->
 def finish_open_batches(context: Context, lease: TableLease, work: TableWork, *, singly: bool = False) -> None:
     """Commit, archive and record the open batches. Every step is safe to repeat, so this also ends a killed run's."""
     for batches in lease.open_batches(singly=singly):
-        recorded = []
+        recorded, journal = [], lease.document.last_known()  # Decoding it for each batch would take quadratic time.
         for batch in batches:
             work.mark_tried(batch)
             with released_on_outage(context, lease, [batch]):
@@ -58,7 +58,7 @@ def finish_open_batches(context: Context, lease: TableLease, work: TableWork, *,
                     finish_moves(context, lease, batch)
                 elif outcome := commit_batch(context, lease, batch):
                     files = archive(context, lease, batch, outcome)
-                    recorded.append(record(context, lease, work, batch, outcome, files))
+                    recorded.append(record(context, lease, work, journal, batch, outcome, files))
         if recorded:
             with released_on_outage(context, lease, [entry.batch for entry in recorded]):
                 finalize(context, lease, recorded)
