@@ -37,6 +37,7 @@ class Repeats:
     def __init__(self, past: Past) -> None:
         self._past = past
         self._compared: list[Delivery] = []  # Oldest first: those that have landed, and then the expected ones.
+        self._rows_read: list[int] = []  # Of each of those.
         self._landed_count: int | None = None
         self._lowest: dict[bytes, _LowestHashes] = {}  # By the columns that they were taken over.
         self._documents: dict[str, bytes] = {}
@@ -79,6 +80,7 @@ class Repeats:
             for sample in samples_of(delivery.traits):
                 by_columns.setdefault(sample.columns, []).append((position, sample.lowest))
         self._compared += new
+        self._rows_read += [delivery.rows_read for delivery in new]
         for columns, samples in by_columns.items():
             self._lowest.setdefault(columns, _LowestHashes()).extend(samples, len(self._compared) - DELIVERIES_COMPARED)
         return self._landed_count
@@ -93,7 +95,7 @@ class Repeats:
         suspects = suspects[np.argsort(hits[suspects], kind="stable")][-_MOST_SUSPECTS:]
         newest_first = range(len(self._compared))[::-1][:DELIVERIES_COMPARED]
         twice_the_rows = 2 * staged.rows
-        larger = (position for position in newest_first if self._compared[position].rows_read > twice_the_rows)
+        larger = (position for position in newest_first if self._rows_read[position] > twice_the_rows)
         others = (*newest_first[:_LATEST_READ], *islice(larger, _LARGER_READ))
         with_more = (at for at in others if any(sample.more for sample in self._compared[at].traits.samples))
         return sorted({*suspects.tolist(), *with_more}, reverse=True)
