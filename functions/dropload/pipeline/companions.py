@@ -98,10 +98,10 @@ class Companions:
                 self._owners[stored] = integration
 
 
-def companion_of(integration: Integration, drop: Drop, part: Part) -> Part | None:
-    """Return the companion that speaks for one of a drop's files. Any earlier ones of its name were overwritten."""
-    wanted = comparable(companion_name(integration, part.name) or "")
-    return next((found for found in reversed(drop.companions) if comparable(found.name) == wanted), None)
+def companions_of(integration: Integration, drop: Drop) -> list[Part | None]:
+    """Return the companion that speaks for each of a drop's files. Any earlier ones of its name were overwritten."""
+    latest = {comparable(companion.name): companion for companion in drop.companions}
+    return [latest.get(comparable(companion_name(integration, part.name) or "")) for part in drop.parts]
 
 
 def _data_files(drop: Drop) -> list[Part]:

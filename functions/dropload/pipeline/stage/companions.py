@@ -6,7 +6,7 @@ from dropload.buckets.port import Bucket
 from dropload.config.companions import companion_name
 from dropload.config.model import Integration
 from dropload.core.problems import Problem
-from dropload.pipeline.companions import companion_of
+from dropload.pipeline.companions import companions_of
 from dropload.reading.codes import FileCode
 from dropload.state.drops import Drop, Part
 
@@ -26,8 +26,9 @@ def states_figures(integration: Integration) -> bool:
 
 def companion_problem(integration: Integration, drop: Drop) -> Problem | None:
     """Say why a drop cannot be held to its companions. Only one that is retried from `Failed/` can lack any."""
-    for part in drop.parts if states_figures(integration) else ():
-        companion = companion_of(integration, drop, part)
+    if not states_figures(integration):
+        return None
+    for part, companion in zip(drop.parts, companions_of(integration, drop), strict=True):
         if not (companion and companion.stored):
             return Problem(
                 code=FileCode.CONTROL_MISMATCH,
@@ -49,10 +50,9 @@ def size_problem(name: str, size: int) -> Problem | None:
     )
 
 
-def read_companion(bucket: Bucket, integration: Integration, drop: Drop, part: Part) -> CompanionText | None:
-    """Return what the part's companion says, or None if none is read. Raises VersionNotFound."""
-    companion = companion_of(integration, drop, part) if states_figures(integration) else None
-    if not (companion and companion.stored):
+def read_companion(bucket: Bucket, integration: Integration, companion: Part | None) -> CompanionText | None:
+    """Return what a companion says, or None if none is read. Raises VersionNotFound."""
+    if not (companion and companion.stored and states_figures(integration)):
         return None
     with bucket.open(companion.stored) as stream:
         return CompanionText(companion.name, text_in(stream, integration))

@@ -18,6 +18,7 @@ from dropload.core.problems import Problem
 from dropload.core.results import Wait
 from dropload.guards.duplicate import fingerprint_of
 from dropload.pipeline.codes import NO_ROWS, ambiguous, gave_up, part_failed
+from dropload.pipeline.companions import companions_of
 from dropload.pipeline.context import Context
 from dropload.pipeline.record import basis_of, delivery_id
 from dropload.pipeline.references import ReferenceWaits
@@ -156,10 +157,10 @@ class Stager:
         if integration.refuses_repeats:
             with self._reading_log:
                 observer.compare_with(self._logged_samples(table.name), self._staged_samples)
-        for part, number in zip(drop.parts, numbers, strict=True):
+        for part, number, companion_file in zip(drop.parts, numbers, companions_of(integration, drop), strict=True):
             assert part.stored
             reading = for_file(integration, part.name, drop.day, drop.dated)
-            companion = read_companion(context.bucket, reading, drop, part)
+            companion = read_companion(context.bucket, reading, companion_file)
             origin = Origin(part.name, numbers[0], number, staged.delivery, staged.read_at, companion=companion)
             staged.parts.append(stage_file(context, self._lease, reading, plan, part.stored, origin, observer))
             staged.parts[-1].companion = companion.name if companion else None
