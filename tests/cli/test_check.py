@@ -105,3 +105,13 @@ def test_a_folder_of_failed_files_is_checked_without_its_reports(world):
         [("t.csv", "failed")],
         False,
     )
+
+
+def test_files_that_are_checked_together_are_held_against_the_table_and_not_each_other(world):
+    world.one("id:INTEGER")
+    loaded, fresh = ("id\n" + "".join(f"{first + row}\n" for row in range(20)) for first in (0, 100))
+    world.load(loaded)
+    (folder := world.root / "samples").mkdir()
+    for name, content in {"t1.csv": fresh, "t2.csv": loaded, "t3.csv": fresh}.items():
+        (folder / name).write_text(content)
+    assert [result["status"] for result in world.json("check", str(folder))["files"]] == ["valid", "failed", "valid"]

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -25,11 +26,10 @@ from dropload.state.deliveries import RowSample
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from dropload.pipeline.check import Trial
+    from dropload.pipeline.check import EarlierFiles, Trial
     from dropload.pipeline.stage.files import OnRows
 
 Rows = list[dict[str, Any]]
-SamplesByIntegration = dict[str, list[RowSample]]
 
 
 class CheckedFile(FileResult, frozen=True, kw_only=True):
@@ -48,22 +48,11 @@ def check_files(
     config: Config, candidates: Sequence[Candidate], rows: int, clock: Clock, on_progress: Callable[[int], None]
 ) -> list[CheckedFile]:
     """Try each file on its own. `on_progress` is told the size of each block that is read."""
-    samples: SamplesByIntegration = {}
-    tried = (_try(config, candidate, rows, clock, on_progress, samples) for candidate in candidates)
+    from dropload.pipeline.check import EarlierFiles  # Arrow is slow to import.
+
+    earlier_files = cache(lambda: EarlierFiles(deployment_for(without_mail(config), clock)))
+    tried = (_try(config, candidate, rows, clock, on_progress, earlier_files) for candidate in candidates)
     return [CheckedFile(**asdict(result), preview=preview) for result, preview in tried]
-
-
-def _earlier_samples(
-    config: Config, integration: Integration, name: str, clock: Clock, known: SamplesByIntegration
-) -> list[RowSample]:
-    """Return the samples to hold a file against. The log is read once, unless each name has a table of its own."""
-    from dropload.pipeline.check import samples_to_compare
-
-    if integration.name not in known or integration.use_file_name_as_table:
-        known[integration.name] = []
-        with suppress(ConfigError, Outage):  # `judged` meets the same fault, and says so.
-            known[integration.name] = samples_to_compare(deployment_for(without_mail(config), clock), integration, name)
-    return known[integration.name]
 
 
 def _try(
@@ -72,9 +61,9 @@ def _try(
     rows: int,
     clock: Clock,
     on_progress: Callable[[int], None],
-    samples: SamplesByIntegration,
+    earlier_files: "Callable[[], EarlierFiles]",
 ) -> tuple[FileResult, Rows]:
-    from dropload.pipeline.check import judged, try_file
+    from dropload.pipeline.check import try_file
 
     file, dropped, matching = candidate.path, candidate.name, candidate.integrations
     integration = matching[0]
@@ -87,7 +76,9 @@ def _try(
     if isinstance(companion, Problem):
         return FileResult(integration=integration.name, file=dropped, status=Status.FAILED, errors=(companion,)), []
 
-    earlier_samples = _earlier_samples(config, integration, dropped, clock, samples)
+    earlier_samples: list[RowSample] = []
+    with suppress(ConfigError, Outage):  # `judged` meets the same fault, and says so.
+        earlier_samples = earlier_files().samples_to_compare(integration, dropped)
 
     def reopen() -> BinaryIO:
         return file.open("rb")
@@ -120,7 +111,7 @@ def _try(
         )
     elif result.status is Status.VALID:
         try:
-            result = judged(deployment_for(without_mail(config), clock), integration, trial)
+            result = earlier_files().judged(integration, trial)
         except (ConfigError, Outage, QueryError) as error:
             result = replace(result, notes=(*result.notes, f"It could not be compared with earlier files. {error}"))
     if trial.first_rows is None or result.status is Status.FAILED:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from typing import BinaryIO
 
 import numpy as np
@@ -129,36 +130,50 @@ def try_file(
     return Trial(result, pa.Table.from_batches(batches) if batches and valid else None, staged, observer, days)
 
 
-def samples_to_compare(deployment: Deployment, integration: Integration, name: str) -> list[RowSample]:
-    """Return the samples that `judged` will hold a file of this name against. Raises Outage."""
-    table = table_for(deployment.config, integration, name, deployment.clock().astimezone(integration.layout.timezone))
-    if isinstance(table, Problem) or not integration.refuses_repeats:
-        return []
-    return recent_samples(DeliveryLog(deployment.bucket, journal_name(integration), table.name))
+class EarlierFiles:
+    """Holds files against what their tables have had, each on its own. Each log is read once, for all of them."""
 
+    def __init__(self, deployment: Deployment) -> None:
+        self._context = Context.of(deployment, UNLIMITED, Report())
+        self._observers: dict[str, Observer] = {}
+        self._judge_of = cache(self._new_judge)
+        self._samples_in = cache(lambda journal, table: recent_samples(DeliveryLog(deployment.bucket, journal, table)))
 
-def judged(deployment: Deployment, integration: Integration, trial: Trial) -> FileResult:
-    """Hold a valid file against what its table has had, and return its result. Raises Outage."""
-    result, table, name = trial.result, trial.staged.table, journal_name(integration)
-    if integration.wait_for or not table:
-        return result  # The guards judge all the parts under a marker together.
-    journal = replace(journal_of(deployment.bucket, name).read(), batches=[])
-    writers = [writer for writer in deployment.config.integrations.values() if journal_name(writer) == name]
-    work, observers = TableWork(name=name, integrations=writers), {trial.staged.drop.id: trial.observer}
-    (ruling,) = Judge(Context.of(deployment, UNLIMITED, Report()), work, journal, observers).rule_on([trial.staged])
-    if not isinstance(ruling, StagedDrop):
-        return replace(
-            result, notes=(*result.notes, f"It could not be compared with earlier files. {ruling.reason.text}")
-        )
-    if problem := ruling.problem or _day_problem(deployment, integration, table, trial):
-        return replace(result, status=Status.FAILED, rows=0, errors=(problem, *result.errors))
-    result = replace(result, warnings=ruling.warnings)
-    if ruling.status is Status.DUPLICATE and ruling.note:
-        return replace(result, notes=(*result.notes, f"A run would not load it. {ruling.note}"))
-    if integration.strategy is Strategy.REPLACE_PARTITIONS and not trial.days:
-        note = "Its days come from shaping, so only a run can compare them with the table's."
-        return replace(result, notes=(*result.notes, note))
-    return result
+    def samples_to_compare(self, integration: Integration, name: str) -> list[RowSample]:
+        """Return the samples that `judged` will hold a file of this name against. Raises Outage."""
+        now = self._context.clock().astimezone(integration.layout.timezone)
+        table = table_for(self._context.config, integration, name, now)
+        if isinstance(table, Problem) or not integration.refuses_repeats:
+            return []
+        return self._samples_in(journal_name(integration), table.name)
+
+    def judged(self, integration: Integration, trial: Trial) -> FileResult:
+        """Hold a valid file against what its table has had, and return its result. Raises Outage."""
+        result, table = trial.result, trial.staged.table
+        if integration.wait_for or not table:
+            return result  # The guards judge all the parts under a marker together.
+        self._observers.clear()
+        self._observers[trial.staged.drop.id] = trial.observer
+        ruling = self._judge_of(journal_name(integration)).rule_on_one(trial.staged)
+        if not isinstance(ruling, StagedDrop):
+            return replace(
+                result, notes=(*result.notes, f"It could not be compared with earlier files. {ruling.reason.text}")
+            )
+        if problem := ruling.problem or _day_problem(self._context, integration, table, trial):
+            return replace(result, status=Status.FAILED, rows=0, errors=(problem, *result.errors))
+        result = replace(result, warnings=ruling.warnings)
+        if ruling.status is Status.DUPLICATE and ruling.note:
+            return replace(result, notes=(*result.notes, f"A run would not load it. {ruling.note}"))
+        if integration.strategy is Strategy.REPLACE_PARTITIONS and not trial.days:
+            note = "Its days come from shaping, so only a run can compare them with the table's."
+            return replace(result, notes=(*result.notes, note))
+        return result
+
+    def _new_judge(self, name: str) -> Judge:
+        context = self._context
+        journal = replace(journal_of(context.bucket, name).read(), batches=[])
+        writers = [writer for writer in context.config.integrations.values() if journal_name(writer) == name]
+        return Judge(context, TableWork(name=name, integrations=writers), journal, self._observers)
 
 
 def _day_counts(integration: Integration) -> DayCounts | None:

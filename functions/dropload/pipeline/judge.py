@@ -68,13 +68,26 @@ class Judge:
         rulings = []
         for staged in drops:
             if isinstance(staged, StagedDrop):
-                staged = blockers.deferral_of(staged.drop) or self._rule_on(staged)
+                staged = blockers.deferral_of(staged.drop) or self.rule_on_one(staged)
             if isinstance(staged, Deferred):
                 blockers.add(staged.drop)
+            self._remember(staged)
             rulings.append(staged)
         return rulings
 
-    def _rule_on(self, staged: StagedDrop) -> StagedDrop | Deferred:
+    def _remember(self, ruling: StagedDrop | Deferred) -> None:
+        """Make a ruling count for the drops that come after it."""
+        if isinstance(ruling, Deferred):
+            if ruling.reason is _TO_BE_COMPARED:
+                self._undecided[ruling.drop.integration] = ruling.drop
+        elif ruling.table and not ruling.status:
+            past = self._guards_of(ruling.drop.integration, ruling.table).past
+            delivery = delivery_of(past.integration.strategy, ruling, self._context.clock())
+            past.expect(delivery)
+            self._accept(ruling, delivery)
+
+    def rule_on_one(self, staged: StagedDrop) -> StagedDrop | Deferred:
+        """Rule on a drop, and leave later rulings as they would be without it."""
         drop, now = staged.drop, self._context.clock()
         if staged.status or not staged.table:
             return staged
@@ -111,12 +124,8 @@ class Judge:
         if objection and objection.final:
             return staged.failing(objection.problem)
         if objection:
-            self._undecided[drop.integration] = drop
             return Deferred(drop, _TO_BE_COMPARED)
-        staged, delivery = replace(staged, warnings=warnings), replace(delivery, warnings=warnings)
-        guards.past.expect(delivery)
-        self._accept(staged, delivery)
-        return staged
+        return replace(staged, warnings=warnings)
 
     def _unusual(
         self, integration: Integration, staged: StagedDrop, delivery: Delivery
