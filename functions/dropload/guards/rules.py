@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from dropload.buckets.port import ObjectVersion
 from dropload.config.model import Strategy
-from dropload.guards import cell_formats, changed_form, names, shrunk
+from dropload.guards import cell_formats, changed_form, earlier_name, future_day, parts, second_file, shrunk
 from dropload.guards.duplicate import Duplicates
 from dropload.guards.observer import Observer
 from dropload.guards.order import Order
@@ -45,7 +45,10 @@ class Guards:
         if observer.swallowed_rows:
             return Objection(observer.swallowed_rows, final=True)
         objections = [
-            *names.objections(staged, self.past),
+            *future_day.objections(staged, self.past),
+            *second_file.objections(staged, self.past),
+            *earlier_name.objections(staged, self.past),
+            *parts.objections(staged, self.past),
             *shrunk.objections(staged, self.past),
             *cell_formats.objections(staged, observer.read_by_format, self.past),
             *changed_form.objections(staged, observer, self.past),

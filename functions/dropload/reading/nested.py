@@ -1,6 +1,6 @@
 """Reaching into the records of typed rows, as in Parquet and Avro, with a dotted `source`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -56,8 +56,3 @@ def flattened(batch: pa.RecordBatch, columns: Sequence[FlatColumn]) -> pa.Record
         array = batch.column(places[columns[:number].count(flat) if len(places) > 1 and not flat.fields else 0])
         arrays.append(pc.struct_field(array, list(flat.fields)) if flat.fields else array)
     return pa.record_batch(arrays, [flat.name for flat in columns])
-
-
-def with_fields(batches: Iterable[pa.RecordBatch], layout: Layout) -> Iterator[pa.RecordBatch]:
-    """Yield the batches with a column for each field that a dotted `source` names."""
-    return (flattened(batch, flat_columns(batch.schema, layout)) for batch in batches)

@@ -241,7 +241,7 @@ class FolderBucket:
 
 
 class _PinnedFile(io.RawIOBase):
-    """Raises VersionNotFound from the first read after the file was written to."""
+    """An open file that raises VersionNotFound from the first read after someone has written to it."""
 
     def __init__(self, file: io.FileIO, stored: ObjectVersion) -> None:
         self._file = file
