@@ -34,6 +34,7 @@ _PATH = re.compile(r"(?:/upload)?/bigquery/v2/projects/([^/]+)/(.*)")
 _VERBS = {"GET": "get", "POST": "insert", "PATCH": "patch", "PUT": "upload", "DELETE": "delete"}
 # local-bigquery is sound only one call at a time: its writes clash, and two jobs can get the same id.
 _ALONE = threading.Lock()
+_open_servers = set()
 
 
 class Fault(Enum):
@@ -85,10 +86,19 @@ class BigQueryServer(Served):
         self.listen(Listener(_Handler))
 
     def __enter__(self):
+        with _ALONE:
+            if not _open_servers:
+                status, _, reply = self._forward("POST", "/empty", {}, None)
+                assert status == 200, reply
         super().__enter__()
         self.create_dataset(self.dataset)
         self.calls.clear()
+        _open_servers.add(self)
         return self
+
+    def __exit__(self, *_):
+        _open_servers.remove(self)
+        super().__exit__()
 
     def create_dataset(self, name, location="EU", **settings):
         dataset = bigquery.Dataset(f"{self.project}.{name}")

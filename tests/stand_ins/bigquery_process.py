@@ -24,7 +24,8 @@ def local_bigquery():
     assert (HOME / "installed").exists(), "Run scripts/install-bigquery-stand-in.sh first."
     folder = Path(tempfile.mkdtemp(prefix="local-bigquery-"))
     port, grpc_port = _free_ports(2)
-    command = [HOME / "venv/bin/local-bigquery", "--host", "127.0.0.1", "--data-dir", folder]
+    launcher = Path(__file__).with_name("bigquery_launcher.py")
+    command = [HOME / "venv/bin/python", "-P", launcher, "--host", "127.0.0.1", "--data-dir", folder]
     with (folder / "log").open("wb") as log:
         process = subprocess.Popen(
             [*command, "--port", str(port), "--grpc-port", str(grpc_port)],
@@ -43,9 +44,9 @@ def local_bigquery():
 
 def _free_ports(count):
     sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [each.getsockname()[1] for each in sockets]
-    for each in sockets:
-        each.close()
+    ports = [listener.getsockname()[1] for listener in sockets]
+    for listener in sockets:
+        listener.close()
     return ports
 
 
