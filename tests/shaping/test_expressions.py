@@ -1,9 +1,7 @@
 """An expression gives ZetaSQL's answer on both warehouses, in the type that the config predicted."""
 
-from contextlib import ExitStack
 from datetime import UTC, date, datetime
 from decimal import Decimal
-from functools import cache
 
 import pytest
 
@@ -266,21 +264,8 @@ STAND_IN_DIFFERS = {
     "EXTRACT(SECOND FROM ts) + EXTRACT(MILLISECOND FROM ts)",
     "TIMESTAMP('2024-11-03 01:30:00', 'America/New_York')",
     "TIMESTAMP_TRUNC(ts, HOUR, 'Asia/Kolkata')",
-    "POW(zero, -1)",
     "SAFE_DIVIDE(f, 1e-308)",
-    *FLOAT_OVERFLOWS,
-    "CAST(CAST(f AS STRING) AS INT64)",
-    "SUBSTR(s, 1, -i)",
-    "LEFT(s, -i)",
-    "DATE_ADD(d, INTERVAL 8000 YEAR) IS NULL",
-    "TIMESTAMP_SECONDS(UNIX_MILLIS(ts)) IS NULL",
 }
-
-
-def cases(texts):
-    marks = {"memory": (), "bigquery": pytest.mark.cloud}
-    pairs = [(engine, text) for engine in marks for text in texts if engine == "memory" or text not in STAND_IN_DIFFERS]
-    return pytest.mark.parametrize(("engine", "text"), [pytest.param(*pair, marks=marks[pair[0]]) for pair in pairs])
 
 
 def deriving(site, *texts, **settings):
@@ -288,30 +273,42 @@ def deriving(site, *texts, **settings):
     return Loads(site, t={"scheme": ", ".join(COLUMNS), "derive": derive, "keep": list(derive)} | settings)
 
 
-def evaluate(site, text):
-    loads = deriving(site, text)
+def evaluate(site, *texts):
+    loads = deriving(site, *texts)
     rows = arrow_table(loads.plan().staged, [COLUMNS.values()])
-    return preview(loads.config, loads.config.integrations["t"], rows, site.warehouse)[0]["x0"]
+    [row] = preview(loads.config, loads.config.integrations["t"], rows, site.warehouse)
+    return [row[f"x{number}"] for number in range(len(texts))]
 
 
 @pytest.fixture(scope="module")
-def sites(tmp_path_factory):
-    """Queries change nothing, so one warehouse of each kind serves them all."""
-    with ExitStack() as opened:
-        yield cache(lambda engine: opened.enter_context(open_site(engine, tmp_path_factory.mktemp(engine))))
+def duckdb_site(tmp_path_factory):
+    """Queries change nothing, so one warehouse serves them all."""
+    with open_site("memory", tmp_path_factory.mktemp("memory")) as site:
+        yield site
 
 
-@cases(ANSWERS)
-def test_the_answer(engine, text, sites):
-    answer = evaluate(sites(engine), text)
+@pytest.mark.parametrize("text", ANSWERS)
+def test_the_answer(text, duckdb_site):
+    [answer] = evaluate(duckdb_site, text)
     assert (answer, type(answer)) == (ANSWERS[text], type(ANSWERS[text]))
 
 
-@cases(FAILURES)
-def test_an_error_where_bigquery_has_one(engine, text, sites):
+@pytest.mark.parametrize("text", FAILURES)
+def test_an_error_where_bigquery_has_one(text, duckdb_site):
     with pytest.raises(QueryError) as raised:
-        evaluate(sites(engine), text)
+        evaluate(duckdb_site, text)
     assert not any(words in str(raised.value) for words in ("Binder", "Parser", "Syntax"))
+
+
+@pytest.mark.cloud
+def test_a_preview_on_bigquery_gives_the_same_answers_and_reports_an_error(tmp_path):
+    """One query checks the way through Google's client. ZetaSQL checks the expressions one by one, below."""
+    answers = {text: answer for text, answer in ANSWERS.items() if text not in STAND_IN_DIFFERS}
+    with open_site("bigquery", tmp_path) as site:
+        row = evaluate(site, *answers)
+        with pytest.raises(QueryError, match="zero"):
+            evaluate(site, "i / zero")
+    assert [(value, type(value)) for value in row] == [(value, type(value)) for value in answers.values()]
 
 
 @pytest.mark.parametrize("engine", ENGINES)
