@@ -1,7 +1,7 @@
 """The pipeline's fault scenario, through the real Google clients."""
 
 from contextlib import suppress
-from itertools import count, cycle
+from itertools import count, cycle, product
 
 import pytest
 
@@ -25,8 +25,16 @@ def every_other_call(fault):
     return lambda call: next(faults)
 
 
-@pytest.mark.parametrize("strategy", STRATEGIES)
-@pytest.mark.parametrize("fault", ["THROTTLED", "UNAVAILABLE", "LOST_REPLY"])
+# Every strategy but append commits through the same calls, so those strategies share the faults.
+@pytest.mark.parametrize(
+    ("strategy", "fault"),
+    [
+        *product(["append"], ["THROTTLED", "UNAVAILABLE"]),
+        ("replace", "THROTTLED"),
+        ("replace_partitions", "UNAVAILABLE"),
+        *product(STRATEGIES, ["LOST_REPLY"]),
+    ],
+)
 def test_the_first_try_of_every_call_fails_and_one_run_finishes(cloud, strategy, fault):
     set_up(cloud, strategy)
     cloud.gcs.page_size = 1
@@ -40,11 +48,11 @@ def test_the_first_try_of_every_call_fails_and_one_run_finishes(cloud, strategy,
 class Blackout:
     """One write takes effect and its reply is lost. Both services then refuse all calls for the rest of the run."""
 
-    def __init__(self, cloud, wanted):
+    def __init__(self, cloud, wanted, bucket_writes=("upload", "rewrite", "delete")):
         self.began = False
         self._writes = count(1)
         self._wanted = wanted
-        cloud.gcs.fault = lambda call: self._fault(gcs.Fault, call.operation in ("upload", "rewrite", "delete"))
+        cloud.gcs.fault = lambda call: self._fault(gcs.Fault, call.operation in bucket_writes)
         cloud.bigquery.fault = lambda call: self._fault(bigquery.Fault, not call.operation.endswith(".get"))
 
     def _fault(self, faults, writes):
@@ -54,15 +62,19 @@ class Blackout:
         return faults.LOST_REPLY if self.began else None
 
 
-# Every strategy but append commits through the same kind of transaction.
-@pytest.mark.parametrize("strategy", ["append", "upsert"])
+# The other strategies write to the bucket as append does, and to BigQuery as upsert does.
+@pytest.mark.parametrize(
+    ("strategy", "counted", "fewest"),
+    [("append", {}, 25), ("upsert", {"bucket_writes": ()}, 5)],
+    ids=["append", "upsert"],
+)
 @pytest.mark.parametrize("first", [1, 2, 3])
-def test_a_run_cut_off_after_any_write_is_finished_by_the_next(tmp_path, monkeypatch, strategy, first):
+def test_a_run_cut_off_after_any_write_is_finished_by_the_next(tmp_path, monkeypatch, strategy, counted, fewest, first):
     for number in count(first, 3):
         with cloud_world(tmp_path / str(number), monkeypatch) as cloud:
             set_up(cloud, strategy)
             cloud.gcs.page_size = 2
-            blackout = Blackout(cloud, number)
+            blackout = Blackout(cloud, number, **counted)
             with suppress(Outage):
                 cloud.run()
             cloud.gcs.fault = cloud.bigquery.fault = lambda call: None
@@ -70,4 +82,4 @@ def test_a_run_cut_off_after_any_write_is_finished_by_the_next(tmp_path, monkeyp
             assert_settled(cloud, strategy)
         if not blackout.began:
             break
-    assert number > 25
+    assert number > fewest
