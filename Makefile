@@ -5,7 +5,7 @@ PYTEST := $(BIN)/python -m pytest -q -n auto --dist worksteal
 # Without cached bytecode, every process that a test starts compiles dropload again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow lint test-cloud test-services test-install bench example docs lock
+.PHONY: demo test test-slow lint test-cloud test-services test-install test-rest cloud-tools services-tools bench example docs lock
 
 demo: .venv-demo/ready
 	@.venv-demo/bin/dropload demo
@@ -22,16 +22,24 @@ lint: .venv/ready
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
-test-cloud: .venv/ready
-	scripts/install-bigquery-stand-in.sh
-	scripts/install-terraform.sh
-	scripts/install-gcloud.sh
+test-cloud: .venv/ready cloud-tools
 	$(PYTEST) -m cloud
 
 # Needs PostgreSQL's server programs and Chromium.
-test-services: .venv/ready
-	scripts/install-gnupg.sh
+test-services: .venv/ready services-tools
 	$(PYTEST) -m services
+
+# The three long tiers in one session, so that the tests are collected once and no core waits between tiers.
+test-rest: .venv/ready cloud-tools services-tools
+	$(PYTEST) -m 'slow or services or cloud'
+
+cloud-tools:
+	scripts/install-bigquery-stand-in.sh
+	scripts/install-terraform.sh
+	scripts/install-gcloud.sh
+
+services-tools:
+	scripts/install-gnupg.sh
 
 test-install: .venv/ready
 	scripts/try-install.sh $(BIN)/python
@@ -52,9 +60,10 @@ lock: .venv/ready
 		$(addprefix --no-emit-package ,duckdb rich markdown-it-py mdurl pygments) \
 		--python-version 3.13 --python-platform linux --no-header --no-annotate -o functions/requirements.txt
 
+# Most installed modules are never imported, so Python compiles them on first use.
 .venv/ready: pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install -q -r requirements-dev.txt -e .
+	$(BIN)/python -m pip install -q --no-compile -r requirements-dev.txt -e .
 	@touch $@
 
 .venv-demo/ready: pyproject.toml requirements-dev.txt

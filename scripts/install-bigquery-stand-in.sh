@@ -28,7 +28,7 @@ fi
 
 "$python" -m venv "$home/venv"
 # shellcheck disable=SC2086  # one word for each package
-"$home/venv/bin/python" -m pip install --quiet --disable-pip-version-check $PACKAGES
+"$home/venv/bin/python" -m pip install --quiet --no-compile --disable-pip-version-check $PACKAGES
 
 # The server would download these extensions. It finds them under its HOME instead.
 HOME="$home" "$home/venv/bin/python" - "$home"/venv/lib/*/site-packages/duckdb_extension_*/extensions/*/*.duckdb_extension <<'PYTHON'

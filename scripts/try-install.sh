@@ -8,11 +8,13 @@ trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
 "$python" -m build --outdir dist "$checkout" >/dev/null
+"$python" -m venv env
 for source in dist/*.whl "git+file://$checkout"; do
-  "$python" -m venv --clear env
-  env/bin/python -m pip install -q -c "$checkout/requirements-dev.txt" "$source"
+  env/bin/python -m pip install -q --no-compile -c "$checkout/requirements-dev.txt" "$source"
   env/bin/dropload --help >/dev/null
   env/bin/dropload demo >shown
   grep -q "Subject: " shown
   echo "dropload demo works when installed from $source"
+  # Both sources have the same dependencies, which can stay.
+  env/bin/python -m pip uninstall -q -y dropload
 done
