@@ -18,6 +18,7 @@ from unittest import mock
 
 import wasmtime
 from filelock import FileLock
+from google.protobuf.empty_pb2 import Empty
 from zetasql.core import wasm_client
 from zetasql.core.exceptions import ServerError, StatusCode
 from zetasql.wasi import get_wasm_path
@@ -94,7 +95,8 @@ class _Script:
         return self._text[span.start : span.end].decode()
 
     def _statement(self, sql):
-        request = service.AnalyzeRequest(sql_statement=sql, options=self._options, simple_catalog=self._catalog())
+        catalog = _registered_for_analysis(self._catalog().SerializeToString(deterministic=True))
+        request = service.AnalyzeRequest(sql_statement=sql, options=self._options, registered_catalog_id=catalog)
         try:
             return _call("Analyze", request, service.AnalyzeResponse).resolved_statement
         except ZetaSQLError as error:
@@ -222,6 +224,20 @@ def _registered(tables):
         request.simple_catalog.table.add(name=name, column=filled.prepared.columns)
         request.table_content[name].CopyFrom(filled.content)
     return _call("RegisterCatalog", request, service.RegisterResponse).registered_id
+
+
+_latest_catalog = {}
+
+
+def _registered_for_analysis(catalog):
+    """Return a serialized catalog's id. Building one takes longer than an analysis, so the latest is kept."""
+    if catalog not in _latest_catalog:
+        if _latest_catalog:
+            _call("UnregisterCatalog", service.UnregisterRequest(registered_id=_latest_catalog.popitem()[1]), Empty)
+        request = service.RegisterCatalogRequest()
+        request.simple_catalog.ParseFromString(catalog)
+        _latest_catalog[catalog] = _call("RegisterCatalog", request, service.RegisterResponse).registered_id
+    return _latest_catalog[catalog]
 
 
 def _call(method, request, response):
