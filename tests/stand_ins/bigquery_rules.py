@@ -17,7 +17,6 @@ STOPPED = {
 _TABLE = re.compile(r"`([\w-]+)`\.`(\w+)`\.`([^`]+)`")
 _WRITTEN = re.compile(r"(?:INSERT INTO|DELETE FROM|TRUNCATE TABLE|ALTER TABLE|UPDATE|MERGE(?: INTO)?) ([\w`.-]+)", re.I)
 _EXACT_JSON = re.compile(r"PARSE_JSON\((`\w+`)\)")
-_WIDENED = re.compile(r"ALTER TABLE (\S+) ALTER COLUMN (\S+) SET DATA TYPE")
 _LAYOUT = ("timePartitioning", "rangePartitioning", "clustering")
 _analyzed = set()
 
@@ -57,10 +56,6 @@ class Rules:
         elif load := configuration.get("load"):
             written = [_path(load["destinationTable"])]
         elif not configuration.get("dryRun"):
-            if widened := _WIDENED.match(configuration["query"]["query"]):
-                # local-bigquery's filters miss the rows that it stored before the change.
-                table, column = widened.groups()
-                self._query(job["jobReference"]["projectId"], f"UPDATE {table} SET {column} = {column} WHERE TRUE")
             if "CALL " in configuration["query"]["query"]:
                 self._row_counts.clear()  # A procedure may have written to any table.
             home = configuration["query"].get("defaultDataset", {})
