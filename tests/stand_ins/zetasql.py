@@ -8,6 +8,7 @@ type is GoogleSQL's name for it or a `ColumnType`.
 
 import ctypes
 import json
+import re
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cache
@@ -30,6 +31,7 @@ from zetasql.wasi._pb2.zetasql.public import type_pb2
 HOME = Path(__file__).parents[2] / ".tools" / "zetasql"
 _KINDS = {"INTEGER": "INT64", "FLOAT": "DOUBLE", "FLOAT64": "DOUBLE", "BOOLEAN": "BOOL"}
 _NOT_IN_BIGQUERY = ("FEATURE_TIMESTAMP_NANOS", "FEATURE_TIMESTAMP_PICOS", "FEATURE_LATERAL_COLUMN_REFERENCES")
+_passed = set()
 
 
 class ZetaSQLError(Exception):
@@ -78,11 +80,11 @@ class _Script:
                 [kind] = _columns(self._statement(f"SELECT {typed} AS value").resolved_query_stmt_node).values()
                 self._variables |= {name.id_string: kind for name in node.variable_list.identifier_list}
             case "ASTSingleAssignmentProto":
-                self._statement(f"SELECT [{node.variable.id_string}, {self._source(node.expression)}] IS NULL")
+                self._check(f"SELECT [{node.variable.id_string}, {self._source(node.expression)}] IS NULL")
             case "AnyASTStatementProto" if not node.HasField("ast_script_statement_node"):
-                self._note_table(self._statement(self._source(node)))
+                self._check(self._source(node))
             case "AnyASTExpressionProto":
-                self._statement(f"SELECT {self._source(node)}")
+                self._check(f"SELECT {self._source(node)}")
             case _:
                 for field, value in sorted(node.ListFields(), key=lambda each: each[0].number):
                     for child in (value if field.is_repeated else [value]) if field.message_type else ():
@@ -93,6 +95,17 @@ class _Script:
             node = node.ListFields()[0][1]
         span = _root(node).parse_location_range
         return self._text[span.start : span.end].decode()
+
+    def _check(self, sql):
+        """Analyze a statement, unless it has passed with the same columns and variables and only other random ids."""
+        named = {name: columns for name, columns in self._tables.items() if name.rpartition(".")[2] in sql}
+        context = repr((sql, sorted(named.items()), self._variables, self._options.query_parameters))
+        shape = re.sub(r"[0-9a-f]{12,}", "", context)
+        if shape not in _passed:
+            statement = self._statement(sql)
+            self._note_table(statement)
+            if not statement.HasField("resolved_create_statement_node"):
+                _passed.add(shape)
 
     def _statement(self, sql):
         catalog = _registered_for_analysis(self._catalog().SerializeToString(deterministic=True))
