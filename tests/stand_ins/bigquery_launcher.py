@@ -28,4 +28,5 @@ def empty():
 
 
 database._attach = attach_in_memory
+database.projects = lambda: sorted(database._attached)
 cli.main()
