@@ -5,29 +5,17 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.files import ours
-from benchmarks.inputs import FOLDER
-from benchmarks.measure import DROPLOAD, Contender, print_race, race
+from benchmarks.measure import DROPLOAD, Contender, print_race, race, run_cases
 from benchmarks.shapes import SHAPES
 
 PLAIN = SHAPES["plain CSV"]
-_SMALL = {"file_name": "*.csv", "scheme": "id:INTEGER, name:STRING, amount:FLOAT, day:DATE"}
-_WORKBOOK = """
-import csv, itertools, sys
-from datetime import datetime
-from openpyxl import Workbook
-book = Workbook(write_only=True)
-sheet, rows = book.create_sheet(), csv.reader(open(sys.argv[1], encoding="utf-8"))
-sheet.append(next(rows))
-for a, b, c, d, e, f, g, h in itertools.islice(rows, 200_000):
-    sheet.append([int(a), int(b), c, d, e, float(f), g == "true", datetime.fromisoformat(h)])
-book.save(sys.argv[2])
-"""
+SMALL = {"file_name": "*.csv", "scheme": "id:INTEGER, name:STRING, amount:FLOAT, day:DATE"}
+_LIBRARIES = "import click, duckdb, filelock, jsonschema, msgspec, pyarrow.compute, pyarrow.csv, pyarrow.parquet"
 _FUNCTION = """
 import sys
 sys.path.insert(0, "functions")
@@ -57,37 +45,27 @@ def start_up(scratch: Path) -> None:
     base = "importing pyarrow and DuckDB"
     contenders = {
         base: Contender([sys.executable, "-c", "import pyarrow, duckdb"]),
-        "a run with one small file": Contender(command(scratch, "run"), lambda: site(scratch, _SMALL, 1)),
+        "importing all the libraries": Contender([sys.executable, "-c", _LIBRARIES]),
+        "a run with one small file": Contender(command(scratch, "run"), lambda: site(scratch, SMALL, 1)),
         "an idle run": Contender(command(scratch, "run")),
         "`--help`": Contender([DROPLOAD, "--help"]),
         "all that the function imports to load a file": Contender([sys.executable, "-c", _FUNCTION]),
     }
-    print_race("Start-up", race({name: replace(each, rounds=15) for name, each in contenders.items()}), base)
+    print_race("Start-up", race({name: replace(contender, rounds=9) for name, contender in contenders.items()}), base)
 
 
 def guards(scratch: Path) -> None:
     unguarded = replace(PLAIN, settings={"duplicates": "load"})
     contenders = {"no guard": ours("run", unguarded, scratch / "off"), "by default": ours("run", PLAIN, scratch / "on")}
-    print_race("Guards", race({name: replace(each, rounds=11) for name, each in contenders.items()}), "no guard")
+    print_race(
+        "Guards", race({name: replace(contender, rounds=11) for name, contender in contenders.items()}), "no guard"
+    )
 
 
 def init(scratch: Path) -> None:
     config = scratch / "proposed.json"
     proposing = Contender([DROPLOAD, "init", PLAIN.made(), "-c", config], lambda: config.unlink(missing_ok=True))
     print_race("`init`", race({"check": ours("check", PLAIN, scratch / "check"), "init": proposing}), "check")
-
-
-def workbook(scratch: Path) -> None:
-    book = PLAIN.made().with_name("rows.xlsx")
-    if not book.exists():
-        subprocess.run([sys.executable, "-c", _WORKBOOK, PLAIN.made(), book], check=True)
-    site(scratch, PLAIN.integration())
-    fastexcel = "import fastexcel, sys; fastexcel.read_excel(sys.argv[1]).load_sheet(0).to_arrow()"
-    contenders = {
-        "fastexcel": Contender([sys.executable, "-c", fastexcel, book]),
-        "`dropload check`": Contender(command(scratch, "check", book)),
-    }
-    print_race("A workbook of 200,000 rows", race(contenders), "fastexcel")
 
 
 def pgp(scratch: Path) -> None:
@@ -119,29 +97,46 @@ def replays(scratch: Path) -> None:
 
     reload, undo = command(scratch, "reload", "t"), command(scratch, "undo", "t100.csv")
     contenders = {
-        "loading them": Contender(command(scratch, "run"), lambda: site(scratch, _SMALL, 200, 5000)),
-        "`reload`": Contender(reload, loaded(_SMALL, 200, 5000)),
-        "`reload` under another `timezone`": Contender(reload, loaded(_SMALL, 200, 5000, {"timezone": "Asia/Tokyo"})),
-        "`undo` of one": Contender(undo, loaded(_SMALL, 200, 5000)),
-        "`undo` of one in 1,000 files, with lineage": Contender(undo, loaded(_SMALL | {"lineage": True}, 1000, 1000)),
+        "loading them": Contender(command(scratch, "run"), lambda: site(scratch, SMALL, 200, 5000)),
+        "`reload`": Contender(reload, loaded(SMALL, 200, 5000)),
+        "`reload` under another `timezone`": Contender(reload, loaded(SMALL, 200, 5000, {"timezone": "Asia/Tokyo"})),
+        "`undo` of one": Contender(undo, loaded(SMALL, 200, 5000)),
     }
-    figures = race({name: replace(each, rounds=min(3, each.rounds)) for name, each in contenders.items()})
+    figures = race(
+        {name: replace(contender, rounds=min(3, contender.rounds)) for name, contender in contenders.items()}
+    )
     print_race("200 files of 5,000 rows", figures, "loading them")
 
 
 def many_tables(scratch: Path) -> None:
-    named = _SMALL | {"use_file_name_as_table": True}
+    named = SMALL | {"use_file_name_as_table": True}
     contenders = {
         f"{count} tables": Contender(command(scratch, "run"), lambda count=count: site(scratch, named, count), rounds=1)
-        for count in (40, 400)
+        for count in (150, 900)
     }
-    print_race("A table for each file", race(contenders), "40 tables")
+    print_race("A table for each file", race(contenders), "150 tables")
 
 
-CASES = {each.__name__: each for each in (start_up, guards, init, workbook, pgp, replays, many_tables)}
+def thousand_files(scratch: Path) -> None:
+    """Time each command once, in an order in which each finds what it needs."""
+    loaded, samples = scratch / "loaded", scratch / "samples"
+    site(loaded, SMALL, 1000)
+    site(samples, SMALL, 2000)
+    for number in range(1000):  # The samples must not repeat the loaded rows.
+        (samples / f"bucket/t{number}.csv").unlink()
+    commands = {
+        "`run`": command(loaded, "run"),
+        "`init`": [DROPLOAD, "init", samples / "bucket", "-c", scratch / "proposed.json"],
+        "`check` of a thousand more": command(loaded, "check", samples / "bucket"),
+        "`fix`": command(loaded, "fix", "t"),
+        "`status`": command(loaded, "status"),
+        "`undo` of one": command(loaded, "undo", "t100.csv"),
+    }
+    figures = race({name: Contender(arguments, rounds=1) for name, arguments in commands.items()})
+    print_race("1,000 files of 20 rows", figures, "`run`")
+
+
+CASES = {case.__name__: case for case in (start_up, guards, init, pgp, replays, many_tables, thousand_files)}
 
 if __name__ == "__main__":
-    FOLDER.mkdir(parents=True, exist_ok=True)
-    for case in sys.argv[1:] or CASES:
-        with tempfile.TemporaryDirectory(prefix="bench-") as folder:
-            CASES[case](Path(folder))
+    run_cases(CASES)

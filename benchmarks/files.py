@@ -4,13 +4,12 @@ import json
 import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from benchmarks import inputs
 from benchmarks.inputs import Input
-from benchmarks.measure import DROPLOAD, ROOT, ROUNDS, Contender, peers_python, print_race, race
+from benchmarks.measure import DROPLOAD, ROOT, ROUNDS, Contender, peers_python, print_race, race, run_cases
 
 _SLOW_PEERS = ("pandas", "dlt")
 
@@ -20,12 +19,12 @@ def peer(name: str, given: Input, output: Path) -> Contender:
     return Contender(
         [peers_python(), ROOT / "benchmarks/peers/convert.py", name, given.made(), output, columns],
         prepare=lambda: output.unlink(missing_ok=True),
-        rounds=min(3, ROUNDS) if name in _SLOW_PEERS else ROUNDS,
+        rounds=1 if name in _SLOW_PEERS else ROUNDS,
     )
 
 
 def ours(step: str, given: Input, folder: Path, exit_code: int = 0, rounds: int = ROUNDS) -> Contender:
-    """`step` is stage, compressed, check or run. Its result is `staged.parquet` or `warehouse.duckdb` in the folder."""
+    """Prepare a `step`: stage, compressed, check or run. It leaves `staged.parquet` or `warehouse.duckdb`."""
     config = folder / "dropload.json"
 
     def prepare() -> None:
@@ -79,8 +78,8 @@ def bad_rows(scratch: Path) -> None:
 
 
 def memory(scratch: Path) -> None:
-    sizes = {f"{each.made().stat().st_size / 1e6:,.0f} MB": each for each in (inputs.CSV, inputs.LARGE)}
-    figures = race({size: ours("stage", each, scratch / "stage", rounds=1) for size, each in sizes.items()})
+    sizes = {f"{given.made().stat().st_size / 1e6:,.0f} MB": given for given in (inputs.CSV, inputs.LARGE)}
+    figures = race({size: ours("stage", given, scratch / "stage", rounds=1) for size, given in sizes.items()})
     print_race("Ten times the rows: read, validate, stage", figures, next(iter(sizes)))
 
 
@@ -96,7 +95,4 @@ CASES: dict[str, Callable[[Path], None]] = {
 }
 
 if __name__ == "__main__":
-    inputs.FOLDER.mkdir(parents=True, exist_ok=True)
-    for case in sys.argv[1:] or CASES:
-        with tempfile.TemporaryDirectory(dir=inputs.FOLDER) as scratch:
-            CASES[case](Path(scratch))
+    run_cases(CASES)

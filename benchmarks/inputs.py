@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from benchmarks.measure import ROOT
+from benchmarks.measure import FOLDER
 
-FOLDER = ROOT / ".tools/bench-inputs"
 ROWS = int(os.environ.get("BENCH_ROWS", "4000000"))
 
 _EXECUTE = "import duckdb, sys; duckdb.execute(sys.argv[1])"

@@ -36,7 +36,7 @@ class Site:
         self._dropped += count
 
     def run(self, latency: float = 0, days_later: int = 0) -> tuple[float, Counter[str]]:
-        """The seconds that a pass took, and its calls to each port."""
+        """Return the seconds that a pass took, and its calls to each port."""
 
         def delay(number: int, call: str, arguments: object, when: str) -> None:
             if latency and when == "before" and call.startswith("bucket"):

@@ -12,6 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 DROPLOAD = Path(sys.executable).with_name("dropload")
+FOLDER = ROOT / ".tools/bench-inputs"
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "5"))
 # No telemetry, and cached bytecode as in any installation.
 _SETTINGS = {"RUNTIME__DLTHUB_TELEMETRY": "false", "PYTHONDONTWRITEBYTECODE": ""}
@@ -33,7 +34,7 @@ class Figures:
 
 
 def peers_python() -> Path:
-    """The interpreter of an environment that holds the peers and not dropload."""
+    """Return the interpreter of an environment that holds the peers and not dropload."""
     folder, pins = ROOT / ".tools/bench-peers", ROOT / "benchmarks/requirements-peers.txt"
     python, installed = folder / "bin/python", folder / "installed.txt"
     if not installed.exists() or installed.read_text() != pins.read_text():
@@ -45,12 +46,12 @@ def peers_python() -> Path:
 
 def race(contenders: Mapping[str, Contender]) -> dict[str, Figures]:
     runs: dict[str, list[Figures]] = {name: [] for name in contenders}
-    for number in range(max(each.rounds for each in contenders.values())):
-        for name, each in contenders.items():
-            if number < each.rounds:
-                each.prepare()
+    for number in range(max(contender.rounds for contender in contenders.values())):
+        for name, contender in contenders.items():
+            if number < contender.rounds:
+                contender.prepare()
                 os.sync()  # or this run would pay for the last one's writes
-                runs[name].append(_once(each))
+                runs[name].append(_once(contender))
     return {
         name: Figures(
             statistics.median(run.seconds for run in done),
@@ -84,7 +85,21 @@ def print_table(title: str, headers: Sequence[str], rows: Iterable[Sequence[obje
 
 def print_race(title: str, figures: Mapping[str, Figures], base: str) -> None:
     rows = (
-        (name, f"{each.seconds:.2f}", f"{each.seconds / figures[base].seconds:.2f}", f"{each.peak_mib:.0f}")
-        for name, each in figures.items()
+        (
+            name,
+            f"{result.seconds:.2f}",
+            f"{result.seconds / figures[base].seconds:.2f}",
+            f"{result.cpu_seconds:.2f}",
+            f"{result.peak_mib:.0f}",
+        )
+        for name, result in figures.items()
     )
-    print_table(title, ("", "Seconds", f"Times {base}", "Peak MiB"), rows)
+    print_table(title, ("", "Seconds", f"Times {base}", "CPU seconds", "Peak MiB"), rows)
+
+
+def run_cases(cases: Mapping[str, Callable[[Path], None]]) -> None:
+    """Run the cases that the command line names, or else all, each in a scratch folder of its own."""
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    for name in sys.argv[1:] or cases:
+        with tempfile.TemporaryDirectory(dir=FOLDER) as scratch:
+            cases[name](Path(scratch))

@@ -12,7 +12,7 @@ from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 from benchmarks import inputs
-from benchmarks.measure import DROPLOAD, ROUNDS, Contender, print_race, print_table, race
+from benchmarks.measure import DROPLOAD, FOLDER, ROUNDS, Contender, print_race, print_table, race
 
 ROWS = inputs.ROWS * 5 // 2
 A_DAY = ROWS // 365
@@ -135,6 +135,6 @@ def main(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    inputs.FOLDER.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=inputs.FOLDER) as folder:
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=FOLDER) as folder:
         main(Path(folder))

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.files import ours, require_same_rows
-from benchmarks.inputs import FOLDER, MOMENT, VALUES
-from benchmarks.measure import Contender, print_table, race
+from benchmarks.inputs import MOMENT, VALUES
+from benchmarks.measure import FOLDER, Contender, print_table, race
 
 ROWS = int(os.environ.get("BENCH_SHAPE_ROWS", "1400000"))
 _DUCKDB = "import duckdb, sys; duckdb.connect(sys.argv[1]).execute('SET enable_progress_bar = false;' + sys.argv[2])"
@@ -67,7 +67,7 @@ class Shape:
         path = FOLDER / f"shapes-{ROWS}" / self.file
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
-            columns = ", ".join(f"{each.written} AS {name}" for name, each in self.columns.items())
+            columns = ", ".join(f"{column.written} AS {name}" for name, column in self.columns.items())
             unfinished = path.with_name(f"_{path.name}")
             options = f"({self.written})" if self.written else ""
             _duckdb(":memory:", f"COPY (SELECT {columns} FROM range({rows}) AS t(n)) TO '{unfinished}' {options}")
@@ -78,7 +78,7 @@ class Shape:
         return path
 
     def integration(self) -> dict[str, Any]:
-        scheme = [{"name": name, "type": each.type, **each.settings} for name, each in self.columns.items()]
+        scheme = [{"name": name, "type": column.type, **column.settings} for name, column in self.columns.items()]
         return {"file_name": "*", "scheme": scheme, **self.settings}
 
     def query(self) -> str:
@@ -87,12 +87,12 @@ class Shape:
         if path.suffix == ".parquet":
             return f"FROM '{path}'"
         types = {
-            name: "VARCHAR" if it.read else it.duckdb_type or _TYPES.get(it.type, it.type)
-            for name, it in columns.items()
+            name: "VARCHAR" if column.read else column.duckdb_type or _TYPES.get(column.type, column.type)
+            for name, column in columns.items()
         }
         reader = "read_json" if ".json" in path.name else "read_csv"
         options = [f"columns = {types}", *(["header = true, auto_detect = false"] if reader == "read_csv" else [])]
-        values = (f"{it.read.format(name)} AS {name}" if it.read else name for name, it in columns.items())
+        values = (f"{column.read.format(name)} AS {name}" if column.read else name for name, column in columns.items())
         return f"SELECT {', '.join(values)} FROM {reader}('{path}', {', '.join(filter(None, [*options, self.read]))})"
 
 
@@ -181,27 +181,17 @@ SHAPES = {
 }
 
 
-def theirs(shape: Shape, output: Path) -> Contender:
-    query, to_table = shape.query(), output.suffix == ".duckdb"
-    sql = f"CREATE TABLE t AS {query}" if to_table else f"COPY ({query}) TO '{output}'"
-    command = [sys.executable, "-c", _DUCKDB, output if to_table else ":memory:", sql]
-    return Contender(command, prepare=lambda: output.unlink(missing_ok=True))
+def theirs(shape: Shape, database: Path) -> Contender:
+    command = [sys.executable, "-c", _DUCKDB, database, f"CREATE TABLE t AS {shape.query()}"]
+    return Contender(command, prepare=lambda: database.unlink(missing_ok=True))
 
 
 def measured(shape: Shape, scratch: Path) -> list[float]:
-    figures = race(
-        {
-            "table": theirs(shape, scratch / "theirs.duckdb"),
-            "run": ours("run", shape, scratch / "run"),
-            "parquet": theirs(shape, scratch / "theirs.parquet"),
-            "stage": ours("compressed", shape, scratch / "stage"),
-        }
-    )
-    require_same_rows([scratch / "theirs.duckdb", scratch / "run/warehouse.duckdb", scratch / "stage/staged.parquet"])
-    # On a busy machine, CPU time is the steadier of the two.
-    time = {name: it.cpu_seconds if os.environ.get("BENCH_CPU") else it.seconds for name, it in figures.items()}
-    ratios = [time["run"], time["run"] / time["table"], time["stage"], time["stage"] / time["parquet"]]
-    return [shape.made().stat().st_size / 1e6, *ratios, figures["stage"].peak_mib, figures["run"].peak_mib]
+    figures = race({"DuckDB": theirs(shape, scratch / "theirs.duckdb"), "run": ours("run", shape, scratch / "run")})
+    require_same_rows([scratch / "theirs.duckdb", scratch / "run/warehouse.duckdb"])
+    run, peer = figures["run"], figures["DuckDB"]
+    megabytes = shape.made().stat().st_size / 1e6
+    return [megabytes, run.seconds, run.seconds / peer.seconds, run.cpu_seconds / peer.cpu_seconds, run.peak_mib]
 
 
 def main(wanted: list[str]) -> None:
@@ -212,12 +202,11 @@ def main(wanted: list[str]) -> None:
             with tempfile.TemporaryDirectory(dir=FOLDER) as scratch:
                 results[name] = measured(shape, Path(scratch))
             print(name, *(f"{value:.2f}" for value in results[name]), file=sys.stderr)
-    formats = (".0f", ".2f", ".2f", ".2f", ".2f", ".0f", ".0f")
+    formats = (".0f", ".2f", ".2f", ".2f", ".0f")
     rows = [[name, *map(format, values, formats)] for name, values in results.items()]
-    run, stage = (statistics.geometric_mean(values[place] for values in results.values()) for place in (2, 4))
-    rows.append(["Geometric mean", "", "", f"{run:.2f}", "", f"{stage:.2f}", "", ""])
-    headers = ("Shape", "MB", "`run`, s", "Times DuckDB", "Staging, s", "Times DuckDB", "Staging, MiB", "`run`, MiB")
-    print_table("Ordinary files", headers, rows)
+    means = (statistics.geometric_mean(values[place] for values in results.values()) for place in (2, 3))
+    rows.append(["Geometric mean", "", "", *(f"{mean:.2f}" for mean in means), ""])
+    print_table("Ordinary files", ("Shape", "MB", "Seconds", "Times DuckDB", "Times its CPU", "Peak MiB"), rows)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks import inputs
 from benchmarks.files import ours, require_same_rows
-from benchmarks.measure import Contender, print_race, race
+from benchmarks.measure import FOLDER, Contender, print_race, race
 
 UPSERT = {"insert_strategy": "upsert", "key": "id"}
 TABLE = replace(inputs.CSV, rows=inputs.ROWS * 5 // 2, settings=UPSERT)
@@ -56,6 +56,6 @@ def main(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    inputs.FOLDER.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=inputs.FOLDER) as folder:
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=FOLDER) as folder:
         main(Path(folder))
