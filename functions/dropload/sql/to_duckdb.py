@@ -11,13 +11,13 @@ from dropload.sql.datatypes import INTERVAL, STRING, Struct
 from dropload.sql.duckdb import changes, definitions
 from dropload.sql.duckdb.casts import cast
 from dropload.sql.duckdb.queries import compile_query, reselected
-from dropload.sql.duckdb.scopes import Catalog, Scope, SqlColumn, TableNames, TempFunction, columns_of
+from dropload.sql.duckdb.scopes import Catalog, QueryScope, SqlColumn, TableNames, TempFunction, columns_of
 from dropload.sql.duckdb.text import Sql
 from dropload.sql.syntax import literal, parse
 from dropload.sql.typed import only, unsupported
 
 _TRANSACTIONS: dict[type[exp.Expr], str] = {exp.Transaction: "BEGIN", exp.Commit: "COMMIT", exp.Rollback: "ROLLBACK"}
-_STATEMENTS: dict[type[exp.Expr], Callable[[exp.Expr, Scope], list[str]]] = {
+_STATEMENTS: dict[type[exp.Expr], Callable[[exp.Expr, QueryScope], list[str]]] = {
     exp.Insert: changes.insert,
     exp.Update: changes.update,
     exp.Delete: changes.delete,
@@ -42,7 +42,9 @@ def translate(script: str, parameters: Mapping[str, object], catalog: Catalog, n
                 raise unsupported(statement)
             _fill_in(statement, parameters)
         for statement in statements:
-            scope = Scope(catalog=_remembering(catalog), names_in=names_in, compile=compile_query, functions=functions)
+            scope = QueryScope(
+                catalog=_remembering(catalog), names_in=names_in, compile=compile_query, functions=functions
+            )
             if statement.args.get("kind") == "FUNCTION" and definitions.is_temporary(statement):
                 functions.update([definitions.temporary_function(statement)])
             else:
@@ -60,7 +62,7 @@ def _fill_in(statement: exp.Expr, parameters: Mapping[str, object]) -> None:
         parameter.replace(literal(parameters[parameter.name]))
 
 
-def _statement(statement: exp.Expr, scope: Scope) -> list[str]:
+def _statement(statement: exp.Expr, scope: QueryScope) -> list[str]:
     if type(statement) in _TRANSACTIONS:
         only(statement)
         return [_TRANSACTIONS[type(statement)]]

@@ -10,13 +10,13 @@ from dropload.sql.duckdb.errors import fail
 from dropload.sql.duckdb.expressions import bind, condition, node_for, value_as
 from dropload.sql.duckdb.queries import compile_query, converted
 from dropload.sql.duckdb.relations import Relation, from_clause, together
-from dropload.sql.duckdb.scopes import Scope, SqlColumn, VisibleNames
+from dropload.sql.duckdb.scopes import QueryScope, SqlColumn, VisibleNames
 from dropload.sql.duckdb.tables import table_name
 from dropload.sql.duckdb.text import quoted
 from dropload.sql.typed import only, unsupported
 
 
-def insert(node: exp.Expr, scope: Scope) -> list[str]:
+def insert(node: exp.Expr, scope: QueryScope) -> list[str]:
     only(node, "this", "expression")
     is_listed = isinstance(node.this, exp.Schema)
     table = node.this.this if is_listed else node.this
@@ -32,13 +32,13 @@ def insert(node: exp.Expr, scope: Scope) -> list[str]:
     return [f"INSERT INTO {table_name(table)} {_names(columns)} {rows}"]
 
 
-def delete(node: exp.Expr, scope: Scope) -> list[str]:
+def delete(node: exp.Expr, scope: QueryScope) -> list[str]:
     only(node, "this" if node.this else "tables", "where")
     target = _target(node.this or node.args["tables"][0], scope)
     return [f"DELETE FROM {target.sql} WHERE {_where(node, scope.seeing(target.names))}"]
 
 
-def update(node: exp.Expr, scope: Scope) -> list[str]:
+def update(node: exp.Expr, scope: QueryScope) -> list[str]:
     only(node, "this", "expressions", "from_", "where")
     target = _target(node.this, scope)
     source = from_clause(node.args["from_"].this, (), scope) if node.args.get("from_") else None
@@ -49,7 +49,7 @@ def update(node: exp.Expr, scope: Scope) -> list[str]:
     return [_one_match(target, source, where), f"UPDATE {target.sql} SET {changes} FROM {source.sql} WHERE {where}"]
 
 
-def merge(node: exp.Expr, scope: Scope) -> list[str]:
+def merge(node: exp.Expr, scope: QueryScope) -> list[str]:
     only(node, "this", "using", "on", "whens")
     target, source = _target(node.this, scope), from_clause(node.args["using"], (), scope)
     both = together(target.names, source.names)
@@ -75,7 +75,7 @@ def merge(node: exp.Expr, scope: Scope) -> list[str]:
     return [*checks, f"MERGE INTO {target.sql} USING {source.sql} ON {on} {' '.join(clauses)}"]
 
 
-def _action(node: exp.Expr, target: VisibleNames, source: VisibleNames, scope: Scope) -> str:
+def _action(node: exp.Expr, target: VisibleNames, source: VisibleNames, scope: QueryScope) -> str:
     if isinstance(node, exp.Update):
         only(node, "expressions")
         return f"UPDATE SET {_assignments(node.expressions, target, scope)}"
@@ -105,7 +105,7 @@ def _one_match(target: Relation, source: Relation, matches: str) -> str:
     return f"SET VARIABLE _dropload_checked = (SELECT IF(EXISTS({twice}), {complaint}, NULL))"
 
 
-def _target(table: exp.Expr, scope: Scope) -> Relation:
+def _target(table: exp.Expr, scope: QueryScope) -> Relation:
     table_name(table)
     only(table, "this", "db", "catalog", "alias")
     if table.name.endswith("*"):
@@ -113,7 +113,7 @@ def _target(table: exp.Expr, scope: Scope) -> Relation:
     return from_clause(table, (), scope)
 
 
-def _where(node: exp.Expr, scope: Scope) -> str:
+def _where(node: exp.Expr, scope: QueryScope) -> str:
     return condition(where.this, scope, "WHERE") if (where := node.args.get("where")) else "TRUE"
 
 
@@ -127,7 +127,7 @@ def _listed(target: VisibleNames, names: Sequence[exp.Expr]) -> Sequence[SqlColu
     return columns or target.columns
 
 
-def _assignments(nodes: Sequence[exp.Expr], target: VisibleNames, scope: Scope) -> str:
+def _assignments(nodes: Sequence[exp.Expr], target: VisibleNames, scope: QueryScope) -> str:
     written = []
     for node in nodes:
         named = node.this if isinstance(node, exp.EQ) else None
@@ -138,12 +138,12 @@ def _assignments(nodes: Sequence[exp.Expr], target: VisibleNames, scope: Scope) 
     return ", ".join(written)
 
 
-def _row(columns: Sequence[SqlColumn], nodes: Sequence[exp.Expr], scope: Scope) -> str:
+def _row(columns: Sequence[SqlColumn], nodes: Sequence[exp.Expr], scope: QueryScope) -> str:
     _check_width(columns, len(nodes))
     return f"({', '.join(_value(*pair, scope) for pair in zip(columns, list(nodes), strict=True))})"
 
 
-def _value(column: SqlColumn, node: exp.Expr, scope: Scope) -> str:
+def _value(column: SqlColumn, node: exp.Expr, scope: QueryScope) -> str:
     is_word = isinstance(node, exp.Var) or (isinstance(node, exp.Column) and not (node.table or node.this.quoted))
     if is_word and node.name.upper() == "DEFAULT":
         return "DEFAULT"

@@ -5,7 +5,7 @@ from sqlglot import exp
 from dropload.sql.coercion import Mistyped
 from dropload.sql.duckdb.expressions import bind, value_as
 from dropload.sql.duckdb.queries import compile_query, converted
-from dropload.sql.duckdb.scopes import Query, Scope, TempFunction
+from dropload.sql.duckdb.scopes import Query, QueryScope, TempFunction
 from dropload.sql.duckdb.tables import path_of, table_name
 from dropload.sql.duckdb.text import duckdb_type, quoted
 from dropload.sql.typed import named_type, only, unsupported
@@ -15,7 +15,7 @@ _PASSED_OVER = (exp.PartitionedByProperty, exp.ClusterProperty, exp.TemporaryPro
 _DESCRIPTIVE_OPTIONS = {"description", "labels", "friendly_name"}
 
 
-def create(node: exp.Expr, scope: Scope) -> list[str]:
+def create(node: exp.Expr, scope: QueryScope) -> list[str]:
     only(node, "this", "kind", "replace", "exists", "expression", "properties", "clone")
     kind, properties = node.text("kind").upper(), node.args.get("properties")
     if kind not in ("TABLE", "VIEW", "SCHEMA"):
@@ -76,7 +76,7 @@ def check_names(query: Query, *, unnamed_allowed: bool) -> None:
         raise Mistyped(f"Column {names.index('') + 1} needs a name. Give it one with AS.")
 
 
-def drop(node: exp.Expr, _: Scope) -> list[str]:
+def drop(node: exp.Expr, _: QueryScope) -> list[str]:
     only(node, "tables", "kind", "exists", "cascade")
     kind, [table, *others] = node.text("kind").upper(), node.args["tables"]
     if kind not in ("TABLE", "VIEW", "SCHEMA") or others:
@@ -85,12 +85,12 @@ def drop(node: exp.Expr, _: Scope) -> list[str]:
     return [f"DROP {kind} {_if_exists(node)}{name}{' CASCADE' if node.args.get('cascade') else ''}"]
 
 
-def truncate(node: exp.Expr, _: Scope) -> list[str]:
+def truncate(node: exp.Expr, _: QueryScope) -> list[str]:
     only(node, "expressions")
     return [f"TRUNCATE {table_name(table)}" for table in node.expressions]
 
 
-def alter(node: exp.Expr, scope: Scope) -> list[str]:
+def alter(node: exp.Expr, scope: QueryScope) -> list[str]:
     only(node, "this", "kind", "exists", "actions")
     if node.text("kind").upper() != "TABLE":
         raise unsupported(node)
@@ -98,7 +98,7 @@ def alter(node: exp.Expr, scope: Scope) -> list[str]:
     return [f"{start} {_alteration(action, scope)}" for action in node.args["actions"]]
 
 
-def _alteration(node: exp.Expr, scope: Scope) -> str:
+def _alteration(node: exp.Expr, scope: QueryScope) -> str:
     match node:
         case exp.ColumnDef() if not node.find(exp.DefaultColumnConstraint):  # DuckDB would fill the rows with it.
             return f"ADD COLUMN {_if_not_exists(node)}{_column(node, scope)}"
@@ -125,7 +125,7 @@ def _if_not_exists(node: exp.Expr) -> str:
     return "IF NOT EXISTS " if node.args.get("exists") else ""
 
 
-def _column(node: exp.Expr, scope: Scope) -> str:
+def _column(node: exp.Expr, scope: QueryScope) -> str:
     if not isinstance(node, exp.ColumnDef) or node.kind is None:
         raise unsupported(node)
     name, written = quoted(node.name), node.kind.copy()

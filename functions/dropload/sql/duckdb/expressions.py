@@ -13,7 +13,7 @@ from dropload.sql.datatypes import BOOLEAN, BYTES, FLOAT, INTEGER, INTERVAL, JSO
 from dropload.sql.duckdb import casts, date_text, dates, json, numbers, operators, strings
 from dropload.sql.duckdb.aggregates import aggregate_sql, is_aggregate, take_apart
 from dropload.sql.duckdb.rewrites import AS_SUBQUERIES, as_subquery
-from dropload.sql.duckdb.scopes import Query, Scope, SqlColumn, TempFunction, VisibleNames, field_of
+from dropload.sql.duckdb.scopes import Query, QueryScope, SqlColumn, TempFunction, VisibleNames, field_of
 from dropload.sql.duckdb.text import Sql, apply, duckdb_type, fields, integer, string, struct
 from dropload.sql.signatures import RANDOM_FUNCTIONS, SIGNATURES
 from dropload.sql.typed import only, operation, resolve, result_type, unsupported
@@ -31,7 +31,7 @@ _SAFE_FORMS = {
 _TAKE_INTERVAL = {name for name, overloads in SIGNATURES.items() if "_interval" in " ".join(overloads[0].parameters)}
 
 
-def value_of(node: exp.Expr, scope: Scope) -> Sql:
+def value_of(node: exp.Expr, scope: QueryScope) -> Sql:
     return emit(bind(node, scope))
 
 
@@ -42,7 +42,7 @@ def value_as(node: exp.Expr, kind: Type, place: str) -> Sql:
     return emit(convert(node, kind))
 
 
-def condition(node: exp.Expr, scope: Scope, clause: str) -> Sql:
+def condition(node: exp.Expr, scope: QueryScope, clause: str) -> Sql:
     return value_as(bind(node, scope), BOOLEAN, clause)
 
 
@@ -59,7 +59,7 @@ def is_random(node: exp.Expr) -> bool:
     return any(call.name in RANDOM_FUNCTIONS for call in node.find_all(exp.Anonymous))
 
 
-def bind(root: exp.Expr, scope: Scope) -> exp.Expr:
+def bind(root: exp.Expr, scope: QueryScope) -> exp.Expr:
     def is_whole(node: exp.Expr) -> bool:
         return isinstance(node, exp.DataType) or _binder(node, scope) is not None
 
@@ -78,7 +78,7 @@ def _bound(node: exp.Expr, value: Sql) -> exp.Expr:
     return mark(node, value.type)
 
 
-def _binder(node: exp.Expr, scope: Scope) -> Callable[[exp.Expr, Scope], Sql] | None:
+def _binder(node: exp.Expr, scope: QueryScope) -> Callable[[exp.Expr, QueryScope], Sql] | None:
     """Return the function that binds a node whose SQL depends on the scope, or None for any other node."""
     match node:
         case exp.Column():
@@ -94,7 +94,7 @@ def _binder(node: exp.Expr, scope: Scope) -> Callable[[exp.Expr, Scope], Sql] | 
     return _aggregate if is_aggregate(node) else None
 
 
-def _column(node: exp.Expr, scope: Scope) -> Sql:
+def _column(node: exp.Expr, scope: QueryScope) -> Sql:
     if not isinstance(node, exp.Column) or not isinstance(node.this, exp.Identifier):
         raise unsupported(node)
     value, node.meta[_IS_OWN] = scope.find([part.name for part in node.parts])
@@ -107,7 +107,7 @@ def _one_column(query: Query) -> SqlColumn:
     return query.columns[0]
 
 
-def _subquery(node: exp.Expr, scope: Scope) -> Sql:
+def _subquery(node: exp.Expr, scope: QueryScope) -> Sql:
     if isinstance(node, exp.Exists):
         return Sql(f"EXISTS({scope.compile(node.this, scope.nested()).sql})", BOOLEAN)
     query = scope.compile(node.expressions[0] if isinstance(node, exp.Array) else node, scope.nested())
@@ -119,7 +119,7 @@ def _subquery(node: exp.Expr, scope: Scope) -> Sql:
     return Sql(f"ARRAY({query.sql})", Array(kind))
 
 
-def _in_subquery(node: exp.Expr, scope: Scope) -> Sql:
+def _in_subquery(node: exp.Expr, scope: QueryScope) -> Sql:
     only(node, "this", "query")
     alias = scope.new_alias()
     query = scope.compile(node.args["query"], scope.nested())
@@ -145,7 +145,7 @@ def _not_nan(value: Sql) -> Sql:
     return operators.not_nan(value, "IN")
 
 
-def _aggregate(node: exp.Expr, scope: Scope) -> Sql:
+def _aggregate(node: exp.Expr, scope: QueryScope) -> Sql:
     call = take_apart(node, scope.windows)
     for operand in call.operands:
         bind(operand, scope)
@@ -160,7 +160,7 @@ def _aggregate(node: exp.Expr, scope: Scope) -> Sql:
     return aggregate_sql(call, emit)
 
 
-def _temporary_function(node: exp.Expr, scope: Scope) -> Sql:
+def _temporary_function(node: exp.Expr, scope: QueryScope) -> Sql:
     """Write out a temporary function's body in place of its call."""
     function: TempFunction = scope.functions[node.name.lower()]
     if len(node.expressions) != len(function.parameters):

@@ -11,7 +11,7 @@ from dropload.sql.datatypes import Type
 from dropload.sql.duckdb.aggregates import check_groupable, is_aggregate, sort_key, whole_number
 from dropload.sql.duckdb.expressions import bind, condition, emit, is_random, literal_in, node_for, value_as, value_of
 from dropload.sql.duckdb.relations import from_clause
-from dropload.sql.duckdb.scopes import Query, Scope, SqlColumn, VisibleNames, columns_of, row_of, select_list
+from dropload.sql.duckdb.scopes import Query, QueryScope, SqlColumn, VisibleNames, columns_of, row_of, select_list
 from dropload.sql.duckdb.text import Sql, distinct_names
 from dropload.sql.typed import implicit_name, only, unsupported
 
@@ -31,7 +31,7 @@ class _Item(NamedTuple):
     is_random: bool = False
 
 
-def compile_query(node: exp.Expr, scope: Scope, *, of_view: bool = False) -> Query:
+def compile_query(node: exp.Expr, scope: QueryScope, *, of_view: bool = False) -> Query:
     """Translate a query, or raise Mistyped. A view's outermost `*` also takes the columns that its tables gain."""
     named = ""
     if node.args.get("with_"):
@@ -50,7 +50,7 @@ def compile_query(node: exp.Expr, scope: Scope, *, of_view: bool = False) -> Que
     return query._replace(sql=named + query.sql)
 
 
-def converted(query: Query, types: Sequence[Type], scope: Scope, places: Sequence[str] = ()) -> Query:
+def converted(query: Query, types: Sequence[Type], scope: QueryScope, places: Sequence[str] = ()) -> Query:
     """Return the query with its columns in these types. `places` say what each column is for, in an error."""
     if [column.value.type for column in query.columns] == list(types):
         return query
@@ -72,7 +72,7 @@ def _select_list(columns: Sequence[SqlColumn]) -> tuple[str, list[SqlColumn]]:
     return select_list(columns, distinct_names(names, lambda place: f"f{names[:place].count('')}_"))
 
 
-def _with(node: exp.Expr, scope: Scope) -> tuple[str, Scope]:
+def _with(node: exp.Expr, scope: QueryScope) -> tuple[str, QueryScope]:
     only(node, "expressions", "recursive")
     definitions, recursive = [], bool(node.args.get("recursive"))
     for cte in node.expressions:
@@ -86,7 +86,7 @@ def _with(node: exp.Expr, scope: Scope) -> tuple[str, Scope]:
     return f"WITH {'RECURSIVE ' if recursive else ''}{', '.join(definitions)} ", scope
 
 
-def _recursive(node: exp.Expr, name: str, alias: str, scope: Scope) -> Query:
+def _recursive(node: exp.Expr, name: str, alias: str, scope: QueryScope) -> Query:
     if not isinstance(node, exp.Union) or node.args.get("distinct"):
         raise Mistyped(f"The recursive query {name} must be a UNION ALL.")
     only(node, "this", "expression")
@@ -97,7 +97,7 @@ def _recursive(node: exp.Expr, name: str, alias: str, scope: Scope) -> Query:
     return first._replace(sql=f"({first.sql}) UNION ALL ({again.sql})")
 
 
-def _set_operation(node: exp.SetOperation, scope: Scope) -> Query:
+def _set_operation(node: exp.SetOperation, scope: QueryScope) -> Query:
     def operator(link: exp.Expr) -> str:
         return f"{link.key.upper()} {'DISTINCT' if link.args.get('distinct') else 'ALL'}"
 
@@ -132,7 +132,7 @@ def _check_widths(parts: Sequence[Query]) -> None:
         raise Mistyped(f"The parts of a set operation have {' and '.join(map(str, sorted(widths)))} columns.")
 
 
-def _in_order_of(first: Query, query: Query, scope: Scope) -> Query:
+def _in_order_of(first: Query, query: Query, scope: QueryScope) -> Query:
     alias, names = scope.new_alias(), [column.name for column in first.columns]
     pairs = zip(query.columns, query.columns_as(alias), strict=True)
     offered = VisibleNames([outer._replace(literal=inner.literal) for inner, outer in pairs])
@@ -142,7 +142,7 @@ def _in_order_of(first: Query, query: Query, scope: Scope) -> Query:
     return reselected(query, alias, columns)
 
 
-def _sorted(query: Query, node: exp.Expr, scope: Scope) -> Query:
+def _sorted(query: Query, node: exp.Expr, scope: QueryScope) -> Query:
     """Add the ORDER BY and LIMIT that follow a set operation or a query in brackets."""
     if not any(node.args.get(key) for key in ("order", "limit", "offset")):
         return query
@@ -152,7 +152,7 @@ def _sorted(query: Query, node: exp.Expr, scope: Scope) -> Query:
     return reselected(query, alias, columns, listed.ending(node))
 
 
-def _select(node: exp.Select, scope: Scope, *, of_view: bool) -> Query:
+def _select(node: exp.Select, scope: QueryScope, *, of_view: bool) -> Query:
     only(node, *_CLAUSES, *_ENDINGS)
     source, names = "", VisibleNames()
     if node.args.get("from_"):
@@ -185,7 +185,7 @@ def _select(node: exp.Select, scope: Scope, *, of_view: bool) -> Query:
     return Query(f"SELECT {'DISTINCT ' if distinct else ''}{written}{source}{rest}", given, of_values=bool(kind))
 
 
-def _items(node: exp.Expr, names: VisibleNames, scope: Scope) -> list[_Item]:
+def _items(node: exp.Expr, names: VisibleNames, scope: QueryScope) -> list[_Item]:
     star = node if isinstance(node, exp.Star) else node.expression if isinstance(node, exp.Dot) else node.this
     if not isinstance(node, exp.Star | exp.Column | exp.Dot) or not isinstance(star, exp.Star):
         return [_item(node, scope)]
@@ -201,7 +201,7 @@ def _items(node: exp.Expr, names: VisibleNames, scope: Scope) -> list[_Item]:
     return [replaced.get(name, item) for item in items if (name := item.column.name.lower()) not in left_out]
 
 
-def _starred(node: exp.Expr, names: VisibleNames, scope: Scope) -> Sequence[SqlColumn]:
+def _starred(node: exp.Expr, names: VisibleNames, scope: QueryScope) -> Sequence[SqlColumn]:
     if isinstance(node, exp.Dot):
         return columns_of(value_of(node.this, scope))
     path = [part.name for part in node.parts[:-1]] if isinstance(node, exp.Column) else []
@@ -211,7 +211,7 @@ def _starred(node: exp.Expr, names: VisibleNames, scope: Scope) -> Sequence[SqlC
     return table.columns if table else columns_of(scope.find(path)[0])
 
 
-def _item(node: exp.Expr, scope: Scope) -> _Item:
+def _item(node: exp.Expr, scope: QueryScope) -> _Item:
     value = node.this if isinstance(node, exp.Alias) else node
     own = list(value.walk(prune=lambda part: isinstance(part, exp.Query)))
     is_key, random = bool(value.find(exp.Column)) and not any(map(is_aggregate, own)), is_random(value)
@@ -221,7 +221,7 @@ def _item(node: exp.Expr, scope: Scope) -> _Item:
 class _SelectList:
     """The clauses that can refer to a SELECT's columns, by name or by number."""
 
-    def __init__(self, items: Sequence[_Item], scope: Scope, *, by_number: bool) -> None:
+    def __init__(self, items: Sequence[_Item], scope: QueryScope, *, by_number: bool) -> None:
         self._items, self._scope, self._by_number = items, scope, by_number
         self._columns = [item.column for item in items]
         self._names = VisibleNames(self._columns)
@@ -281,7 +281,7 @@ class _SelectList:
     def _reference(self, place: int) -> Sql:
         return Sql(str(place + 1)) if self._by_number else self._columns[place].value
 
-    def _seen_from(self, clause: exp.Expr) -> Scope:
+    def _seen_from(self, clause: exp.Expr) -> QueryScope:
         """Return the scope in which a clause sees the selected columns.
 
         A column's name stands for its SQL, so a random column is refused: it would not give the same value twice.

@@ -12,7 +12,7 @@ from dropload.sql.duckdb import tables
 from dropload.sql.duckdb.expressions import condition, node_for, value_as, value_of
 from dropload.sql.duckdb.operators import compare
 from dropload.sql.duckdb.rewrites import without_pivot
-from dropload.sql.duckdb.scopes import Range, Scope, SqlColumn, VisibleNames, columns_of
+from dropload.sql.duckdb.scopes import QueryScope, Range, SqlColumn, VisibleNames, columns_of
 from dropload.sql.duckdb.text import Sql, quoted
 from dropload.sql.signatures import FAMILIES
 from dropload.sql.typed import only, unsupported
@@ -23,7 +23,7 @@ class Relation(NamedTuple):
     names: VisibleNames
 
 
-def from_clause(first: exp.Expr, joins: Sequence[exp.Expr], scope: Scope) -> Relation:
+def from_clause(first: exp.Expr, joins: Sequence[exp.Expr], scope: QueryScope) -> Relation:
     """Translate the first item of a FROM clause, with all that is joined to it."""
     relation = _item(first, scope)
     for join in (*(first.args.get("joins") or ()), *joins):
@@ -37,7 +37,7 @@ def together(left: VisibleNames, right: VisibleNames) -> VisibleNames:
     return VisibleNames([*left.columns, *right.columns], {**left.ranges, **right.ranges})
 
 
-def _item(node: exp.Expr, scope: Scope, before: VisibleNames | None = None) -> Relation:
+def _item(node: exp.Expr, scope: QueryScope, before: VisibleNames | None = None) -> Relation:
     """Translate one item of a FROM clause. Only UNNEST can see the items `before` it."""
     lateral = scope.seeing(before) if before else scope
     if sample := node.args.get("sample"):
@@ -66,7 +66,7 @@ def _item(node: exp.Expr, scope: Scope, before: VisibleNames | None = None) -> R
     return Relation(f"{sql} AS {alias}", VisibleNames(columns, {name.lower(): Range(columns, later=later)}))
 
 
-def _sampled(node: exp.Expr, sample: exp.Expr, scope: Scope) -> Relation:
+def _sampled(node: exp.Expr, sample: exp.Expr, scope: QueryScope) -> Relation:
     only(sample, "method", "percent")
     share = number_in(sample.args.get("percent") or exp.null())
     if sample.text("method").upper() != "SYSTEM" or share is None:
@@ -76,7 +76,7 @@ def _sampled(node: exp.Expr, sample: exp.Expr, scope: Scope) -> Relation:
     return whole._replace(sql=f"{whole.sql} TABLESAMPLE {share} PERCENT (system)")
 
 
-def _subquery(node: exp.Subquery, scope: Scope) -> Relation:
+def _subquery(node: exp.Subquery, scope: QueryScope) -> Relation:
     only(node, "this", "alias", "joins")
     inner = node.this
     if isinstance(inner, exp.Table | exp.Unnest) or (inner.args.get("joins") and isinstance(inner, exp.Subquery)):
@@ -93,7 +93,7 @@ def _names(name: str, columns: Sequence[SqlColumn], *, of_values: bool) -> Visib
     return VisibleNames(columns, {name.lower(): Range(columns, value)} if name else {})
 
 
-def _unnested(items: Sql, name: str, offset: exp.Expr | None, scope: Scope) -> Relation:
+def _unnested(items: Sql, name: str, offset: exp.Expr | None, scope: QueryScope) -> Relation:
     if not isinstance(items.type, Array):
         raise Mistyped(f"UNNEST takes an array, not a {items.type}.")
     alias = scope.new_alias()
@@ -105,7 +105,7 @@ def _unnested(items: Sql, name: str, offset: exp.Expr | None, scope: Scope) -> R
     return Relation(f"({both}) AS {alias}", together(names, VisibleNames([place])))
 
 
-def _joined(left: Relation, join: exp.Expr, scope: Scope) -> Relation:
+def _joined(left: Relation, join: exp.Expr, scope: QueryScope) -> Relation:
     only(join, "this", "side", "kind", "on", "using")
     side, kind = join.text("side").upper(), join.text("kind").upper()
     if kind not in ("", "INNER", "OUTER", "CROSS"):

@@ -92,10 +92,10 @@ class TempFunction(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scope:
+class QueryScope:
     catalog: Catalog
     names_in: TableNames
-    compile: Callable[[exp.Expr, "Scope"], Query]  # for a subquery, since queries and expressions hold each other
+    compile: Callable[[exp.Expr, "QueryScope"], Query]  # for a subquery, since queries and expressions hold each other
     functions: Mapping[str, TempFunction]
     numbers: Iterator[int] = field(default_factory=count)
     named: Mapping[str, Query] = field(default_factory=dict)  # WITH queries, where `sql` is the name
@@ -111,10 +111,10 @@ class Scope:
         """Return whether the SQL reads a column of a relation that was named before this alias."""
         return any(int(number) < int(alias[2:]) for number in re.findall(r"_t(\d+)\.", sql))
 
-    def seeing(self, names: VisibleNames) -> "Scope":
+    def seeing(self, names: VisibleNames) -> "QueryScope":
         return replace(self, own=(names, *self.own))
 
-    def nested(self) -> "Scope":
+    def nested(self) -> "QueryScope":
         return replace(self, own=(), outer=(*self.own, *self.outer), windows={})
 
     def range_of(self, alias: str) -> Range | None:

@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from dropload.sql.coercion import Mistyped
 from dropload.sql.datatypes import ORDERED, STRING, Array, spelling
-from dropload.sql.duckdb.scopes import Scope, SqlColumn
+from dropload.sql.duckdb.scopes import QueryScope, SqlColumn
 from dropload.sql.duckdb.text import Sql, duckdb_type, quoted, stored_type, string
 from dropload.sql.typed import unsupported
 
@@ -37,7 +37,7 @@ def table_name(table: exp.Expr) -> str:
     return ".".join(map(quoted, path_of(table)))
 
 
-def read(table: exp.Table, alias: str, scope: Scope) -> tuple[str, list[SqlColumn]]:
+def read(table: exp.Table, alias: str, scope: QueryScope) -> tuple[str, list[SqlColumn]]:
     """Return what to write after FROM for a table, and its columns under the alias."""
     if table.name.upper().startswith("INFORMATION_SCHEMA."):  # The parser makes one name of the two.
         return _information(table, alias)
@@ -67,7 +67,7 @@ def _information(table: exp.Table, alias: str) -> tuple[str, list[SqlColumn]]:
     return f"(SELECT {items} FROM information_schema.{view} WHERE {in_dataset})", _columns(types, alias)
 
 
-def _matching(table: exp.Table, alias: str, scope: Scope) -> tuple[str, list[SqlColumn]]:
+def _matching(table: exp.Table, alias: str, scope: QueryScope) -> tuple[str, list[SqlColumn]]:
     """Unite the tables that match a wildcard. Columns are matched by name, since later tables may have more."""
     prefix, dataset = table.name.removesuffix("*"), path_of(table)[:-1]
     types: dict[str, tuple[str, str]] = {}
