@@ -123,6 +123,8 @@ class _Trials:
             pq.write_table(pa.Table.from_pylist([_ROW]), sink)
         commit_id = secrets.token_hex(12)
         answers = [self._commit(self._plan, self._staged(), commit_id) for _ in range(2)]
+        if isinstance(answers[0], Refused):
+            raise _Unexpected(answers[0].message)
         _expect("one load, asked for twice", answers, [self._landed(RowCounts(0, 1))] * 2)
         _expect("the table's rows", self._rows(), [_ROW])
 
