@@ -164,3 +164,14 @@ def test_an_idle_run_imports_no_heavy_library(world):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "dropload.app.run" in imported
     assert not imported & {"pyarrow", "numpy", "sqlglot", "jinja2", "rich"}
+
+
+def test_notes_that_many_files_share_are_shown_once(world):
+    world.one(footer_rows=1)
+    for number in range(4):
+        world.drop(f"t{number}.csv", f"id\n{number}\nend\n")
+    world.drop("t_bad.csv", "id\nx\nend\n")
+    details = world.cli("run").stdout.partition("\n\n")[2]
+    assert "Each of 4 files\n  Passed over 1 line at the end." in details
+    assert "t_bad.csv\n" in details
+    assert "t0.csv" not in details

@@ -113,13 +113,13 @@ def senders_next_step(result: FileResult, integration: Integration | None, attac
 
 def _way_to_follow(result: FileResult) -> str:
     """Return how the operator follows a feed that has changed, with the change if the problems point to one."""
-    by_hand = "can change the settings and run `dropload retry`."
+    by_hand = "change the settings and run `dropload retry`."
     if not result.integration or not any(map(is_reading_problem, result.errors)):
-        return f"they {by_hand}"
+        return f"they can {by_hand}"
     edits = ((problem, edit) for problem in result.errors for edit in problem.edits)
     likely = next(filter(None, (_likely_change(problem, edit) for problem, edit in edits)), None)
-    command = f"`dropload fix {shlex.quote(result.integration)}` shows the edit that would follow the change"
-    return f"{f'it seems that {likely}, and ' if likely else ''}{command}. Or they {by_hand}"
+    command = f"`dropload fix {shlex.quote(result.integration)}` shows how the config must change"
+    return f"{f'it seems that {likely}, and ' if likely else ''}{command}. They can also {by_hand}"
 
 
 def _likely_change(problem: Problem, edit: Edit) -> str | None:

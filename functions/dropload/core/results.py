@@ -93,6 +93,8 @@ class Report(Struct, kw_only=True):
     files: list[FileResult] = field(default_factory=list)
     jobs: list[JobResult] = field(default_factory=list)
     outages: list[str] = field(default_factory=list)  # services that failed, whether or not a file waits on them
+    missed: list[str] = field(default_factory=list)  # a sentence for each deadline that this run found missed
+    unmatched: list[str] = field(default_factory=list)  # the files that no integration takes
     busy: bool = False  # another run had a table that this one has files for
     windows: dict[str, Window] = field(default_factory=dict)  # of what loaded, by integration
 
@@ -104,6 +106,8 @@ class Report(Struct, kw_only=True):
         self.files += other.files
         self.jobs += other.jobs
         self.outages += [outage for outage in other.outages if outage not in self.outages]
+        self.missed += other.missed
+        self.unmatched = other.unmatched or self.unmatched  # Each pass lists the whole bucket.
         self.busy |= other.busy
         for name, window in other.windows.items():
             earlier = self.windows.get(name, window)

@@ -8,7 +8,7 @@ from dropload.alerts.notice import Notice
 from dropload.config.model import Integration
 from dropload.deadlines.calendar import Calendar
 from dropload.deadlines.misses import DeadlineCheck, Stage, Upload
-from dropload.deadlines.notices import notices_of_misses
+from dropload.deadlines.notices import describe, notices_of_misses
 from dropload.deadlines.watches import watches_now
 from dropload.pipeline.context import Deployment
 from dropload.pipeline.failed import FailedDrop, read_failed
@@ -27,6 +27,7 @@ class DeadlineChecker:
 
     def __init__(self, deployment: Deployment) -> None:
         self._deployment, self._now = deployment, deployment.clock()
+        self.missed: list[str] = []
 
     def check(self, work: TableWork) -> bool:
         """Check the integrations of one table, and return whether a notice may have been queued."""
@@ -58,6 +59,7 @@ class DeadlineChecker:
         may_be_loading = any(miss.came and miss.came.stage is Stage.QUEUED for miss in misses)
         if may_be_loading and self._now - misses[0].deadline.at < _TIME_TO_LOAD:
             return watches, []
+        self.missed += [describe(integration, miss) for miss in misses]
         return check.watches_after(uploads), notices_of_misses(integration, misses)
 
     def _delivered(self, integration: Integration, check: DeadlineCheck) -> list[Upload]:

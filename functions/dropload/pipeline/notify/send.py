@@ -40,6 +40,7 @@ def notify(deployment: Deployment, tables: Iterable[TableWork]) -> Report:
                 send_notices(deployment, work.name)
         except (Outage, DamagedState) as error:
             report.note_outage(error)
+    report.missed = deadlines.missed
     return report
 
 
