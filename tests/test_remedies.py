@@ -1,6 +1,7 @@
 """Every code that names a setting or a command has a case that follows it, and checks the rows that result."""
 
 import importlib
+import re
 import shlex
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
@@ -13,6 +14,7 @@ from dropload.core.problems import Code
 from tests.reading.reader import PAIR, parquet, read, workbook
 from tests.reading.test_whole_table import columns
 from tests.replay.support import by_hand, refusal
+from tests.support.faults import Faults
 
 for module in Path(dropload.__file__).parent.glob("*/codes.py"):
     importlib.import_module(f"dropload.{module.parent.name}.codes")
@@ -200,6 +202,10 @@ ELSEWHERE = {
     "sources/test_whole.py": {"would-repeat-rows": "test_append_does_not_add_a_whole_source_twice"},
     "test_remedies.py": {
         "ambiguous-match": "test_narrower_patterns_part_two_feeds",
+        "bad-table-name": "test_a_renamed_file_gets_its_table",
+        "mixed-days": "test_each_day_loads_under_a_marker_of_its_own",
+        "delta-table": "test_an_export_loads_and_the_delta_table_gets_its_file_back",
+        "gave-up": "test_a_load_that_was_given_up_lands_once_on_retry",
         "table-differs": "test_a_reload_gives_the_table_its_new_type",
         "changed-by-others": "test_accepting_discards_only_what_others_did",
         "repeated-lookup-key": "test_a_wider_join_matches_one_row",
@@ -208,8 +214,7 @@ ELSEWHERE = {
 }
 # No test follows these remedies yet. A new code does not belong here.
 NOT_FOLLOWED = {
-    *("bad-table-name", "mixed-days", "delta-table"),  # The remedy is the sender's.
-    *("side-table-changed", "no-work-dataset", "values-masked", "gave-up", "other-time-zone"),  # It needs a service.
+    *("side-table-changed", "no-work-dataset", "values-masked", "other-time-zone"),  # It needs a service.
     *("figures-not-recomputed", "bad-updated-column"),
 }
 
@@ -338,3 +343,63 @@ def test_the_senders_zone_keeps_every_day(world):
     world.one(**settings, timezone="America/New_York")
     run_command(world, "retry")
     assert len(world.rows()) == 2 * 96
+
+
+def assert_ends_well(world, failed):
+    """Check that no problem is left once the operator has run the commands in a failure's message."""
+    for result in failed:
+        for command in re.findall(r"`dropload ([^`]+)`", result.errors[0].message_about(result.moved_to)):
+            run_command(world, command)
+    assert world.json("status")["t"]["problems"] == []
+
+
+def test_a_renamed_file_gets_its_table(world):
+    world.one(PAIR, use_file_name_as_table=True)
+    failed = world.load(CSV, "t-1.csv")
+    assert failed.errors[0].code == "bad-table-name"
+    world.load(CSV, "t_1.csv")
+    assert_ends_well(world, [failed])
+    assert world.rows("t_1") == ROWS
+
+
+@pytest.mark.parametrize("folders", ["bc", "aa"])
+def test_each_day_loads_under_a_marker_of_its_own(world, folders):
+    world.one(PAIR, file_name="*/{yyyyMMdd}.csv", wait_for="done")
+    parts = {"20260820.csv": "id,name\n1,a\n", "20260821.csv": "id,name\n2,b\n"}
+    for name, content in (*parts.items(), ("done", "")):
+        world.drop(f"a/{name}", content)
+    failed = world.run().files
+    assert {result.errors[0].code for result in failed} == {"mixed-days"}
+    for folder, (name, content) in zip(folders, parts.items(), strict=True):
+        world.later(hours=1)
+        world.drop(f"{folder}/{name}", content)
+        world.drop(f"{folder}/done", "")
+        world.run()
+    assert_ends_well(world, failed[:1])
+    assert [row[:2] for row in world.rows()] == ROWS
+
+
+def test_an_export_loads_and_the_delta_table_gets_its_file_back(world):
+    world.one(PAIR, file_name="**/*.csv")
+    world.drop("lake/_delta_log/0.json", "{}")
+    failed = world.load(f"{CSV}3,deleted\n", "lake/a.csv")
+    assert failed.errors[0].code == "delta-table"
+    world.one(PAIR, file_name="export/*.csv")
+    world.drop("lake/a.csv", world.read(failed.moved_to))
+    world.delete(failed.moved_to)
+    world.load(CSV, "export/a.csv")
+    assert_ends_well(world, [failed])
+    assert (world.rows(), "lake/a.csv" in world.files()) == (ROWS, True)
+
+
+def test_a_load_that_was_given_up_lands_once_on_retry(world):
+    world.one(PAIR)
+    world.drop("t.csv", CSV)
+    for _ in range(30):
+        (result,) = world.run(Faults.on("warehouse.commit")).files
+        world.later(hours=6)
+        if result.moved_to:
+            break
+    assert (result.errors[0].code, world.rows()) == ("gave-up", [])
+    assert_ends_well(world, [result])
+    assert world.rows() == ROWS

@@ -3,6 +3,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import timedelta
 from itertools import count
 from threading import Event
 
@@ -174,6 +175,34 @@ def test_an_undo_that_waited_for_a_load_is_stale_too(world, monkeypatch):
     monkeypatch.setattr(replay, "undo", after_a_load)
     assert "has changed since the preview" in preview.send("confirm").text
     assert world.rows() == [(1,), (2,)]
+
+
+@pytest.mark.parametrize("kind", ["retry", "force", "upload"])
+def test_a_load_just_before_the_lease_makes_a_retry_stale_too(world, monkeypatch, kind):
+    from dropload.pipeline import retry
+
+    world.one(insert_strategy="upsert", key="id")
+    world.load("id\n1\n", "t1.csv")
+    failed = world.load("id\n2\n", "t0.csv", at=world.now - timedelta(days=1))
+    world.one()
+    tab, run_pass = page_of(world, failed), retry.run_pass
+    preview = tab.send(kind, "id\n2\n" if kind == "upload" else None, reason="It is right.")
+
+    def after_a_load(*arguments, **options):
+        world.load("id\n3\n", "t3.csv")
+        return run_pass(*arguments, **options)
+
+    monkeypatch.setattr(retry, "run_pass", after_a_load)
+    assert "has changed since the preview" in preview.send("confirm").text
+    assert (world.rows(), failed.moved_to in world.files()) == ([(1,), (3,)], True)
+
+
+def test_a_forced_late_file_is_put_in_its_place(world):
+    world.one("id:INTEGER, v:STRING", file_name="t_{yyyyMMdd}.csv", insert_strategy="upsert", key="id")
+    world.load("id,v\n1,new\n", "t_20260821.csv")
+    failed = world.load("id,v\n1,old\n2,old\n", "t_20260820.csv")
+    page_of(world, failed).send("force", reason="It came late.").send("confirm")
+    assert [row[:2] for row in world.rows()] == [(1, "new"), (2, "old")]
 
 
 def test_a_refused_undo_cannot_be_confirmed(world):

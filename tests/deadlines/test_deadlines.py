@@ -311,3 +311,29 @@ def test_a_warning_is_a_problem_until_its_file_is_dismissed_or_undone(world, com
     assert (status["unusual"], status["day_state"], status["complete"]) == ([last.moved_to], "unusual", True)
     assert world.cli(command, last.file).exit_code == 0
     assert world.json("status")["t"]["problems"] == []
+
+
+def test_a_file_that_was_skipped_as_a_duplicate_has_come(world):
+    expect(world, file_name="t.csv", settings={"timezone": "Europe/Berlin"})
+    run_at(world, "08-24T08:00")
+    send(world, "08-25T04:00", "t.csv", "id\n1\n")
+    assert "(Europe/Berlin)" in send(world, "08-26T04:00", "t.csv", "id\n1\n").notes[0]
+    run_at(world, "08-26T08:00")
+    assert ("t.csv came but was a duplicate" in subjects(world), missing(world)) == (True, ["08-26"])
+    assert "has not come" not in world.mail_text() + world.cli("status", "t").stdout
+
+
+@pytest.mark.parametrize("file_name", [DATED, "t*.csv"])
+def test_a_day_that_was_undone_is_missing_until_it_is_dismissed_or_sent_again(world, file_name):
+    expect(world, file_name=file_name)
+    run_at(world, "08-24T08:00")
+    loaded = [send(world, f"08-{day}T06:00", f"t_202608{day}.csv") for day in (25, 26)]
+    run_at(world, "08-26T08:00")
+    for result in loaded:
+        assert world.cli("undo", result.delivery).exit_code == 0
+    assert missing(world) == ["08-25", "08-26"]
+    assert world.cli("dismiss", "t", "--day", "2026-08-25").exit_code == 0
+    send(world, "08-26T09:00", "t_20260826.csv")
+    assert world.cli("reload", "t").exit_code == 0
+    assert (missing(world), exit_code(world, "08-25"), exit_code(world, "08-26")) == ([], 1, 0)
+    assert (len(world.rows()), world.json("status")["t"]["problems"]) == (1, [])

@@ -233,7 +233,7 @@ def _word_for(integration: Integration, progress: Progress, problems: set[Proble
         return "Paused"
     if problems & {ProblemKind.FAULT, ProblemKind.REFERENCE}:
         return "Held Up"
-    if problems & {ProblemKind.FAILED_FILES, ProblemKind.FAILED_PULL, ProblemKind.FAILED_JOB}:
+    if problems & {ProblemKind.FAILED_FILES, ProblemKind.FAILED_PULL, ProblemKind.FAILED_JOB, ProblemKind.OUT_OF_PLACE}:
         return "Failed"
     if ProblemKind.LOST in problems:
         return "Rows Lost"

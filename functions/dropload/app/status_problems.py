@@ -49,6 +49,9 @@ def unusual_delivery(delivery: Delivery) -> StatusProblem:
 
 
 def unfinished_work(name: str, journal: Journal, unsent: int) -> Iterator[StatusProblem]:
+    for delivery_id, late_file in journal.out_of_place.items():
+        if late_file.integration == name:
+            yield StatusProblem(ProblemKind.OUT_OF_PLACE, late_file.describe(delivery_id))
     unmoved = [batch for batch in journal.batches if batch.record and batch.integration == name]
     if unmoved and (attempts := unmoved[-1].attempts):
         staged = unmoved[-1].drops[0]

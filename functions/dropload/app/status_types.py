@@ -26,6 +26,7 @@ class ProblemKind(StrEnum):
     JOB_TO_REPEAT = "job-to-repeat"
     LOST = "lost"
     MISSING = "missing"  # A deadline of `expect` has passed.
+    OUT_OF_PLACE = "out-of-place"  # A late file's rows may lie over newer ones.
     OVERDUE = "overdue"
     LATE = "late"
     LONG_WAIT = "long-wait"

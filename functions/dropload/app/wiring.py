@@ -16,6 +16,7 @@ from dropload.core.clock import Clock, real_clock
 from dropload.core.errors import ConfigError, Outage, at_setting, needs_extra
 from dropload.core.secrets import secret
 from dropload.pipeline.context import Deployment
+from dropload.pipeline.table_work import TableWork
 from dropload.state.migrations import MigratingBucket
 from dropload.warehouses.port import Warehouse
 
@@ -71,7 +72,14 @@ def deployment_for(config: Config, clock: Clock = real_clock) -> Deployment:
         clock=clock,
         lock_folder=lock_folder,
         planner=plan_for,
+        place_late_files=_place_late_files,
     )
+
+
+def _place_late_files(deployment: Deployment, work: TableWork) -> None:
+    from dropload.replay.late_files import place_late_files  # Arrow is slow to import, and most runs are idle.
+
+    place_late_files(deployment, work)
 
 
 def local_state_folder() -> Path:

@@ -90,7 +90,8 @@ def _news(report: Report, previous: Report) -> Report:
 @click.option(
     "--force",
     is_flag=True,
-    help="Load files older than the last commit. Where NAME is one file, also load it whatever the guards say.",
+    help="Load files that are out of order: in their places if names have a day, and otherwise over newer rows. "
+    "Where NAME is one file, also load it whatever the guards say.",
 )
 @reason_option
 @common_options

@@ -40,7 +40,13 @@ _LOOKS = {
     DayState.HOLIDAY: Look("☆", "holiday", "quiet"),
     DayState.NOT_EXPECTED: Look("", "", "blank"),
 }
-_NOT_LOADED = {Stage.FAILED: "failed", Stage.UNDONE: "undone", Stage.QUEUED: "waiting", Stage.INCOMPLETE: "waiting"}
+_NOT_LOADED = {
+    Stage.FAILED: "failed",
+    Stage.UNDONE: "undone",
+    Stage.QUEUED: "waiting",
+    Stage.INCOMPLETE: "waiting",
+    Stage.DUPLICATE: "duplicate",
+}
 
 
 class DayFile(NamedTuple):
@@ -145,7 +151,7 @@ def _files_of(day: Day) -> Iterator[DayFile]:
     for upload in day.not_loaded:
         status = _NOT_LOADED[upload.stage]
         key = upload.delivery.id if upload.delivery else upload.name
-        yield DayFile(upload.name, upload.at, status, None if status == "waiting" else key)
+        yield DayFile(upload.name, upload.at, status, None if status in ("waiting", "duplicate") else key)
 
 
 def _requested_date(name: str, ending: str, example: str) -> date | None:

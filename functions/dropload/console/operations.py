@@ -1,7 +1,7 @@
 """What each action does. It calls the function of its command, and adds only the preview."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cached_property
@@ -50,6 +50,10 @@ _EFFECTS = {
     Strategy.UPSERT: "Its rows will overwrite those with the same key in the table {}, and the others will be added.",
 }
 _STALE = "The table, the file or the config has changed since the preview, so nothing was done. Preview it again."
+_STALE_AFTER_UPLOAD = (
+    "The table has changed since the preview, so nothing was loaded. Your file is now in Failed/, in the place of the "
+    "original. Preview a retry of it."
+)
 
 
 def hides_cells(config: Config, integration: Integration) -> bool:
@@ -84,8 +88,6 @@ class Operation:
     def carry_out(self) -> ActionFindings:
         action, deployment = self.action, self.deployment
         decision = Decision(actor=action.actor, reason=action.reason)
-        if action.kind.changes_table:
-            self._refuse_if_stale()
         match action.kind:
             case ActionKind.CHECK:
                 return self._check_upload()
@@ -95,16 +97,31 @@ class Operation:
                 day = date.fromisoformat(action.target)
                 return _dismissed(dismiss_days(deployment, action.integration, [day], decision))
             case ActionKind.UNDO:
+                self._refuse_if_stale()
                 options = Options(actor=action.actor, reason=action.reason, precondition=self._refuse_if_stale)
                 changes = replay.undo(deployment, action.target, options)
                 return ActionFindings(notes=_described(changes, "{} went from the table {}, and {} came."))
-            case ActionKind.UPLOAD:
-                return _reported(self._retry_mended(decision))
-            case ActionKind.RETRY | ActionKind.FORCE:
-                force = action.kind is ActionKind.FORCE
-                return _reported(
-                    retry_failed(keeping_figures(deployment), action.target, force=force, decision=decision)
-                )
+            case ActionKind.RETRY | ActionKind.FORCE | ActionKind.UPLOAD:
+                return self._retry(decision)
+
+    def _retry(self, decision: Decision) -> ActionFindings:
+        """Load the failed drop, unless its table changes before the lease on it is taken."""
+        action, previewed, is_stale = self.action, self._table_state(), False
+        self._refuse_if_stale()  # So `previewed` is as the preview found it.
+
+        def is_as_previewed() -> bool:
+            nonlocal is_stale
+            is_stale = self._table_state() != previewed
+            return not is_stale
+
+        if action.kind is ActionKind.UPLOAD:
+            report = self._retry_mended(decision, is_as_previewed)
+        else:
+            deployment, force = keeping_figures(self.deployment), action.kind is ActionKind.FORCE
+            report = retry_failed(deployment, action.target, force=force, decision=decision, may_retry=is_as_previewed)
+        if is_stale:
+            raise ConfigError(_STALE_AFTER_UPLOAD if action.kind is ActionKind.UPLOAD else _STALE)
+        return _reported(report)
 
     @property
     def _integration(self) -> Integration:
@@ -130,31 +147,35 @@ class Operation:
         """Digest all that the outcome depends on: the config, the table's deliveries and rows, and the failed files."""
         state: list[object] = [read_config(self.config_path)[0], settings_hash(self._integration)]
         state += [self._integration.strategy, self._integration.key]
-        if self.action.kind is ActionKind.UNDO:
-            journal, table_name, _ = find_delivery(self.deployment, self.action.target)
-        else:
+        if self.action.kind is not ActionKind.UNDO:
             drop, files = self._failed
             state += [drop.is_dismissed, [stored.version for stored in files.values()]]
-            table = self._table()
-            journal, table_name = journal_name(self._integration), table.name if table else ""
-        if table_name:
-            head = DeliveryLog(self.deployment.bucket, journal, table_name).head
-            rows = self.deployment.warehouse.row_count(head.table) if head.table else None
-            state += [table_name, head.last_commit, head.pages, head.records, rows]
-        return digest(msgspec.json.encode(state).decode())
+        return digest(msgspec.json.encode([*state, *self._table_state()]).decode())
+
+    def _table_state(self) -> list[object]:
+        """Return values that change with the deliveries or the row count of the action's table."""
+        if self.action.kind is ActionKind.UNDO:
+            journal, table_name, _ = find_delivery(self.deployment, self.action.target)
+        elif table := self._table():
+            journal, table_name = journal_name(self._integration), table.name
+        else:
+            return []
+        head = DeliveryLog(self.deployment.bucket, journal, table_name).head
+        rows = self.deployment.warehouse.row_count(head.table) if head.table else None
+        return [table_name, head.last_commit, head.pages, head.records, rows]
 
     def _refuse_if_stale(self) -> None:
         if self._basis() != self.action.findings.basis:
             raise ConfigError(_STALE)
 
-    def _retry_mended(self, decision: Decision) -> Report:
+    def _retry_mended(self, decision: Decision, may_retry: Callable[[], bool]) -> Report:
         bucket = self.deployment.bucket
         if not (waiting := bucket.find(self.action.upload)):
             raise ConfigError("The uploaded file has expired, so nothing was done. Upload it again.")
         with bucket.open(waiting) as stream:
             content = stream.read()
         original = self._failed[1][self.action.target]
-        report = retry_mended(keeping_figures(self.deployment), original, content, decision)
+        report = retry_mended(keeping_figures(self.deployment), original, content, decision, may_retry)
         bucket.delete(waiting)
         return report
 

@@ -25,6 +25,7 @@ class Stage(StrEnum):
     INCOMPLETE = "incomplete"  # It lacks its marker, or is still being written.
     FAILED = "failed"
     UNDONE = "undone"
+    DUPLICATE = "duplicate"  # It was skipped, since the table already held the same file.
 
 
 class Upload(NamedTuple):

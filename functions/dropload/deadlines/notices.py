@@ -15,8 +15,14 @@ _WHAT_HAPPENED = {
     Stage.INCOMPLETE: "has come, but is waiting until it is complete",
     Stage.FAILED: "has come, but failed",
     Stage.UNDONE: "was loaded, and then undone",
+    Stage.DUPLICATE: "has come, but was skipped as a copy of an earlier file",
 }
-_HEADLINES = {None: "has not come", Stage.FAILED: "came but failed", Stage.UNDONE: "was undone"}
+_HEADLINES = {
+    None: "has not come",
+    Stage.FAILED: "came but failed",
+    Stage.UNDONE: "was undone",
+    Stage.DUPLICATE: "came but was a duplicate",
+}
 
 
 def describe(integration: Integration, miss: Miss) -> str:
@@ -71,6 +77,8 @@ def _advice_for_owners(integration: Integration, misses: Sequence[Miss]) -> str:
     advice = []
     if None in stages:
         advice.append("Ask the sender for what has not come. `dropload status` lists files with a wrong name.")
+    if Stage.DUPLICATE in stages:
+        advice.append("Ask the sender whether an old file was sent again in the place of the new one.")
     if Stage.FAILED in stages:
         advice.append(f"`dropload history {name}` says why a file failed.")
     if stages & {Stage.QUEUED, Stage.INCOMPLETE}:
@@ -87,6 +95,8 @@ def _advice_for_sender(integration: Integration, misses: Sequence[Miss]) -> str:
     advice = []
     if None in stages:
         advice.append("Please send what has not come. If you have sent it, check its name and its folder.")
+    if Stage.DUPLICATE in stages:
+        advice.append("If you sent an old file by mistake, please send the new one.")
     if Stage.INCOMPLETE in stages:
         last_step = f", and send {integration.wait_for} last" if integration.wait_for else ""
         advice.append(f"Please finish the upload{last_step}.")

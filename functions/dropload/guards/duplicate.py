@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from dropload.config.model import Integration
-from dropload.core.clock import iso
+from dropload.core.clock import local_time
 from dropload.core.results import Status
 from dropload.guards.past import Past
 from dropload.state.batches import StagedDrop
@@ -39,8 +39,9 @@ class Duplicates:
         seen = self._dropped_at.get(staged.fingerprint)
         if not seen or abs(drop.dated - seen) > DUPLICATE_WINDOW or not self._past.is_in_table():
             return None
+        dropped = local_time(seen, self._past.integration.layout.timezone)
         note = (
-            f"A file with the same name and bytes, dropped at {iso(seen)}, is already in the table. If such "
+            f"A file with the same name and bytes, dropped at {dropped}, is already in the table. If such "
             "files are meant to load again, set 'duplicates' to 'load'."
         )
         return replace(staged, status=Status.DUPLICATE, surprising=True, note=note)

@@ -1,10 +1,11 @@
 """Finding the deliveries that come after a drop with a day in its name, and those of them that it could overwrite."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from msgspec.structs import replace
 
-from dropload.config.file_days import order_matters
+from dropload.config.file_days import order_matters, replaces_its_day
 from dropload.config.matching import day_time_of
 from dropload.config.model import Integration, Strategy
 from dropload.guards.past import Past
@@ -25,6 +26,24 @@ def deliveries_after(drop: Drop, past: Past) -> list[Delivery]:
         if dated.place > drop.place if dated.day else delivery.arrival > drop.arrival:
             later.append(delivery)
     return later
+
+
+def arrivals_after(drop: Drop, past: Past) -> list[Delivery]:
+    """Return the deliveries in effect that were uploaded after a drop with no day."""
+    loaded_since = takewhile(lambda delivery: delivery.loaded >= drop.uploaded, past.in_effect())
+    return [delivery for delivery in loaded_since if delivery.arrival > drop.arrival]
+
+
+def order_could_matter(drop: Drop, later: Delivery, integration: Integration) -> bool:
+    """Say whether a drop that no guard refuses could give other rows than if it had come before a later delivery."""
+    if integration.strategy.keeps_files_apart:
+        return not later.strategy.keeps_files_apart
+    if later.strategy is not integration.strategy:
+        return True
+    if integration.order_by:
+        return later.day == drop.day  # The commit gives a tie to the later day, but cannot see the time in a name.
+    # The commit refuses a file that would replace a later one's days, unless it is forced.
+    return drop.is_forced and not replaces_its_day(integration)
 
 
 def at_risk(drop: Drop, later: Sequence[Delivery], integration: Integration) -> Delivery | None:

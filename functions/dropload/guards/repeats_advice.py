@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from dropload.config.file_days import DAY
 from dropload.config.model import Strategy
-from dropload.core.clock import iso
+from dropload.core.clock import local_time
 from dropload.core.problems import Message, Problem, setting_edit
 from dropload.core.scheme import ColumnType
 from dropload.core.text import counted
@@ -60,7 +60,8 @@ def problem_of(overlap: Overlap, staged: StagedDrop, observer: Observer, past: P
     return Problem(
         code=GuardCode.REPEATS,
         cause=f"This file holds {share} the {counted(overlap.earlier_rows, 'row')} of {earlier.name}, which was "
-        f"loaded at {iso(earlier.loaded)}, so they would be in the table twice.",
+        f"loaded at {local_time(earlier.loaded, integration.layout.timezone)}, so they would be in the table "
+        "twice.",
         for_sender="Send only the rows that are new.",
         for_operator=" ".join(filter(None, remedies))
         + " Only if these rows really occurred twice, run `dropload retry FILE --force`.",

@@ -18,6 +18,7 @@ from dropload.state.delivery_log import DeliveryLog
 from dropload.warehouses.port import Warehouse
 
 if TYPE_CHECKING:
+    from dropload.pipeline.table_work import TableWork
     from dropload.shaping.change import Change
 
 
@@ -38,6 +39,7 @@ class Deployment:
     clock: Clock
     lock_folder: Path  # on this machine: shows at once that a run here has died
     planner: Planner
+    place_late_files: Callable[["Deployment", "TableWork"], None]  # It needs a replay, which the stages do not know.
     on_progress: Callable[[str, int, int], None] = lambda label, done, total: None
 
     def plan_for(self, integration: Integration, table: Table) -> Plan:

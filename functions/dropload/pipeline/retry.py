@@ -1,6 +1,6 @@
 """Trying the drops in `Failed/` again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
 from msgspec.structs import replace
@@ -23,12 +23,18 @@ FORCED = "force"  # The history shows this as accepted, since a forced file is n
 
 
 def retry_failed(
-    deployment: Deployment, name: str | None = None, *, force: bool = False, decision: Decision | None = None
+    deployment: Deployment,
+    name: str | None = None,
+    *,
+    force: bool = False,
+    decision: Decision | None = None,
+    may_retry: Callable[[], bool] = lambda: True,
 ) -> Report:
     """Load the failed drops again: all of them, those of the named integration, or the named file.
 
     A paused integration's files are tried only when they are asked for, and a dismissed file only by its own name.
-    `force` lets older files overwrite newer rows. For one named file it also lifts the guards.
+    `force` puts a late file with a day in its place, and lets one without a day overwrite newer rows. For one named
+    file it also lifts the guards. `may_retry` is asked under the table's lease.
     """
     integrations, folder = deployment.config.integrations, read_failed(deployment)
     for record in folder.stale_records:
@@ -49,10 +55,16 @@ def retry_failed(
     else:
         drops = _drops_named(name, candidates, deployment.config, only_one=force)
     drops = sorted(_with_delta_logs(deployment.bucket, drops), key=lambda drop: drop.place)
-    return run_pass(deployment, request=Request(only=(), retried=drops, pulls=False))
+    return run_pass(deployment, request=Request(only=(), retried=drops, may_retry=may_retry, pulls=False))
 
 
-def retry_mended(deployment: Deployment, failed: ObjectVersion, content: bytes, decision: Decision) -> Report:
+def retry_mended(
+    deployment: Deployment,
+    failed: ObjectVersion,
+    content: bytes,
+    decision: Decision,
+    may_retry: Callable[[], bool] = lambda: True,
+) -> Report:
     """Put new bytes in the place of this version of a file in `Failed/`, and try it again.
 
     It keeps its name, its day and its place in the order. The original stays beside it. A kill leaves the failure
@@ -72,7 +84,7 @@ def retry_mended(deployment: Deployment, failed: ObjectVersion, content: bytes, 
         raise ConfigError(f"{failed.name} has changed meanwhile, so it was left as it is.") from None
     mending = f"A mended file was uploaded, and the original is kept as {original}."
     reason = f"{decision.reason} ({mending})" if decision.reason else mending
-    return retry_failed(deployment, failed.name, decision=replace(decision, reason=reason))
+    return retry_failed(deployment, failed.name, decision=replace(decision, reason=reason), may_retry=may_retry)
 
 
 def _with_delta_logs(bucket: Bucket, drops: Sequence[Drop]) -> Iterator[Drop]:

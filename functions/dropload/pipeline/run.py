@@ -63,6 +63,7 @@ def run_pass(
         report_grown_files(deployment, journals)
     tables = _work_by_table(config, journals | {name: Journal() for name in damaged}, listed, selection, source_for)
     for work in tables:
+        work.may_retry = request.may_retry
         if work.name in damaged:
             work.hold_up_for_damage(damaged[work.name])
     report = load_tables(deployment, limits, tables)
@@ -125,6 +126,8 @@ def _take_turn(deployment: Deployment, limits: Limits, work: TableWork, turns_le
         limits = replace(limits, deadline=time.monotonic() + left / turns_left)
     try:
         load_table(Context.of(deployment, limits, work.report), work)
+        if work.journal.has_files_to_place and work.integrations and not work.journal.batches_to_commit:
+            deployment.place_late_files(deployment, work)
     except LeaseLost:
         work.report.busy = True
         work.hold_up(BUSY)

@@ -1,7 +1,7 @@
 """Which drops a pass takes: those it was asked for, and whatever must load before them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from dropload.config.model import Config, Integration, Strategy
@@ -17,6 +17,7 @@ class Request:
     only: Collection[str] | None = None  # None: every integration
     not_due: Collection[str] = ()  # these keep to their own time, and what must follow their drops waits
     retried: Sequence[Drop] = ()  # from Failed/
+    may_retry: Callable[[], bool] = lambda: True  # Asked under the table's lease. If not, they stay in Failed/.
     pulls: bool = True
     faults: Sequence[Concern[str]] = ()  # that the caller has met, to be told with those of the pass
 

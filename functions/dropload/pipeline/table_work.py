@@ -1,5 +1,6 @@
 """All that one pass has to do for one table, and what has come of it so far."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
@@ -38,6 +39,7 @@ class TableWork:
     report: Report = field(default_factory=Report)
     risk: Risk = Risk.NONE
     damage: str | None = None  # Why a document that this table needs cannot be read.
+    may_retry: Callable[[], bool] = lambda: True  # As in the pass's `Request`.
     _batches_tried: set[str] = field(default_factory=set)
 
     @cached_property
@@ -59,7 +61,8 @@ class TableWork:
     @property
     def has_work(self) -> bool:
         journal = self.journal
-        return bool(self.queue.pending or self.sources or journal.batches or journal.holders or journal.side_tables)
+        is_unfinished = journal.batches or journal.holders or journal.side_tables or journal.has_files_to_place
+        return bool(self.queue.pending or self.sources or is_unfinished)
 
     @property
     def crash_count(self) -> int:
@@ -82,7 +85,10 @@ class TableWork:
                 self.queue.defer(Deferred(drop, TOO_LARGE))
 
     def keep_admitted(self) -> None:
-        """Leave out the drops that `load_once` no longer admits."""
+        """Leave out the drops that `load_once` no longer admits, and retries that are no longer wanted."""
+        retried = [drop for drop in self.queue.pending.values() if drop.retry]
+        if retried and not self.may_retry():
+            self.queue.remove(retried)
         for integration in self.integrations:
             if integration.load_once:
                 progress = self.journal.progress_of(integration.name)

@@ -76,7 +76,7 @@ def delivered(
 def not_loaded(
     integration: Integration, journal: Journal, arrivals: Arrivals, failed: Iterable[FailedDrop]
 ) -> list[Upload]:
-    """Return the integration's files that wait in the bucket or lie in `Failed/`."""
+    """Return the integration's files that wait in the bucket, lie in `Failed/` or were lately skipped."""
     name = integration.name
     found = [(drop.name, drop.dated, Stage.QUEUED) for drop in arrivals.drops if drop.integration == name]
     for batch in journal.batches:
@@ -88,4 +88,5 @@ def not_loaded(
     incomplete += [(file.integration, file.stored) for file in arrivals.unpaired]
     found += [(stored.name, stored.uploaded, Stage.INCOMPLETE) for taker, stored in incomplete if taker.name == name]
     found += [(drop.failure.name, drop.failure.dated, Stage.FAILED) for drop in failed if drop.integration == name]
+    found += [(file, at, Stage.DUPLICATE) for file, at in journal.progress_of(name).duplicates]
     return [Upload(file, at, day_of(integration, file), stage) for file, at, stage in found]

@@ -21,6 +21,7 @@ from dropload.pipeline.load import drop_side_tables, finish_earlier_work, finish
 from dropload.pipeline.table_work import Risk, TableWork
 from dropload.replay.codes import ReplayCode
 from dropload.replay.erase import erase_quoted_cells
+from dropload.replay.placing import work_out_placing
 from dropload.replay.refusals import refusal
 from dropload.replay.reload import work_out_period, work_out_reload
 from dropload.replay.table import Options, Rework, TableReplay
@@ -128,6 +129,17 @@ def reload(
     return _carry_out(deployment, _work_on(journal, writers), options, work_out, None)
 
 
+def put_in_place(deployment: Deployment, journal: str, table_name: str, delivery_ids: Sequence[str]) -> None:
+    """Give a table the rows that it would have if these late deliveries had come in their order."""
+    writers, options = _writers(deployment, journal, first=""), Options(reason="A late file was put in its place.")
+
+    def work_out(context: Context, lease: TableLease) -> list[Rework]:
+        log = DeliveryLog(context.bucket, journal, table_name)
+        return [work_out_placing(TableReplay(context, lease, log, writers, options), delivery_ids)]
+
+    _carry_out(deployment, _work_on(journal, writers), options, work_out, None)
+
+
 def erase_traces(deployment: Deployment, name: str) -> None:
     """Remove quoted cells and outdated hashes from the state, and deleted values from the warehouse."""
     journal = journal_name(deployment.config.integration(name))
@@ -205,7 +217,7 @@ def _commit(
     context: Context, lease: TableLease, work: TableWork, options: Options, work_out: WorkOut, undone: Delivery | None
 ) -> list[Rework]:
     journal = lease.document.last_known()
-    if any(not batch.record for batch in journal.batches):
+    if journal.batches_to_commit:
         reasons = " ".join(error.message for result in context.report.files[-1:] for error in result.errors)
         raise Outage(f"An earlier load of this table has not ended, so nothing was changed. {reasons}".rstrip())
     options.precondition()
@@ -248,6 +260,7 @@ def _batch_of(
         delivery=undone.id if undone else None,
         key_print=key_print_of(writers) if rework.is_whole else None,
         settles_gap=rework.settles_gap,
+        placed=rework.placed,
         decision=Decision(actor=options.actor, reason=options.reason, accepted=rework.accepted),
     )
     return Batch(

@@ -28,6 +28,16 @@ class Removal:
         count = replay.count(rows)
         return cls(rows, count, sql.still_answers(rows.count, {"n": count}))
 
+    def plan(self, replay: TableReplay, to_insert: Rows | None) -> None:
+        """Give the replay's rework the plan that puts other rows, if any, in the place of these."""
+        if self.spare:
+            if to_insert:
+                fields = self.spare.fields
+                replay.sides.write(self.spare, sql.insert(self.spare.table, fields, to_insert.as_fields(fields)))
+            to_insert = self.spare
+        replay.rework.rows_to_delete = self.count
+        replay.rework.plan = replay.plan_as_it_stands(self.rows, to_insert, [self.check])
+
 
 def find_by_lineage(replay: TableReplay, target: Delivery) -> Removal:
     return Removal.of(replay, replay.real.within(sql.of_delivery(target.id)))

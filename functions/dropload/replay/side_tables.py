@@ -166,7 +166,7 @@ class SideTables:
         self.is_private |= is_private(self._context.config, integration)
         plan = change.applied_to(Plan(target=self._spec_of(side), staged=(), private=self.is_private))
         read = {}
-        for batch in self._batches_of(deliveries):
+        for batch in self._batches_of(deliveries, integration):
             staged = self._archive.read(batch, integration, plan)
             counts = self._commit(plan, staged, batch).counts
             for delivery, reread in zip(batch, staged, strict=True):
@@ -179,13 +179,19 @@ class SideTables:
         cast = self.filled(side.fields, keys.as_fields(side.fields))
         self.write(side, f"DELETE {side.within(sql.overwritten_by(cast, integration)).source()}")
 
-    def _batches_of(self, deliveries: Sequence[Delivery]) -> Iterator[list[Delivery]]:
+    def _batches_of(self, deliveries: Sequence[Delivery], integration: Integration) -> Iterator[list[Delivery]]:
         """Split deliveries into commits. Within one, rows are ordered by their files' numbers, so those must rise."""
         numbers = self._archive.numbers
+
+        def goes_back(last: Delivery, delivery: Delivery) -> bool:
+            # Under `order_by`, a late file loses its ties to a later day's rows only if those are in the table.
+            is_earlier_day = integration.order_by and last.day and delivery.day and delivery.day < last.day
+            return bool(is_earlier_day) or numbers[delivery.id] < numbers[last.id]
+
         batch: list[Delivery] = []
         files = 0
         for delivery in deliveries:
-            if batch and (files + len(delivery.files) > MOST_FILES or numbers[delivery.id] < numbers[batch[-1].id]):
+            if batch and (files + len(delivery.files) > MOST_FILES or goes_back(batch[-1], delivery)):
                 yield batch
                 batch, files = [], 0
             batch.append(delivery)

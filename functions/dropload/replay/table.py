@@ -60,6 +60,7 @@ class Rework:
     overruled: set[ReplayCode] = field(default_factory=set)
     is_whole: bool = False  # Every row is made again.
     settles_gap: bool = False
+    placed: tuple[str, ...] = ()  # The late deliveries that it puts in their places, if that is all that it does.
     files_read: int = 0
     rows_to_delete: int = 0
     rows_to_insert: int = 0

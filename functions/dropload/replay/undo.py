@@ -17,7 +17,6 @@ from dropload.replay.recorded import OVERWRITING
 from dropload.replay.refusals import refusal
 from dropload.replay.restoring import Exchange, Restoring
 from dropload.replay.side_tables import Load, Side
-from dropload.replay.sql import Rows
 from dropload.replay.table import Rework, TableReplay, oldest_in_effect_first
 from dropload.replay.verify import verify
 from dropload.replay.window import ReplayWindow, Windows
@@ -82,7 +81,7 @@ class _Undo:
         may_be_fewer = may_be_overwritten or replay.rows_expire
         if removal.count != target.rows and not (may_be_fewer and removal.count < target.rows):
             self._accept_mismatch(removal.count, target.rows, removal)
-        self._plan(removal, None)
+        removal.plan(replay, None)
 
     def _replay_window(self, windows: Windows) -> None:
         replay, target = self._replay, self._target
@@ -98,7 +97,7 @@ class _Undo:
         for load in window.revived:
             restated = replay.restated(load, exchange.after.read[load.delivery.id])
             self._rework.records.append(restated.changed(tagged=replay.is_tagged(restated)))
-        self._plan(removal, exchange.to_insert if exchange.insert_counts else None)
+        removal.plan(replay, exchange.to_insert if exchange.insert_counts else None)
 
     def _rows_to_remove(self, own: Load | None, windows: Windows, exchange: Exchange) -> Removal:
         """Find the target's rows in the table. Refuse unless they are all there, as it left them."""
@@ -204,16 +203,6 @@ class _Undo:
         )
         # The gap is settled only if these rows explain all of it.
         self._rework.settles_gap |= replay.open_gap == removal.count - expected
-
-    def _plan(self, removal: Removal, to_insert: Rows | None) -> None:
-        replay = self._replay
-        if removal.spare:
-            if to_insert:
-                fields = removal.spare.fields
-                replay.sides.write(removal.spare, sql.insert(removal.spare.table, fields, to_insert.as_fields(fields)))
-            to_insert = removal.spare
-        self._rework.rows_to_delete = removal.count
-        self._rework.plan = replay.plan_as_it_stands(removal.rows, to_insert, [removal.check])
 
 
 def _merged(records: Sequence[Delivery], accepted_gaps: Sequence[Delivery]) -> list[Delivery]:

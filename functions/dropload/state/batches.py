@@ -72,6 +72,8 @@ class StagedDrop(Struct, kw_only=True, omit_defaults=True):
     warnings: tuple[Problem, ...] = field(name="warnings", default=())
     replaces: str | None = field(name="replaces", default=None)  # a delivery, under `replace_file`
     overwrites_newer: bool = field(name="overwrites_newer", default=False)  # under `retry --force`
+    # It loads behind files that should follow it, so it must then be put in its place.
+    out_of_place: bool = field(name="out_of_place", default=False)
 
     @property
     def rows(self) -> int:
@@ -91,6 +93,7 @@ class Replay(Struct, frozen=True, kw_only=True):
     delivery: str | None = field(name="delivery")  # that it undoes
     key_print: str | None = field(name="key_print")  # of the `anonymize_key` that all rows then have
     settles_gap: bool = field(name="settles_gap", default=False)  # as in the log's `Commit`
+    placed: tuple[str, ...] = field(name="placed", default=())  # The late deliveries that it only puts in place.
     decision: Decision | None = field(name="decision", default=None)
 
 

@@ -24,6 +24,7 @@ from dropload.state.batches import Batch, Position, Replay, StagedDrop
 from dropload.state.documents import Conflict, DamagedState, Document, paths_under
 from dropload.state.drops import Drop, digest
 from dropload.state.holdings import LastLoad
+from dropload.state.late_files import LateFile
 from dropload.state.leases import LeaseLost
 from dropload.state.progress import Archived, Progress
 from dropload.state.watches import Watches
@@ -72,6 +73,15 @@ class Journal(Struct, kw_only=True, omit_defaults=True):
     failed_names: list[str] = field(name="failed_names", default_factory=list)
     # The tables that a replay has made, by the token of its lease.
     side_tables: dict[str, list[Table]] = field(name="side_tables", default_factory=dict)
+    out_of_place: dict[str, LateFile] = field(name="out_of_place", default_factory=dict)  # By the delivery's id.
+
+    @property
+    def batches_to_commit(self) -> list[Batch]:
+        return [batch for batch in self.batches if not batch.record]
+
+    @property
+    def has_files_to_place(self) -> bool:
+        return any(not late_file.refusal for late_file in self.out_of_place.values())
 
     def claimed_keys(self) -> set[str]:
         return {key for batch in self.batches for staged in batch.drops for key in staged.drop.keys}
@@ -215,7 +225,7 @@ class Journal(Struct, kw_only=True, omit_defaults=True):
         loaded = [result for result in results if result.status is Status.LOADED]
         if batch.replay:
             if results[0].status is batch.replay.status:
-                self._record_replay(batch.replay)
+                self._record_replay(batch.replay, results[0].table)
             return True
         failed = [result for result in results if result.status is Status.FAILED]
         if batch.drops[0].drop.files:
@@ -226,8 +236,10 @@ class Journal(Struct, kw_only=True, omit_defaults=True):
         elif loaded and progress.failed_in != token:
             progress.failed_in = None
         progress.just_archived = [*progress.just_archived, *archived][-_MOST_WATCHED:]
+        progress.record_duplicates(staged.drop for staged in batch.drops if staged.status is Status.DUPLICATE)
         if loaded:
             self._record_load(batch, integration, loaded, now)
+            self._note_late_files(batch, loaded)
         return True
 
     def note_last_loads(self, last_loads: Mapping[str, LastLoad], *, may_go_back: bool) -> None:
@@ -238,9 +250,34 @@ class Journal(Struct, kw_only=True, omit_defaults=True):
             if may_go_back or not is_stale:
                 progress.take_last_load(last)
 
-    def _record_replay(self, replay: Replay) -> None:
+    def _note_late_files(self, batch: Batch, loaded: Sequence[FileResult]) -> None:
+        late = {staged.delivery for staged in batch.drops if staged.out_of_place}
+        for result in loaded:
+            if result.delivery and result.delivery in late and result.table:
+                late_file = LateFile(integration=batch.integration, table=result.table, name=result.file)
+                self.out_of_place.setdefault(result.delivery, late_file)
+
+    def begin_placing(self) -> dict[str, LateFile]:
+        """Count a try for each late file that is not left to an operator, and return those."""
+        waiting = {key: late_file for key, late_file in self.out_of_place.items() if not late_file.refusal}
+        for late_file in waiting.values():
+            late_file.tries += 1
+        return waiting
+
+    def give_up_placing(self, delivery_id: str, cause: str | None, notices: Sequence[Notice]) -> None:
+        if late_file := self.out_of_place.get(delivery_id):
+            late_file.refusal = cause
+            self.notices += notices
+
+    def _record_replay(self, replay: Replay, table: str | None) -> None:
+        is_whole_reload = replay.status is Status.RELOADED and replay.settles_gap
+        self.out_of_place = {
+            key: late_file
+            for key, late_file in self.out_of_place.items()
+            if key not in (*replay.placed, replay.delivery) and not (is_whole_reload and late_file.table == table)
+        }
         self.anonymize_key_print = replay.key_print or self.anonymize_key_print
-        if replay.status is Status.RELOADED:
+        if replay.status is Status.RELOADED and not replay.placed:
             # The lost deliveries are back, so it is news if they are lost again.
             for progress in self.progress.values():
                 progress.loss_dismissed = {}

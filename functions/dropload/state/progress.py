@@ -1,6 +1,6 @@
 """What the journal remembers of each integration."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 
 from msgspec import Struct, field
@@ -14,6 +14,7 @@ from dropload.state.holdings import LastLoad
 from dropload.state.watches import Watches
 
 _SET_ASIDE_KEPT = 20
+_DUPLICATES_KEPT = 20
 
 
 class Archived(Struct, frozen=True):
@@ -56,6 +57,8 @@ class Progress(Struct, kw_only=True, omit_defaults=True):
     watches: Watches = field(name="watches", default=Watches())  # For `expect`.
     # The missing days that an operator has chosen to do without, each with the time of that choice.
     days_dismissed: dict[date, datetime] = field(name="days_dismissed", default_factory=dict)
+    # The name and time of the last files that were skipped as duplicates, which have no record in the log.
+    duplicates: list[tuple[str, datetime]] = field(name="duplicates", default_factory=list)
     watched_since: datetime | None = field(name="watched_since", default=None)
     overdue_notified: bool = field(name="overdue_told", default=False)
     completed: bool = field(name="completed", default=False)  # under load_once
@@ -102,6 +105,9 @@ class Progress(Struct, kw_only=True, omit_defaults=True):
                 if result.delivery and result.table:
                     self.set_aside_by[name] = SetAsideOrigin(result.delivery, result.table)
         self.forget_set_aside(list(self.set_aside)[:-_SET_ASIDE_KEPT])
+
+    def record_duplicates(self, drops: Iterable[Drop]) -> None:
+        self.duplicates = [*self.duplicates, *((drop.name, drop.dated) for drop in drops)][-_DUPLICATES_KEPT:]
 
     def record_warnings(self, loaded: Sequence[FileResult]) -> None:
         for result in loaded:
