@@ -1,6 +1,7 @@
 """What is wrong with a file, as data."""
 
 import json
+import re
 import shlex
 from enum import StrEnum
 from typing import Self
@@ -8,7 +9,8 @@ from typing import Self
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-RETRY_FILE = "retry FILE"  # In an operator's remedy, FILE is a placeholder for the name in the archive.
+# In these commands of an operator's remedy, FILE is a placeholder for the name in the archive.
+_FILE = re.compile("(?<=retry )FILE|(?<=dismiss )FILE")
 THIS_COLUMN = ""  # In an edit, this stands for the column of the problem that will carry it.
 
 
@@ -116,9 +118,11 @@ class Problem(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return message.problem(self.code, line=self.line, column=self.column, value=self.value)
 
     def message_about(self, archived: str | None) -> str:
-        """Return the message with the archived file's name in its `retry` command, ready to be pasted."""
+        """Return the message with the archived file's name in its commands, ready to be pasted."""
         said, remedy = (_joined(self.cause, self.for_sender), self.for_operator) if self.cause else ("", self.message)
-        return _joined(said, remedy.replace(RETRY_FILE, f"retry {shlex.quote(archived)}") if archived else remedy)
+        if archived:
+            remedy = _FILE.sub(lambda _: shlex.quote(archived), remedy)
+        return _joined(said, remedy)
 
 
 class Repeat(Struct, frozen=True, kw_only=True):

@@ -37,6 +37,7 @@ def refusal_of(integration: Integration, drop: Drop) -> Problem | None:
             "has one day.",
             for_sender="Send the parts again with a folder and a marker for each day, or send one day's parts and "
             "its marker once the day before has loaded.",
+            for_operator="Once every day has loaded, run `dropload dismiss FILE`.",
         )
     return None
 
@@ -60,6 +61,7 @@ def table_for(config: Config, integration: Integration, name: str, dated: dateti
         value=stem,
         cause=f"The table is named after the file, and '{stem}' will not do: {reason}.",
         for_sender="Rename the file.",
+        for_operator="Once it has loaded under its new name, run `dropload dismiss FILE`.",
     )
 
 
