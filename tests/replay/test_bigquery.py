@@ -5,8 +5,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from google.cloud import bigquery
 
+from dropload.replay.table import TableReplay
 from tests.cloud.world import cloud_world
-from tests.replay.support import PAIR, change, pairs, refusal, side_tables
+from tests.replay.support import PAIR, by_hand, change, pairs, refusal, side_tables
 from tests.warehouses.test_bigquery_service import TAGS
 
 pytestmark = [pytest.mark.cloud, pytest.mark.on_disk]
@@ -138,3 +139,24 @@ def test_the_doctor_names_expiries_protections_and_locations(cloud):
     assert ("new table after 2 days" in expiries, "expire after 30 days" in expiries) == (True, True)
     assert ("projectReaders may read" in copies, "loads in EU and 'staff' in US" in references) == (True, True)
     assert ("policy tags" in protected, "bq mk --location=EU" in protected) == (True, True)
+
+
+@pytest.mark.parametrize(
+    "meanwhile", [None, "UPDATE t SET v = 'y' WHERE id = 1", "INSERT INTO t (id, v) VALUES (1, 'x1'), (1, 'x1')"]
+)
+def test_a_reload_checks_the_table_without_reading_a_side_table_again(cloud, monkeypatch, meanwhile):
+    cloud.one(PAIR)
+    load(cloud, pairs([1, 2]))
+    cloud.one(PAIR, filter="id = 1")
+    plan_as_declared = TableReplay.plan_as_declared
+
+    def after_a_writer(replay, to_delete, to_insert, checks):
+        assert ["_dropload_replay_" in check.sql for check in checks] == [False]
+        if meanwhile:
+            by_hand(cloud, meanwhile)
+        return plan_as_declared(replay, to_delete, to_insert, checks)
+
+    monkeypatch.setattr(TableReplay, "plan_as_declared", after_a_writer)
+    errors = cloud.json("reload", "t")["errors"]
+    assert [error["code"] for error in errors] == (["changed-by-others"] if meanwhile else [])
+    assert ((2, "x2") in cloud.rows()) == bool(meanwhile)

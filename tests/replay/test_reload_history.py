@@ -215,3 +215,16 @@ def test_a_reload_scans_the_table_at_most_four_times_and_lists_no_ids(world):
     replay.reload(Faults(hook).wrap(world.deployment()), "t", Options(), since=world.now.replace(year=2000))
     assert 1 <= sum("`t` AS" in sql for sql in statements) <= 4
     assert not any(delivery in sql for sql in statements for delivery in deliveries)
+
+
+def test_a_reload_that_changes_nothing_reads_its_side_table_once(world):
+    world.one(PAIR)
+    world.load(pairs([1, 2]))
+    queries = []
+
+    def hook(number, call, arguments, when):
+        if (call, when) == ("warehouse.query", "before"):
+            queries.append(arguments[0])
+
+    replay.reload(Faults(hook).wrap(world.deployment()), "t", Options())
+    assert sum(query.count("_dropload_replay_") for query in queries) == 1

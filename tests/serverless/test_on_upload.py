@@ -1,3 +1,5 @@
+from datetime import date
+
 import pytest
 
 from dropload.state.journal import journal_name
@@ -25,6 +27,18 @@ def test_an_event_loads_its_own_integration_and_may_come_twice(cloud, announce):
         cloud.drop(name, "id\n1\n")
     assert announce("t.csv") == announce("t.csv") == 200
     assert (cloud.rows("t"), cloud.rows("u")) == ([(1,)], [])
+
+
+@pytest.mark.parametrize(
+    ("settings", "last"), [({}, None), ({"wait_for": "done"}, "done"), ({"control": {"file": "{stem}.ok"}}, "t_21.ok")]
+)
+def test_a_name_with_a_day_loads_on_its_event(cloud, announce, settings, last):
+    cloud.one(file_name="{yyyy}/{MM}/t_{dd}.csv", **settings)
+    cloud.drop("2026/08/t_21.csv", "id\n1\n")
+    if last:
+        cloud.drop(f"2026/08/{last}", "")
+    assert announce(f"2026/08/{last or 't_21.csv'}") == 200
+    assert cloud.rows() == [(1, date(2026, 8, 21))]
 
 
 def test_a_bad_file_is_not_retried(cloud, announce):

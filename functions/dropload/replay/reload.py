@@ -257,7 +257,9 @@ class _Reload:
     def _count_changes(self, before: Rows, after: Rows) -> None:
         replay, rework = self._replay, self._rework
         fields = {field.name.lower(): field for field in compared((*before.fields, *after.fields))}.values()
-        if replay.columns is not None and before.can_give(fields):
+        if before is after:
+            rework.rows_to_delete = rework.rows_to_insert = 0
+        elif replay.columns is not None and before.can_give(fields):
             difference = replay.difference(before, after, list(fields))
             rework.rows_to_delete, rework.rows_to_insert = difference.only_first, difference.only_second
         else:

@@ -21,6 +21,7 @@ LISTED_ID = Field("listed_id", ColumnType.STRING)
 LISTED_GROUP = Field("listed_group", ColumnType.INTEGER)
 
 _OTHER = "_dropload_other"
+_HASH_RANGE = 2**31
 
 
 def whole_table(alias: str) -> str:
@@ -110,20 +111,29 @@ def equal_to_any(rows: Rows, others: Rows, fields: Sequence[Field]) -> Scope:
     return lambda alias: f"{rows.row_text(fields, alias)} IN ({texts})"
 
 
-def difference(first: Rows, second: Rows, fields: Sequence[Field]) -> str:
-    """Count the rows that are `only_first` and `only_second`. A row that comes twice counts twice."""
+def difference(first: Rows, second: Rows, fields: Sequence[Field], *, with_checksum: bool = False) -> str:
+    """Count the rows that are `only_first` and `only_second`. A row that comes twice counts twice.
+
+    `with_checksum` also selects what `checksum` would for the first rows, in the same scan.
+    """
 
     def side(rows: Rows, weight: int) -> str:
+        row_hash = _row_hash(rows, fields) if with_checksum and weight > 0 else "0"
         values = (f"{_comparable(rows.value(field), field)} AS c{index}, " for index, field in enumerate(fields))
-        return f"SELECT {''.join(values)}{weight} AS weight {rows.source()}"
+        return f"SELECT {''.join(values)}{weight} AS weight, {row_hash} AS row_hash {rows.source()}"
 
     grouping = f" GROUP BY {', '.join(f'c{index}' for index in range(len(fields)))}" if fields else ""
     return (
         "SELECT IFNULL(SUM(GREATEST(balance, 0)), 0) AS only_first, "
-        "IFNULL(SUM(GREATEST(-balance, 0)), 0) AS only_second "
-        f"FROM (SELECT SUM(weight) AS balance FROM ({side(first, 1)} UNION ALL {side(second, -1)}) AS both_sides"
-        f"{grouping}) AS balances"
+        "IFNULL(SUM(GREATEST(-balance, 0)), 0) AS only_second, IFNULL(SUM(hashes), 0) AS checksum "
+        "FROM (SELECT SUM(weight) AS balance, SUM(row_hash) AS hashes "
+        f"FROM ({side(first, 1)} UNION ALL {side(second, -1)}) AS both_sides{grouping}) AS balances"
     )
+
+
+def checksum(rows: Rows, fields: Sequence[Field]) -> str:
+    """Select a `checksum` that changes if a row is added, deleted, or changed in these fields."""
+    return f"SELECT IFNULL(SUM({_row_hash(rows, fields)}), 0) AS checksum {rows.source()}"
 
 
 def spare_copies(found: Rows, wanted: Rows, fields: Sequence[Field], file_name: str) -> str:
@@ -214,6 +224,11 @@ def exchange_in_parts(change: Change, to_delete: Sequence[Rows], to_insert: Sequ
 
 def insert(table: Table, fields: Sequence[Field], query: str) -> str:
     return f"INSERT INTO {table_sql(table)} ({', '.join(name_sql(field.name) for field in fields)}) {query}"
+
+
+def _row_hash(rows: Rows, fields: Sequence[Field]) -> str:
+    # It is never zero, so that every row counts. The signs are mixed, so that the sum stays far from overflowing.
+    return f"(MOD(FARM_FINGERPRINT({rows.row_text(fields)}), {_HASH_RANGE}) * 2 + 1)"
 
 
 def _has_fraction(field: Field) -> Scope:

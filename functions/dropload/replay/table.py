@@ -78,15 +78,10 @@ class Difference:
 
     only_first: int
     only_second: int
-    query: str
+    unchanged: Check  # Refuses a commit if the first table has changed meanwhile.
 
     def __bool__(self) -> bool:
         return bool(self.only_first or self.only_second)
-
-    @property
-    def unchanged(self) -> Check:
-        """A Check that refuses a commit if the answer has changed meanwhile."""
-        return sql.still_answers(self.query, {"only_first": self.only_first, "only_second": self.only_second})
 
 
 class TableReplay:
@@ -159,9 +154,16 @@ class TableReplay:
         return {row["id"]: row["n"] for row in self.context.warehouse.query(sql.rows_by_delivery(rows, column))}
 
     def difference(self, first: Rows, second: Rows, fields: Sequence[Field]) -> Difference:
-        query = sql.difference(first, second, fields)
+        # BigQuery bills for bytes, so there the commit checks the table by a checksum and leaves the side table unread.
+        by_checksum = bool(self.table.project) and first.table == self.table
+        query = sql.difference(first, second, fields, with_checksum=by_checksum)
         (answer,) = self._answer_to(query)
-        return Difference(int(answer["only_first"]), int(answer["only_second"]), query)
+        counts = {name: int(answer[name]) for name in ("only_first", "only_second")}
+        if by_checksum:
+            unchanged = sql.still_answers(sql.checksum(first, fields), {"checksum": int(answer["checksum"])})
+        else:
+            unchanged = sql.still_answers(query, counts)
+        return Difference(counts["only_first"], counts["only_second"], unchanged)
 
     def restated(self, load: Load, reread: Reread) -> Delivery:
         """Return the record of a delivery whose rows come into the table as they have just been read."""
