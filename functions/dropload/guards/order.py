@@ -12,7 +12,7 @@ from dropload.core.results import Status
 from dropload.guards import later_days
 from dropload.guards.codes import OrderCode
 from dropload.guards.past import Past
-from dropload.shaping.days import put_in_place
+from dropload.shaping.days import PUT_IN_PLACE, put_in_place
 from dropload.state.batches import StagedDrop
 from dropload.state.deliveries import Delivery
 
@@ -72,7 +72,7 @@ class Order:
             Problem(
                 code=OrderCode.OUT_OF_ORDER,
                 cause=f"{later_days.lateness(drop, overwritten)} Its rows could overwrite newer ones.",
-                for_operator=put_in_place(integration),
+                for_operator=PUT_IN_PLACE if all(delivery.day for delivery in later) else put_in_place(integration),
             )
         )
 

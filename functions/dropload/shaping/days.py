@@ -16,6 +16,7 @@ from dropload.sql.names import name_sql, table_sql
 
 NO_DAY = -9_999_999  # stands for a NULL day, and is before any real one
 OUT_OF_ORDER = "out-of-order"
+PUT_IN_PLACE = "`dropload retry FILE --force` puts this file in its place, and keeps the rows of later files."
 OLD = "_dropload_old"
 _EPOCH = date(1970, 1, 1)
 _STAGED_DAYS = f"SELECT {DROP_NUMBER}, MAX({DAY}) AS {DAY} FROM {STAGED} GROUP BY {DROP_NUMBER}"
@@ -55,13 +56,8 @@ def days_of(integration: Integration, fields: Iterable[Field]) -> Days:
 
 
 def put_in_place(integration: Integration) -> str:
-    """Return the operator's remedy for a file that has come after a later day's."""
-    reload = f"dropload reload {shlex.quote(integration.name)}"
-    return (
-        f"To put it in its place, first see that `{reload} --dry-run` is not refused. Then run "
-        f"`dropload retry FILE --force`, and at once `{reload}`, which applies all the files again in the order of "
-        "their days."
-    )
+    """Return the remedy for a late file, where the later ones loaded before `file_name` had its braces."""
+    return f"Run `dropload reload {shlex.quote(integration.name)}` to give the loaded files their days. {PUT_IN_PLACE}"
 
 
 def day_guards(
@@ -89,7 +85,7 @@ def day_guards(
     )
     checks = []
     if has_day(integration) and not replaces_its_day(integration):
-        checks.append(_held_by_later_file(integration, table, days, shared, file_days))
+        checks.append(_held_by_later_file(table, days, shared, file_days))
     if integration.max_shrink < 1:
         checks.append(_shrunk(integration, shared))
     if days.column.type is ColumnType.TIMESTAMP:
@@ -128,7 +124,7 @@ def guards_for_counts(
     return day_guards(integration, table, counts.days, incoming, file_days), parameters
 
 
-def _held_by_later_file(integration: Integration, table: Table, days: Days, shared: str, file_days: str) -> Check:
+def _held_by_later_file(table: Table, days: Days, shared: str, file_days: str) -> Check:
     return Check(
         f"{shared}SELECT CONCAT(IFNULL(CAST({days.of(OLD)} AS STRING), 'no day'), ' from the later file of ', "
         f"CAST({OLD}.{DAY} AS STRING)) FROM {table_sql(table)} AS {OLD} "
@@ -137,7 +133,7 @@ def _held_by_later_file(integration: Integration, table: Table, days: Days, shar
         f"WHERE {days.in_reach(OLD)} AND {OLD}.{DAY} > named.{DAY} LIMIT 1",
         OUT_OF_ORDER,
         "The table already holds the rows of {}, and this file would replace them with older ones.",
-        for_operator=put_in_place(integration),
+        for_operator=PUT_IN_PLACE,
     )
 
 
