@@ -114,7 +114,8 @@ class Finder:
         ]
         if self._named or len(by_base) == 1:
             return Candidate(path, path.name, by_base or integrations)
-        near = nearest(integrations, path.name)
+        takes_files = [integration for integration in integrations if integration.file_name]
+        near = takes_files[0] if len(takes_files) == 1 else nearest(integrations, path.name)
         advice = f" The nearest pattern is '{near.file_name}'." if near else ""
         raise ConfigError(
             f"No integration takes a file named {path.name}.{advice} Rename it, or name one with --integration."
