@@ -35,7 +35,7 @@ def missed_deadlines(integration: Integration, misses: Sequence[Miss]) -> Iterat
         text = f"{counted(len(earlier), 'earlier deadline')} missed, from {earlier[0].deadline.day} on."
         yield StatusProblem(ProblemKind.MISSING, text)
     for miss in misses[-_MISSES_SHOWN:]:
-        remedy = f"`dropload dismiss {integration.name} --day {miss.deadline.day}` does without it."
+        remedy = f"To stop waiting, run `dropload dismiss {integration.name} --day {miss.deadline.day}`."
         yield StatusProblem(ProblemKind.MISSING, f"{describe(integration, miss)} {remedy}")
 
 

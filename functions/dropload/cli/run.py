@@ -58,7 +58,7 @@ def watch(config_path: str, clock: Clock, every: float, as_json: bool) -> None:
             report = _one_pass(config_path, clock)
             news = _news(report, previous)
             previous = report
-            if news.files or news.jobs or news.outages:
+            if news.files or news.jobs or news.outages or (news.missed and not as_json):
                 if as_json:
                     click.echo(json.dumps(plain(for_programs(news))))
                 else:
@@ -80,6 +80,7 @@ def _news(report: Report, previous: Report) -> Report:
     waiting = {file for file in previous.files if file.status is Status.WAITING}
     return Report(
         files=[file for file in report.files if file not in waiting],
+        missed=report.missed,
         jobs=report.jobs,
         outages=[outage for outage in report.outages if outage not in previous.outages],
     )

@@ -173,6 +173,7 @@ def _left_in_place(arrivals: Arrivals, selection: PassSelection, limits: Limits)
     ]
     return Report(
         files=[file for file in waiting if file.integration in selection.integrations and limits.is_mine(file.file)],
+        unmatched=[stored.name for stored in arrivals.unmatched],
         outages=[
             f"{folder.name}: {folder.reason}"
             for folder, integrations in arrivals.unreadable
