@@ -1,12 +1,15 @@
 """A table depends on the order of its drops, and not on when a late one came. Today is 23 August 2026."""
 
 import random
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
 
 from dropload.core.errors import Outage
+from dropload.pipeline.retry import retry_failed
 from tests.replay.support import PAIR, UPSERT, by_hand, change, pairs, side_tables, values
+from tests.support.faults import Faults, Killed
 from tests.support.world import MemoryWorld
 
 DATED = "t_{yyyyMMdd}.csv"
@@ -129,3 +132,22 @@ def test_without_a_day_a_shared_table_keeps_the_order_of_upload(world, late, wan
     load(world, f"{punctual}.csv", pairs([1], punctual))
     world.load(pairs([1], late), f"{late}.csv", at=world.now - timedelta(hours=5))
     assert values(world) == wanted
+
+
+@pytest.mark.parametrize("step", [23, pytest.param(1, marks=pytest.mark.slow)])
+def test_a_kill_anywhere_ends_with_the_file_in_its_place(step):
+    start, counting = MemoryWorld(), Faults()
+    name = late_upsert(start).moved_to
+    rehearsal = start.copy()
+    retry_failed(counting.wrap(rehearsal.deployment()), name, force=True)
+    for call in range(len(counting.calls), 0, -step):
+        world = start.copy()
+        with suppress(Killed):
+            retry_failed(Faults.at_call(call, "after", Killed).wrap(world.deployment()), name, force=True)
+        if values(world) == ["old1", "old2", "new3"]:
+            assert problems(world), call
+        world.later(hours=1)
+        world.run()
+        if name in world.files():
+            retry_failed(world.deployment(), name, force=True)
+        assert (values(world), problems(world), side_tables(world)) == (["old1", "new2", "new3"], [], []), call
