@@ -21,6 +21,8 @@ _SENT_BY_GOOGLE = {
     ("bigquery.jobs.cancel", "projection", "full"),
     ("storage.objects.get", "alt", "media"),
 }
+# Google's Python client sends a FLOAT64 query parameter as a number, where the document asks for text.
+_QUERY_PARAMETER = re.compile(r"\.parameterValue(\.arrayValues\[\d+\])?\.value$")
 
 
 def check_request(api, method, target, body):
@@ -93,6 +95,8 @@ def _value_faults(schemas, schema, value, place):
     schema = schemas[schema["$ref"]] if "$ref" in schema else schema
     kind = schema["type"]
     if value is None or kind == "any":  # A null clears a field.
+        return
+    if isinstance(value, float) and _QUERY_PARAMETER.search(place):
         return
     if not _has_type(schema, value):
         yield f"{place} must be of the type {schema.get('format', kind)}, not {value!r}"
