@@ -40,7 +40,7 @@ def missed_deadlines(integration: Integration, misses: Sequence[Miss]) -> Iterat
 
 
 def unusual_delivery(delivery: Delivery) -> StatusProblem:
-    seen = " ".join(warning.cause for warning in delivery.warnings)
+    seen = " ".join(warning.message for warning in delivery.warnings)
     return StatusProblem(
         ProblemKind.UNUSUAL,
         f"{delivery.name} loaded, but looks unusual. {seen} `dropload undo {delivery.id}` takes it back, "
