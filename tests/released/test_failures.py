@@ -55,7 +55,7 @@ def test_a_retried_file_keeps_its_name_its_date_and_its_place(released):
     world.drop("Failed/20260823_t1.csv", "id,v\n1,1\n2,1\n")
     (late,) = world.json("retry")["files"]
     assert (late["file"], late["errors"][0]["code"]) == ("t1.csv", "out-of-order")
-    assert "This file's time is 2026-08-23T09:50:00Z" in late["errors"][0]["message"]
+    assert "This file's time is 2026-08-23 09:50:00 (UTC)" in late["errors"][0]["message"]
     assert world.outcomes("retry", "--force") == [("t1.csv", "loaded", 2)]
     assert world.rows() == [(1, 1), (2, 1)]
     assert world.files("Uploaded/") == ["Uploaded/20260823_t1.csv", "Uploaded/20260823_t2.csv"]
