@@ -51,6 +51,7 @@ class Evidence:
         self.dates = DateEvidence(locale)
         self.has_values = False
         self.examples: set[str] = set()  # Its first values, by which it is recognised under another name.
+        self.first_rows: list[str | None] = []  # The same values by row, so that they can be set beside a key's.
         self.markers: set[str] = set()  # the texts that may stand for no value
         self.errors: set[str] = set()  # a spreadsheet's, such as #N/A
         self.holds_codes = True  # whether every text is short, so that NA may be a country
@@ -79,6 +80,8 @@ class Evidence:
             return
         if not self.has_values:
             self.examples = set(rows_of(texts, kept)[:_EXAMPLES].to_pylist())
+            firsts = zip(texts[:_EXAMPLES].to_pylist(), kept[:_EXAMPLES].tolist(), strict=True)
+            self.first_rows = [text if is_kept else None for text, is_kept in firsts]
         self.has_values = True
         self.holds_codes = self.holds_codes and int((lengths * kept).max()) <= _LONGEST_CODE
         if is_open:

@@ -3,11 +3,14 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from difflib import SequenceMatcher
+from itertools import groupby
 from statistics import median
 
 from dropload.core.scheme import Column, ColumnType
+from dropload.inference.continuity import Jump, jump_between, rows_with_the_same_key
 from dropload.inference.decide import Choice
 from dropload.reading.rules.header import fold, sources_of
 
@@ -21,8 +24,33 @@ _FAMILIES = (
     (ColumnType.DATE, ColumnType.TIMESTAMP, ColumnType.DATETIME),
 )
 _FEWEST_TELLING_VALUES = 3
+_SAME_WORDS = 0.9  # The likeness of names that differ only in spelling, order or abbreviation.
+_A_BREAK = 1 / 3  # Numbers that jump by more than this have more than doubled or halved.
+_CLOSEST_NUMBERS = 0.2  # For the column whose numbers carry on, where those of another do not.
 
-Pair = tuple[str, int]  # A gone column by its name, and a new one by its index.
+
+@dataclass(eq=False, kw_only=True)
+class _Match:
+    """The evidence that a gone column has become a new one."""
+
+    column: Column
+    choice: Choice
+    by_name: float
+    by_values: float
+    by_place: float = 0
+    by_contest: float = 0  # How it fares against the other columns that could follow the gone one.
+
+    @property
+    def score(self) -> float:
+        return self.by_name + self.by_values + self.by_place + self.by_contest
+
+    @property
+    def could_follow(self) -> bool:
+        has_place_and_values = self.by_place > 0 and self.by_values > _NO_VALUES and self.by_name >= 0
+        return has_place_and_values or self.score >= _ENOUGH
+
+    def overlaps(self, other: "_Match") -> bool:
+        return self.column is other.column or self.choice is other.choice
 
 
 def find_renames(
@@ -38,37 +66,85 @@ def find_renames(
 
     `known` holds the file's columns that are declared, and `values_before` those of an earlier file, both by name.
     """
+    rows = rows_with_the_same_key(values_before, known) if gone and new else []
     renames: dict[str, Choice] = {}
-    pairs = {(column.name, place): (column, choice) for column in gone for place, choice in enumerate(new)}
-    by_values = {
-        pair: _value_score(column, values_before.get(column.name), choice) for pair, (column, choice) in pairs.items()
-    }
-    evidence = {pair: _name_score(*pairs[pair]) + by_values[pair] for pair in pairs}
-    while evidence:
+    matches = [
+        _Match(
+            column=column,
+            choice=choice,
+            by_name=_name_score(column, choice),
+            by_values=_value_score(column, values_before.get(column.name), choice),
+        )
+        for column in gone
+        for choice in new
+    ]
+
+    def jump_of(match: _Match) -> Jump | None:
+        before = values_before.get(match.column.name)
+        return jump_between(before, match.choice, rows) if before else None
+
+    while matches:
         name_of = {id(choice): name for name, choice in {**known, **renames}.items()}
         now = [name_of.get(id(choice), f"\0{id(choice)}") for choice in order_now]
-        scores = {
-            (name, place): score + _place_score(name, order_before, f"\0{id(new[place])}", now)
-            for (name, place), score in evidence.items()
-        }
-        clear = (
-            pair for pair in sorted(scores, key=scores.__getitem__, reverse=True) if _is_clear(pair, scores, by_values)
-        )
-        if not (best := next(clear, None)):
+        for match in matches:
+            match.by_place = _place_score(match.column.name, order_before, f"\0{id(match.choice)}", now)
+            match.by_contest = 0
+        for _, of_one_column in groupby(matches, lambda match: match.column.name):
+            _hold_contest(list(of_one_column), jump_of)
+        ranked = sorted(matches, key=lambda match: match.score, reverse=True)
+        if not (best := next((match for match in ranked if _is_clear(match, matches)), None)):
             break
-        renames[best[0]] = new[best[1]]
-        evidence = {pair: score for pair, score in evidence.items() if pair[0] != best[0] and pair[1] != best[1]}
+        renames[best.column.name] = best.choice
+        matches = [match for match in matches if not match.overlaps(best)]
     return renames
 
 
-def _is_clear(pair: Pair, scores: Mapping[Pair, float], by_values: Mapping[Pair, float]) -> bool:
-    if scores[pair] < _ENOUGH:
+def _hold_contest(matches: Sequence[_Match], jump_of: Callable[[_Match], Jump | None]) -> None:
+    """Where several new columns could follow one old one, a name that is only alike does not decide."""
+    candidates = [match for match in matches if match.could_follow]
+    if len(candidates) < 2 or any(match.by_name >= _SAME_WORDS for match in candidates):
+        return
+    jumps = {match: jump_of(match) for match in candidates}
+    beaten = [
+        match for match in candidates if any(_carries_on_better(jumps[rival], jumps[match]) for rival in candidates)
+    ]
+    left = [match for match in candidates if match not in beaten]
+    for match in beaten:
+        match.by_contest = -math.inf
+    if len(left) == 1:
+        left[0].by_contest = _CLOSEST_NUMBERS
+        return
+    for match in left:
+        jump = jumps[match]
+        is_old_name_and_more = _keeps_every_word(match) and not (jump and jump.size > _A_BREAK)
+        as_likely = (rival for rival in left if rival is not match and rival.by_values >= match.by_values - _LEAD)
+        if not is_old_name_and_more and any(rival.by_place >= match.by_place for rival in as_likely):
+            match.by_contest = -math.inf
+
+
+def _carries_on_better(jump: Jump | None, other: Jump | None) -> bool:
+    """Say whether the first column's numbers clearly are the closer. An average shows only a break."""
+    if not jump or not other or jump.size > _A_BREAK:
         return False
-    rivals = [other for other in scores if other != pair and (other[0] == pair[0] or other[1] == pair[1])]
+    if other.size > _A_BREAK:
+        return jump.size <= 0.75 * other.size
+    return jump.is_by_key and other.is_by_key and 3 * jump.size < other.size
+
+
+def _keeps_every_word(match: _Match) -> bool:
+    new = _words(match.choice.evidence.source)
+    olds = map(_words, sources_of(match.column))
+    return any(old and all(any(_is_same_word(word, other) for other in new) for word in old) for old in olds)
+
+
+def _is_clear(match: _Match, matches: Sequence[_Match]) -> bool:
+    if match.score < _ENOUGH:
+        return False
+    rivals = [other for other in matches if other is not match and other.overlaps(match)]
     # If the name points to one column and the values to another, a wrong guess would mix two things in one column.
-    is_disputed = any(scores[rival] >= _ENOUGH and by_values[rival] > by_values[pair] for rival in rivals)
-    has_lead = all(scores[pair] - scores[rival] >= _LEAD for rival in rivals)
-    return has_lead and (scores[pair] >= _BEYOND_DISPUTE or not is_disputed)
+    is_disputed = any(rival.score >= _ENOUGH and rival.by_values > match.by_values for rival in rivals)
+    has_lead = all(match.score - rival.score >= _LEAD for rival in rivals)
+    return has_lead and (match.score >= _BEYOND_DISPUTE or not is_disputed)
 
 
 def _place_score(old: str, before: Sequence[str], new: str, now: Sequence[str]) -> float:
