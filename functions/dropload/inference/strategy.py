@@ -120,8 +120,11 @@ def _compare(draft: Draft, before: pa.Table, after: pa.Table) -> _FileChange:
         # A snapshot can lose its oldest row too, but its rows also change their dates or go from the middle.
         left_behind = old_days[~replaced]
         moves_on = len(left_behind) and left_behind.max() < new_days.min() and new_days.max() > old_days.max()
-        overlap_comes_again = any(again[replaced].mean() >= _SHARE_OF_A_WINDOW for again in comes_again.values())
-        if moves_on and overlap_comes_again and not (old.null_count or new.null_count):
+        # A key that comes again under a later date is a new row, and the old one would be lost.
+        overlap_comes_again = moves_on and any(
+            rows.comes_again([*(key or in_file), name])[replaced].mean() >= _SHARE_OF_A_WINDOW for key in comes_again
+        )
+        if overlap_comes_again and not (old.null_count or new.null_count):
             step.windows.add(name)
     return step
 
