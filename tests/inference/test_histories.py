@@ -57,6 +57,46 @@ HISTORIES = {
         "id, cases, new_cases",
         [(1, 10, None), (2, None, 11), (3, 12, 13)],
     ),
+    "two successors, of which the one with the like name jumps": (
+        daily("id,new_open_cases,tests\n1,1648,9\n", "id,change,new_cases,tests\n2,2107,4053,9\n"),
+        "id, new_open_cases, new_cases",
+        [(1, 1648, None), (2, 2107, 4053)],
+    ),
+    "two successors, told apart by the values of each key": (
+        daily(
+            "town,net_sales\nAyr,10\nBath,-40\nCork,90\n",
+            "town,sales,margin\nCork,60,91\nAyr,30,11\nBath,-20,-41\n",
+        ),
+        "town, net_sales, sales",
+        [
+            ("Ayr", 10, None),
+            ("Ayr", 11, 30),
+            ("Bath", -41, -20),
+            ("Bath", -40, None),
+            ("Cork", 90, None),
+            ("Cork", 91, 60),
+        ],
+    ),
+    "two successors that nothing tells apart": (
+        daily("id,new_open_cases,tests\n1,100,9\n", "id,change,new_cases,tests\n2,110,120,9\n"),
+        "id, new_open_cases, change, new_cases",
+        [(1, 100, None, None), (2, None, 110, 120)],
+    ),
+    "a name that gains a word, beside a part of its sum": (
+        daily("id,patients,tests\n1,3218,9\n", "id,on_wards,total_patients,tests\n2,3557,4207,9\n"),
+        "id, patients, on_wards",
+        [(1, 3218, None), (2, 4207, 3557)],
+    ),
+    "a new column with one odd value": (
+        daily("id,a\n1,x\n", "id,a,n\n2,x,5\n", "id,a,n\n3,x,6\n4,x,7 or 8\n"),
+        "id, n",
+        [(1, None), (2, "5"), (3, "6"), (4, "7 or 8")],
+    ),
+    "infinity among numbers": (
+        daily("id,rate\n1,1.5\n", "id,rate\n2,Infinity\n3,-Infinity\n"),
+        "id, rate",
+        [(1, "1.5"), (2, "Infinity"), (3, "-Infinity")],
+    ),
     "a nameless column for one day": (
         daily("id,n\n1,2\n", "id,n,\n3,4,5\n", "id,n,m\n6,7,8\n"),
         "id, n, column_3, m",
@@ -181,6 +221,16 @@ def numbered(number):
 def test_the_strategy_fits_the_feed(follow, content, partition_by, count):
     follow(daily(*map(content, range(3))))
     assert (settings().get("partition_by"), len(rows())) == (partition_by, count)
+
+
+@both_ways
+def test_a_key_that_comes_again_under_a_later_date_is_no_window(follow):
+    def report(number):
+        lines = (f"town {place},{day(number - (place == 0))},{number * 50 + place}\n" for place in range(30))
+        return "town,updated,cases\n" + "".join(lines)
+
+    follow(daily(*map(report, range(4))))
+    assert len(rows()) == 120
 
 
 def test_one_file_from_each_shop_is_not_taken_for_snapshots():

@@ -57,11 +57,12 @@ def fix(
     described, is_all_well, has_edits = [], True, False
     for feed_name in names:
         with progress_bars() as advance:
-            fixer = Fixer(target, clock, ask, stated, advance)
+            fixer = Fixer(target, clock, ask, stated, advance, will_write=write and target.is_local)
             proposed = fixer.propose(feed_name)
         if not as_json and (name or proposed.has_news):
             say(feed_name, bold=True)
             show_fix(proposed)
+            _show_held_back([] if fixer.will_write else proposed.held_back)
         report, writes = Report(), write and target.is_local and not proposed.refusal
         if writes:
             with progress_bars() as fixer.on_progress:
@@ -108,11 +109,12 @@ def fix_for_programs(proposed: "Fix") -> dict[str, Any]:
         "undecided": proposed.doubts,
         "edit": proposed.edit,
         "diff": proposed.diff,
-        "effects": proposed.effects,
+        "effects": list(dict.fromkeys([*proposed.effects, *proposed.reloaded])),
         "reload": proposed.needs_reload,
         "refusal": proposed.refusal,
         "will_load": proposed.will_load,
         "rows": proposed.rows,
+        "held_back": [{"file": label, "error": problem} for label, problem in proposed.held_back],
         "to_mend": [label for label, _ in proposed.unmended],
         "errors": [problem for _, problem in proposed.unmended],
     }
@@ -145,6 +147,12 @@ def show_problem(problem: Problem) -> None:
     say(f"    {': '.join(filter(None, (place_of(problem), one_line(problem.message))))}", colour="red")
 
 
+def _show_held_back(held_back: list[tuple[str, Problem]]) -> None:
+    for label, problem in held_back:
+        say(f"  A guard refused {one_line(label)}, and `fix` overrules none:", colour="yellow")
+        say(f"    {one_line(problem.message_about(label))} [{problem.code}]", colour="yellow")
+
+
 def _show_refusal(proposed: "Fix") -> None:
     if proposed.refusal:
         say("  The config stays as it was, since the table could not follow the edit:", colour="red")
@@ -155,4 +163,7 @@ def _show_outcome(proposed: "Fix", report: Report, config_path: str) -> None:
     _show_refusal(proposed)
     if proposed.edit and not proposed.refusal:
         say(f"Wrote {config_path}{' and reloaded the table' if proposed.needs_reload else ''}.", colour="green")
+    for sentence in proposed.reloaded:
+        if sentence not in proposed.effects:
+            say(f"  {sentence}")
     show(report)

@@ -1,21 +1,24 @@
 """The files that `fix` learns from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 from dropload.app.missing_rows import Logs, SetAsideRows
 from dropload.config.file_days import has_day
 from dropload.config.matching import day_time_in
-from dropload.config.model import Integration
+from dropload.config.model import Integration, Strategy
 from dropload.core.parallel import in_parallel
+from dropload.core.problems import Problem
 from dropload.inference.draft import FeedFile
 from dropload.inference.file_names import dated_pattern
 from dropload.pipeline.context import Deployment
 from dropload.pipeline.failed import read_failed
 from dropload.state.deliveries import Delivery
 from dropload.state.delivery_log import delivery_logs
-from dropload.state.effect import in_effect
+from dropload.state.effect import Effect, fates, in_effect
+from dropload.state.history import newest_first
 from dropload.state.journal import journal_name, journal_of
 
 
@@ -59,6 +62,34 @@ class ArchivedFiles:
         files.sort(key=lambda file: (str(times[file] or "") if has_day(self._integration) else "", file.uploaded))
         self.files = [replace(file, day=time.date()) if (time := times[file]) else file for file in files]
         return self.files
+
+    def replaced_snapshots(self, count: int) -> list[FeedFile]:
+        """Return the files of the last deliveries that `replace` has taken out of the table, newest first."""
+        if self._integration.strategy is not Strategy.REPLACE:
+            return []
+        bucket = self._deployment.bucket
+        replaced = (
+            delivery
+            for log in delivery_logs(bucket, journal_name(self._integration))
+            for delivery, effect, _ in fates(log.newest_first())
+            if effect is Effect.REPLACED and delivery.integration == self._integration.name
+        )
+        deliveries = list(islice(replaced, count))
+        names = [file.archived for delivery in deliveries for file in delivery.files if file.archived]
+        self._stored |= {name: bucket.find(name) for name in names}
+        return [file for delivery in deliveries for file in self._archived(delivery)]
+
+    def last_errors(self, failed: Collection[FeedFile]) -> dict[str, Problem]:
+        """Return, by label, why each of these files failed when it was last tried."""
+        labels, errors = {file.label for file in failed}, dict[str, Problem]()
+        since = min((file.uploaded for file in failed if file.uploaded), default=None)
+        for record in newest_first(self._deployment.bucket, [self._integration.name]) if since else ():
+            for result in record.files:
+                if result.moved_to in labels and result.errors:
+                    errors.setdefault(result.moved_to, result.errors[0])
+            if len(errors) == len(labels) or (since and record.at < since):
+                break
+        return errors
 
     def set_aside(self) -> Iterator[tuple[SetAsideRows, Delivery, list[FeedFile]]]:
         """Yield the set-aside rows that still want attention, with the files that they came from."""

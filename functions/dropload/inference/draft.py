@@ -89,6 +89,13 @@ class Draft:
         self.doubts: list[str] = []
         self.guessed: set[str] = set()  # The new columns that are STRING only because they have had no value.
         self._readings: dict[FeedFile, tuple[Layout, Reading]] = {}
+        self._original: Draft | None = None
+
+    def copy(self) -> "Draft":
+        """Return a draft to change, which shares this one's reading of each file that both read alike."""
+        copied = Draft(self.name, self.settings, self._top, self.now)
+        copied._original = self
+        return copied
 
     @property
     def is_private(self) -> bool:
@@ -143,7 +150,10 @@ class Draft:
         layout = self.layout_of(file)
         earlier, reading = self._readings.get(file, (None, None))
         if not (earlier and reading and (earlier == layout or _only_widens(earlier, layout, reading))):
-            reading = self.read_under(layout, file)
+            if self._original and self._original.layout_of(file) == layout:
+                reading = self._original.read(file)
+            else:
+                reading = self.read_under(layout, file)
         self._readings[file] = layout, reading
         return reading
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 from dropload.app.dismiss import dismiss
@@ -17,6 +18,7 @@ from dropload.core.problems import Problem, ProblemError
 from dropload.core.results import Decision, Report
 from dropload.core.scheme import ColumnType
 from dropload.core.text import counted
+from dropload.guards.codes import OrderCode
 from dropload.inference.archive import ArchivedFiles
 from dropload.inference.config_file import ConfigFile
 from dropload.inference.decide import Ask
@@ -26,11 +28,14 @@ from dropload.inference.follow import Follower
 from dropload.inference.strategy import fitting_strategy
 from dropload.pipeline.context import Deployment
 from dropload.pipeline.retry import retry_failed
+from dropload.replay.commands import TableChange
 from dropload.replay.table import Options
+from dropload.shaping.codes import GuardCode
 from dropload.state.journal import journal_name
 
 _REASON = "dropload fix"
 _SHAPING_THE_TABLE = ("insert_strategy", "partition_by", "file_name")
+_GUARD_CODES = {code.value for code in (*GuardCode, *OrderCode)}
 _WIDENS_IN_PLACE = ColumnType.INTEGER, ColumnType.NUMERIC
 
 
@@ -49,6 +54,8 @@ class Fix:
     will_load: list[str] = field(default_factory=list)  # The failed files that can be read under the edit.
     rows: int = 0  # Of those files.
     unmended: list[tuple[str, Problem]] = field(default_factory=list)  # Those that only their sender can mend.
+    held_back: list[tuple[str, Problem]] = field(default_factory=list)  # Readable files that a guard has refused.
+    reloaded: list[str] = field(default_factory=list)  # What the reload did, once it is done.
     readmitted: frozenset[str] = frozenset()  # The deliveries with set-aside rows that the reload takes in.
     all_readmitted: list[str] = field(default_factory=list)  # The files of set-aside rows that are then not needed.
 
@@ -70,6 +77,7 @@ class Fixer:
     stated: Mapping[str, Any] = field(default_factory=dict)  # Reading settings for files that do not load without.
     on_progress: OnProgress = lambda label, done, total: None
     previews_reload: bool = True  # A preview takes the table's lease, and makes working tables.
+    will_write: bool = False  # The reload follows at once, and refuses whatever its preview would.
 
     def propose(self, name: str, samples: Sequence[FeedFile] = ()) -> Fix:
         """Work out the edit from the archive and the failed files, and from `samples` as if they had just failed."""
@@ -80,11 +88,21 @@ class Fixer:
         archive = ArchivedFiles(deployment, integration)
         files = archive.files_with(samples)
         fix, written = Fix(name), self.target.settings_of(name)
-        draft = Draft(name, written, self.target.document, self.clock())
         original = Draft(name, written, self.target.document, self.clock())
-        Follower(draft, files, ask=self.ask, stated=self.stated, has_table=True, on_progress=self.on_progress).follow()
+        draft = original.copy()
+        follower = Follower(
+            draft,
+            files,
+            ask=self.ask,
+            stated=self.stated,
+            has_table=True,
+            on_progress=self.on_progress,
+            replaced=cache(archive.replaced_snapshots),
+        )
+        follower.follow()
         _revise_strategy(draft, files, archive, deployment)
-        fix.changes, fix.doubts = draft.changes, [*draft.doubts, *_left_undeclared(draft, files)]
+        fix.changes = [*draft.changes, *follower.types_for_guessed_columns()]
+        fix.doubts = [*draft.doubts, *_left_undeclared(draft, files)]
         for file in files:
             reading = draft.read(file)
             if not reading.loads:
@@ -92,6 +110,8 @@ class Fixer:
             elif not file.is_loaded:
                 fix.will_load.append(file.label)
                 fix.rows += reading.rows
+        if draft.integration.strategy is integration.strategy:
+            fix.held_back = _held_back([file for file in files if file.label in fix.will_load], archive, draft)
         if draft.settings != original.settings:
             self._work_out_edit(fix, original, draft, written)
             loaded = [file for file in files if file.is_loaded]
@@ -110,7 +130,8 @@ class Fixer:
             self.target.write(document)
         if fix.needs_reload:
             try:
-                reload(deployment, fix.integration, Options(readmit=fix.readmitted, actor=actor, reason=_REASON))
+                options = Options(readmit=fix.readmitted, actor=actor, reason=_REASON)
+                fix.reloaded = _described(reload(deployment, fix.integration, options))
             except ProblemError as error:
                 self.target.write(self.target.document)
                 fix.refusal = error.problem
@@ -176,17 +197,35 @@ class Fixer:
         if not self.previews_reload:
             fix.effects.append("The table is reloaded from the archive. `dropload fix` first shows what that changes.")
             return
+        # Another strategy removes rows, and how many is always said first.
+        if self.will_write and fix.edit.keys().isdisjoint(_SHAPING_THE_TABLE):
+            fix.effects.append("The table is reloaded from the archive.")
+            return
         try:
             changes = reload(deployment, fix.integration, Options(dry_run=True, readmit=fix.readmitted))
         except ProblemError as error:
             fix.refusal = error.problem
             return
-        for change in changes:
-            fix.effects.append(
-                f"{change.table} is reloaded from {counted(change.files_read, 'file')} in the archive, which takes out "
-                f"{counted(change.rows_removed, 'row')} and puts in {change.rows_added:,}."
-            )
-            fix.effects += change.notes
+        fix.effects += _described(changes)
+
+
+def _described(changes: Sequence[TableChange]) -> list[str]:
+    sentences = []
+    for change in changes:
+        sentences.append(
+            f"{change.table} is reloaded from {counted(change.files_read, 'file')} in the archive, which takes out "
+            f"{counted(change.rows_removed, 'row')} and puts in {change.rows_added:,}."
+        )
+        sentences += change.notes
+    return sentences
+
+
+def _held_back(readable: Sequence[FeedFile], archive: ArchivedFiles, draft: Draft) -> list[tuple[str, Problem]]:
+    errors = archive.last_errors(readable)
+    refused = [(file.label, errors[file.label]) for file in readable if file.label in errors]
+    held = [(label, problem) for label, problem in refused if problem.code in _GUARD_CODES]
+    # Under `replace` only the latest file matters, since it takes the place of the others.
+    return held[-1:] if draft.integration.strategy is Strategy.REPLACE else held
 
 
 def _revise_strategy(draft: Draft, files: Sequence[FeedFile], archive: ArchivedFiles, deployment: Deployment) -> None:

@@ -6,7 +6,7 @@ result has been tried on every file.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -28,6 +28,7 @@ from dropload.inference.follow_values import (
     runs_through,
     widen,
 )
+from dropload.inference.left_open import advice_on_unread
 from dropload.inference.outline import Settings
 from dropload.inference.propose import Proposal, Proposer
 
@@ -39,7 +40,10 @@ _RECURRING_FILES, _RECURRING_SHARE = 3, 0.001  # Refused values in so many files
 
 
 class Follower:
-    """`files` are in the order of their days or uploads. `stated` are reading settings that the user has given."""
+    """`files` are in the order of their days or uploads. `stated` are reading settings that the user has given.
+
+    `replaced` returns that many of the files before them, which count only to show that odd values recur.
+    """
 
     def __init__(
         self,
@@ -50,9 +54,13 @@ class Follower:
         stated: Mapping[str, Any],
         has_table: bool,
         on_progress: OnProgress,
+        replaced: Callable[[int], Sequence[FeedFile]] = lambda count: (),
     ) -> None:
         self._draft, self._files, self._ask, self._stated = draft, files, ask, stated
         self._has_table, self._on_progress = has_table, on_progress
+        self._replaced = replaced
+        # Any other column's type is this follower's own proposal, and must take every value.
+        self._in_table = set(draft.entries()) if has_table else set()
         self.strangers: set[FeedFile] = set()  # Those with too few of the feed's columns to be taken for its own.
         self.is_order_assumed = False  # Dates were read day first only to get on, and the files have yet to show it.
         self._order_is_open = False
@@ -76,6 +84,26 @@ class Follower:
             self._widen_for_recurring_values()
             if draft.settings == before:
                 break
+        draft.doubts += advice_on_unread(draft, self._files)
+
+    def types_for_guessed_columns(self) -> list[str]:
+        """Name the type that would fit each STRING column which the first file left empty, as the last file shows."""
+        draft = self._draft
+        files = [file for file in self._files if draft.read(file).is_readable and draft.read(file).rows]
+        names = [
+            column.name
+            for column in draft.integration.layout.columns
+            if files and column.type is ColumnType.STRING and column.name in self._in_table
+            if draft.read(files[-1]).filled[column.name] and not draft.read(files[0]).filled[column.name]
+        ]
+        fresh = self._look_at(files[-1]) if names and not draft.is_private else None
+        found = declared_columns(draft.layout_of(files[-1]), fresh) if fresh else {}
+        return [
+            f"`{name}` is STRING and was empty at first, but holds {found[name].type} in {one_line(files[-1].label)}. "
+            f"If STRING was only a guess, change its type and run `dropload reload {draft.name}`."
+            for name in names
+            if name in found and found[name].type is not ColumnType.STRING and not found[name].patterns
+        ]
 
     def assume_order(self, question: Question, file: FeedFile | None = None) -> str | None:
         """Answer a question about one file. The order of day and month is settled later, from all of them."""
@@ -165,8 +193,7 @@ class Follower:
         follow_null_words(draft, file)
         for name in list(draft.read(file).refused):
             self._follow_values(file, self._column(file, name), found.get(name))
-        if not self._has_table:
-            self._keep_codes_as_text(file, found)
+        self._keep_codes_as_text(file, {name: found[name] for name in found if name not in self._in_table})
         after = draft.read(file)
         gained_nothing = after.badness > before.badness or (after.badness[1] and not after.refused)
         if gained_nothing:
@@ -199,10 +226,10 @@ class Follower:
         if choice and follow_writing(draft, self._files, file, column, choice):
             if self._trust([column.name], as_text=not self._has_table) and self._has_table:
                 self._dated_on_trust[column.name] = as_before
-        elif not self._has_table or runs_through(draft.read(file), column, choice):
+        elif column.name not in self._in_table or runs_through(draft.read(file), column, choice):
             is_date_in_doubt = choice and choice.type is ColumnType.STRING and choice.evidence.dates.is_open
             if not (is_date_in_doubt and self._has_table):
-                widen(draft, file, column, choice, has_table=self._has_table)
+                widen(draft, file, column, choice, has_table=column.name in self._in_table)
 
     def _is_other_order(self, file: FeedFile, name: str) -> bool:
         layout = self._draft.layout_of(file)
@@ -243,7 +270,9 @@ class Follower:
         """Widen a column that has a few odd values in file after file, since those are no slips."""
         draft = self._draft
         files_by_column, rows = defaultdict(list), 0
-        for file in self._files if self._has_table else ():
+        if not self._has_table or not any(draft.read(file).refused for file in self._files):
+            return
+        for file in (*self._replaced(_RECURRING_FILES - 1), *self._files):
             reading = draft.read(file)
             rows += reading.rows + reading.bad_rows
             for name, count in reading.refused.items():
@@ -253,5 +282,10 @@ class Follower:
             recurs = (
                 len(refusals) >= _RECURRING_FILES and sum(count for _, count in refusals) >= _RECURRING_SHARE * rows
             )
-            if recurs and name not in self._dated_on_trust and not self._is_other_order(file, name):
+            if (
+                recurs
+                and file in self._files
+                and name not in self._dated_on_trust
+                and not self._is_other_order(file, name)
+            ):
                 widen(draft, file, self._column(file, name), None, has_table=True)

@@ -18,7 +18,7 @@ from dropload.inference.timeline import vary
 
 AS_TEXT: Settings = {"type": "STRING", "unit": None, "date_format": None, "scale": None}
 
-_NO_VALUE = re.compile(rf"{NO_VALUE}|-?(?i:inf|infinity)")  # The last is what a division by zero leaves.
+_NO_VALUE = re.compile(NO_VALUE)
 _WIDER = {
     ColumnType.INTEGER: (ColumnType.NUMERIC, ColumnType.FLOAT, ColumnType.STRING),
     ColumnType.NUMERIC: (ColumnType.FLOAT, ColumnType.STRING),
