@@ -100,7 +100,7 @@ def find_renames(
 
 
 def _hold_contest(matches: Sequence[_Match], jump_of: Callable[[_Match], Jump | None]) -> None:
-    """Where several new columns could follow one old one, a name that is only alike does not decide."""
+    """Rule out the doubtful among several possible successors of one column, since a like name does not decide."""
     candidates = [match for match in matches if match.could_follow]
     if len(candidates) < 2 or any(match.by_name >= _SAME_WORDS for match in candidates):
         return
