@@ -108,6 +108,7 @@ def test_a_second_file_for_a_day_names_the_first(world):
     (warning,) = world.load(sales(9, note="mended"), name_of(9)).warnings
     assert (warning.code, f"dropload undo {first.delivery}" in warning.message) == ("same-day-again", True)
     assert world.load(sales(10, note="mended"), name_of(10)).warnings == ()
+    assert f"dropload undo {first.delivery}" in world.cli("status").stdout
     assert world.cli("undo", first.delivery).exit_code == 0
     assert [row[3] for row in world.rows() if row[1].day == 9] == ["mended"] * 60
 
