@@ -16,7 +16,7 @@ class OrderCode(Code):
     OUT_OF_ORDER = (
         days.OUT_OF_ORDER,
         "The table already holds a newer file, whose rows this one could overwrite. With a day in `file_name`, "
-        "`dropload retry FILE --force` and then `dropload reload` put it in its place. Without one, drop a fresh copy.",
+        "`dropload retry FILE --force` puts it in its place. Without one, drop a fresh copy.",
     )
     FUTURE_DAY = (
         "future-day",
