@@ -95,9 +95,10 @@ def _same_day_again(integration: Integration, new: Delivery, usual: Sequence[Del
     if first and is_in_table and len(set(map(name_and_day, usual))) == len(usual):
         yield Problem(
             code=UnusualCode.SAME_DAY,
-            cause=f"This is the second file of its name for {wanted[1]}, and the table holds the rows of the first. "
+            cause=f"This is the second file of its name for {wanted[1]}, and its rows were added to the first's. "
             "This feed usually sends one.",
-            for_operator=f"If it corrects {first.label}, take that one out with `dropload undo {first.id}`.",
+            for_operator=f"If it corrects {first.label}, take that one out with `dropload undo {first.id}`, "
+            "and then dismiss this warning.",
         )
 
 
