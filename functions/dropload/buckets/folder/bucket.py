@@ -43,6 +43,7 @@ class FolderBucket:
         self._root = root
         self._temporaries = root / STATE / "tmp"
         self._threads = Lock()
+        self._processes = FileLock(root / STATE / "bucket.lock", timeout=60, thread_local=False)
         self._has_cleared_temporaries = False
 
     def locate(self, name: str) -> str:
@@ -212,8 +213,11 @@ class FolderBucket:
 
     def _rename(self, path: Path, to: str) -> None:
         target = self._path(to)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        path.replace(target)
+        try:
+            path.replace(target)
+        except FileNotFoundError:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            path.replace(target)
 
     @contextmanager
     def _temporary(self) -> Iterator[Path]:
@@ -236,7 +240,7 @@ class FolderBucket:
     @contextmanager
     def _alone(self) -> Iterator[None]:
         """Hold the bucket's lock, so that a check and a rename are one step. A killed process frees its lock."""
-        with self._threads, FileLock(self._root / STATE / "bucket.lock", timeout=60):
+        with self._threads, self._processes:
             yield
 
 
