@@ -122,6 +122,11 @@ HISTORIES = {
         "name, a, b",
         [("x", 1, 2), ("y", 3, 4), ("z", 5, 6)],
     ),
+    "a note with the separator in it": (
+        daily("name;a;b;c\nx;1;2;3\n", "name;a;b;c\ny;3;4;5\n* Sent late; see text;;\n", "name;a;b;c\nz;5;6;7\n"),
+        "name, a, b",
+        [("x", 1, 2), ("y", 3, 4), ("z", 5, 6)],
+    ),
     "notes that stop": (
         daily("name,a,b\nx,1,2\n\nSource: the ministry\n", "name,a,b\ny,3,4\nz,5,6\n"),
         "name, a, b",

@@ -74,7 +74,7 @@ def _notes_of(proposal: Proposal) -> list[str]:
     rows = [filled(row.cells) for row in proposal.footer]
     are_notes = all(
         cells
-        and (len(cells) == 1 or row.broken)
+        and (row.broken or all(map(is_words, cells)))
         and " " in cells[0]
         and is_words(cells[0])
         and not (is_total_label(cells[0]) or is_trailer_label(cells[0]))
