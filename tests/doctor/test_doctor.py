@@ -87,6 +87,7 @@ def test_the_full_trial_finds_a_warehouse_that_does_not_delete(cloud, monkeypatc
 
     translate = duckdb_warehouse._translate
     monkeypatch.setattr(duckdb_warehouse, "_translate", without_deletes)
+    monkeypatch.setattr(duckdb_warehouse, "_plain_steps", lambda target: {})  # They would skip the translator.
     faults, _ = trial_of(cloud)
     assert "should be 5b 6b 7b, not 1a" in faults["replace leaves the right rows"]
     assert ("undo takes an append out" in faults, "append leaves the right rows" in faults) == (True, False)
