@@ -84,7 +84,8 @@ def memory(scratch: Path) -> None:
 
 
 CASES: dict[str, Callable[[Path], None]] = {
-    "csv": lambda scratch: to_parquet("CSV", inputs.CSV, ("DuckDB", "Polars", *_SLOW_PEERS), scratch),
+    "csv": lambda scratch: to_parquet("CSV", inputs.CSV, ("DuckDB", "Polars"), scratch),
+    "slow_peers": lambda scratch: to_parquet("CSV", inputs.CSV, ("DuckDB", *_SLOW_PEERS), scratch),
     "table": to_table,
     "json": lambda scratch: to_parquet("JSON lines", inputs.JSON_LINES, ("DuckDB", "Polars"), scratch),
     "gzip": lambda scratch: to_parquet("Gzipped CSV", inputs.GZIPPED, ("DuckDB", "Polars"), scratch),
