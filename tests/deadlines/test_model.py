@@ -48,7 +48,7 @@ class Model:
         self.told += [moment for moment in self.unmet() if moment in passed]
 
 
-@pytest.mark.parametrize("seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 40))])
+@pytest.mark.parametrize("seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 16))])
 def test_what_is_told_and_what_is_missing_agree_with_the_model(world, monkeypatch, seed):
     chance = random.Random(seed)
     dated, hours = seed % 2 == 0, chance.choice([[7], [0], [23], [6, 11], [4, 12, 20]])

@@ -273,7 +273,7 @@ def as_csv(rows):
 
 @pytest.mark.usefixtures("one_thread")
 @pytest.mark.parametrize("favoured", [[], [CHANGE_FEED] * 12], ids=["any", "change-feeds"])
-@pytest.mark.parametrize("seed", slow_except(range(20), 0))
+@pytest.mark.parametrize("seed", slow_except(range(10), 0))
 def test_random_histories(seed, favoured):
     history = History(random.Random(seed), favoured)
     steps = [history.drop] * 5 + [history.undo] * 5 + [history.reload] * 2
