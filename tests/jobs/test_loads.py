@@ -11,7 +11,7 @@ import pytest
 from dropload.core.errors import Outage
 from dropload.jobs import loading
 from dropload.pipeline.context import Limits
-from dropload.state.journal import journal_name
+from dropload.state.journal_store import journal_name
 from dropload.state.table_lease import TableLease
 from tests.jobs.support import FILES, configure, job, notes, printed, subjects
 from tests.support.faults import Faults, Killed

@@ -6,7 +6,7 @@ import pytest
 
 from dropload.pipeline.record import settings_hash
 from dropload.state.effect import fates
-from dropload.state.journal import journal_of
+from dropload.state.journal_store import journal_of
 from tests.replay.support import change, refusal
 
 FIRST_RUN = datetime(2026, 8, 23, 10, tzinfo=UTC)

@@ -1,6 +1,6 @@
 import json
 
-from dropload.state.journal import read_journals
+from dropload.state.journal_store import read_journals
 from tests.support.faults import Faults
 
 PAIR = "id:INTEGER, v:STRING"

@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from dropload.state.journal import journal_name
+from dropload.state.journal_store import journal_name
 from dropload.state.table_lease import TableLease
 from tests.cloud.world import BUCKET, PREFIX
 

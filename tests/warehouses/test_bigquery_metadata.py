@@ -9,7 +9,7 @@ from google.cloud import bigquery
 from dropload.core.plan import Check, Plan, Table, TableSpec
 from dropload.sql.names import table_sql
 from dropload.warehouses.bigquery import scripts
-from dropload.warehouses.bigquery.api import Fault
+from dropload.warehouses.bigquery.api import BigQueryFault
 from dropload.warehouses.bigquery.tables import partitioning_of
 from dropload.warehouses.bigquery.warehouse import BigQueryWarehouse
 
@@ -54,5 +54,5 @@ def test_the_estimate_adds_what_a_plan_reads_to_what_jobs_have_read():
 
 
 def test_a_replay_whose_side_table_has_expired_is_refused_and_does_not_wait():
-    fault = Fault("notFound", f"Not found: Table p-1:{SIDE.dataset}.{SIDE.name}")
+    fault = BigQueryFault("notFound", f"Not found: Table p-1:{SIDE.dataset}.{SIDE.name}")
     assert scripts.judge(Plan(target=TARGET, staged=()), fault).code == "side-table-changed"

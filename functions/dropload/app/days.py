@@ -17,7 +17,8 @@ from dropload.pipeline.uploads import delivered, earliest_upload_for, logs_for, 
 from dropload.state.deliveries import Delivery
 from dropload.state.delivery_log import DeliveryLog
 from dropload.state.holdings import with_loss
-from dropload.state.journal import Journal, journal_name, read_journals
+from dropload.state.journal import Journal
+from dropload.state.journal_store import journal_name, read_journals
 
 _LOOK_AHEAD = timedelta(days=62)  # Deadlines further off than this are not shown as due.
 

@@ -20,7 +20,8 @@ from dropload.pipeline.failed import FailedDrop, read_failed
 from dropload.state.deliveries import Delivery
 from dropload.state.failures import note_dismissed, note_reset
 from dropload.state.history import Record, record_id, work_id, write_record
-from dropload.state.journal import Journal, journal_name, journal_of, read_journals
+from dropload.state.journal import Journal
+from dropload.state.journal_store import journal_name, journal_of, read_journals
 
 _DAYS_LISTED = 10
 

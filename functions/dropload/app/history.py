@@ -17,7 +17,7 @@ from dropload.state.documents import DamagedState
 from dropload.state.effect import Effect, Fate, fates
 from dropload.state.history import Record, newest_first
 from dropload.state.holdings import with_loss
-from dropload.state.journal import journal_name, journal_of
+from dropload.state.journal_store import journal_name, journal_of
 
 
 class DeliveryState(StrEnum):

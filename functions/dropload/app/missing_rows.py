@@ -10,7 +10,8 @@ from dropload.state.deliveries import Delivery, Loss
 from dropload.state.delivery_log import DeliveryLog
 from dropload.state.effect import Effect, Fate, fates
 from dropload.state.holdings import missing_deliveries
-from dropload.state.journal import Journal, journal_name
+from dropload.state.journal import Journal
+from dropload.state.journal_store import journal_name
 
 _WAIT_FOR_A_COMMIT_SECONDS = 0.5
 

@@ -15,7 +15,7 @@ from dropload.replay.commands import TableChange
 from dropload.replay.refusals import refusal
 from dropload.replay.table import Options
 from dropload.state.actions import forget_actions
-from dropload.state.journal import journal_name
+from dropload.state.journal_store import journal_name
 from dropload.state.migrations import without_migrating
 
 

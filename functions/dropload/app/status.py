@@ -41,7 +41,8 @@ from dropload.pipeline.uploads import not_loaded
 from dropload.state.deliveries import Delivery
 from dropload.state.documents import DamagedState
 from dropload.state.holdings import last_load_of
-from dropload.state.journal import Journal, journal_name, read_journals
+from dropload.state.journal import Journal
+from dropload.state.journal_store import journal_name, read_journals
 from dropload.state.progress import Progress
 
 if TYPE_CHECKING:

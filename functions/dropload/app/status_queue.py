@@ -20,7 +20,8 @@ from dropload.pipeline.waiting import for_marker, for_missing_reference, for_ref
 from dropload.state.batches import Batch
 from dropload.state.documents import DamagedState
 from dropload.state.drops import Drop
-from dropload.state.journal import Journal, journal_name
+from dropload.state.journal import Journal
+from dropload.state.journal_store import journal_name
 
 if TYPE_CHECKING:
     from dropload.jobs.status import JobStatuses

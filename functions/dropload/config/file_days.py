@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 from functools import cache
 
-from dropload.columns.dates.pattern import MONTHS, WEEKDAYS, Field, Token, tokens_of
+from dropload.columns.dates.pattern import MONTHS, WEEKDAYS, PatternField, Token, tokens_of
 from dropload.config.model import Integration, Strategy
 from dropload.core.errors import ConfigError
 
@@ -62,8 +62,8 @@ def split_pattern(pattern: str) -> tuple[Token, ...]:
 
 
 @cache
-def date_fields(pattern: str) -> tuple[Field, ...]:
-    return tuple(token for token in split_pattern(pattern) if isinstance(token, Field))
+def date_fields(pattern: str) -> tuple[PatternField, ...]:
+    return tuple(token for token in split_pattern(pattern) if isinstance(token, PatternField))
 
 
 def check_date_fields(pattern: str) -> None:
@@ -87,7 +87,7 @@ def check_date_fields(pattern: str) -> None:
             raise ConfigError(f"The braces do not give a file its day. {message} For a brace in a name, write [{{].")
 
 
-def expression_for(field: Field) -> str:
+def expression_for(field: PatternField) -> str:
     """Return the regular expression for a field, as one group."""
     if field.letter == "y":
         return "([0-9]{2})" if field.count == 2 else "([1-9][0-9]{3})"
@@ -98,7 +98,7 @@ def expression_for(field: Field) -> str:
     return f"([0-9]{{{field.count},{max(field.count, 3)}}})"
 
 
-def day_time_from(fields: Sequence[Field], texts: Sequence[str]) -> datetime | None:
+def day_time_from(fields: Sequence[PatternField], texts: Sequence[str]) -> datetime | None:
     """Return the time that the matched fields give, or None if it is impossible or they contradict each other."""
     values: dict[str, int] = {}
     for field, text in zip(fields, texts, strict=True):
@@ -118,7 +118,7 @@ def day_time_from(fields: Sequence[Field], texts: Sequence[str]) -> datetime | N
     return moment.replace(minute=values.get("m", 0), second=values.get("s", 0), microsecond=values.get("S", 0))
 
 
-def _names_for(field: Field) -> list[str]:
+def _names_for(field: PatternField) -> list[str]:
     """Return the English names that a field may hold, or none if it is a number."""
     if field.letter == "a":
         return ["AM", "PM"]
@@ -128,7 +128,7 @@ def _names_for(field: Field) -> list[str]:
     return names if field.count > _SHORT_NAME else [name[:_SHORT_NAME] for name in names]
 
 
-def _value_of(field: Field, text: str) -> int:
+def _value_of(field: PatternField, text: str) -> int:
     if names := _names_for(field):
         index = [name.lower() for name in names].index(text.lower())
         return index + 1 if field.letter == "M" else index
@@ -137,7 +137,7 @@ def _value_of(field: Field, text: str) -> int:
     return int(text[:6].ljust(6, "0") if field.letter == "S" else text)
 
 
-def _written(field: Field, day: date) -> str:
+def _written(field: PatternField, day: date) -> str:
     """Return the field's text for a day. A part of the time is a NUL, which no name holds."""
     if field.letter in TIME_LETTERS:
         return "\0"

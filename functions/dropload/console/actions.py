@@ -18,7 +18,7 @@ from dropload.console.worker import current_worker, has_gone_silent
 from dropload.pipeline.failed import read_failed
 from dropload.state.actions import KEPT_FOR, Action, ActionKind, action_document, recent_actions
 from dropload.state.history import work_id
-from dropload.state.journal import journal_name, journal_of
+from dropload.state.journal_store import journal_name, journal_of
 
 LARGEST_UPLOAD = 30 * 2**20  # Cloud Run refuses a request of over 32 MiB.
 LARGEST_REQUEST = LARGEST_UPLOAD + 2**16  # This leaves room for the form's other fields.

@@ -22,7 +22,7 @@ from dropload.pipeline.context import Deployment
 from dropload.pipeline.failed import FailedDrop, read_failed
 from dropload.shaping.codes import GuardCode
 from dropload.state.actions import ActionKind
-from dropload.state.journal import journal_name, journal_of
+from dropload.state.journal_store import journal_name, journal_of
 
 _NAME = re.compile(r"\w[\w.-]{0,200}")
 _NO_TRY = (Status.UNDONE, Status.RELOADED, Status.DISMISSED)

@@ -36,7 +36,7 @@ from dropload.shaping.fields import is_private
 from dropload.state.actions import Action, ActionFindings, ActionKind
 from dropload.state.delivery_log import DeliveryLog
 from dropload.state.drops import digest
-from dropload.state.journal import journal_name
+from dropload.state.journal_store import journal_name
 
 _ROWS_SHOWN = 10
 _ERRORS_KEPT = 200

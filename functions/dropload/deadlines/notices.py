@@ -43,9 +43,9 @@ def notices_of_misses(integration: Integration, misses: Sequence[Miss]) -> list[
         integration, notice_id, _headline(integration, misses), text, brief=brief, event="overdue"
     )
     # A sender can do nothing about a file that is whole and only waits for its turn.
-    if theirs := [miss for miss in misses if _stage_of(miss) is not Stage.QUEUED]:
-        text = f"{_listed(integration, theirs)}\n\n{_advice_for_sender(integration, theirs)}"
-        notices += notice_to_sender(integration, notice_id, _headline(integration, theirs), text)
+    if for_sender := [miss for miss in misses if _stage_of(miss) is not Stage.QUEUED]:
+        text = f"{_listed(integration, for_sender)}\n\n{_advice_for_sender(integration, for_sender)}"
+        notices += notice_to_sender(integration, notice_id, _headline(integration, for_sender), text)
     return notices
 
 

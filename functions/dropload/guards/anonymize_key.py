@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 
 from dropload.config.model import Config, Integration
 from dropload.core.errors import ConfigError
-from dropload.state.journal import Journal, journal_name
+from dropload.state.journal import Journal
+from dropload.state.journal_store import journal_name
 from dropload.warehouses.port import Warehouse
 
 

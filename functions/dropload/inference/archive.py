@@ -19,7 +19,7 @@ from dropload.state.deliveries import Delivery
 from dropload.state.delivery_log import delivery_logs
 from dropload.state.effect import Effect, fates, in_effect
 from dropload.state.history import newest_first
-from dropload.state.journal import journal_name, journal_of
+from dropload.state.journal_store import journal_name, journal_of
 
 
 class ArchivedFiles:

@@ -11,7 +11,7 @@ from dropload.columns.arrays import matches, numbers_of, text_bytes
 from dropload.columns.convert import Converted
 from dropload.columns.dates import check_patterns
 from dropload.columns.dates.names import folded, names_of
-from dropload.columns.dates.pattern import COUNTS, Field, counts_like, date_order, tokens_of
+from dropload.columns.dates.pattern import COUNTS, PatternField, counts_like, date_order, tokens_of
 from dropload.columns.dates.suggest import candidates, locales_for
 from dropload.core.errors import ConfigError
 from dropload.core.scheme import ColumnType
@@ -166,8 +166,8 @@ def _extended(patterns: Patterns, text: str, now: datetime, locale: str | None, 
 def _is_only_a_date(pattern: str) -> bool:
     """Return whether reading by the pattern would lose no word or symbol around the date."""
     first, *_, last = (*tokens_of(pattern)[:1], *tokens_of(pattern))
-    return isinstance(first, Field) and (
-        isinstance(last, Field) or bool(re.fullmatch(r"\.|[日일]| (Uhr|[гr]\.?)", last))
+    return isinstance(first, PatternField) and (
+        isinstance(last, PatternField) or bool(re.fullmatch(r"\.|[日일]| (Uhr|[гr]\.?)", last))
     )
 
 

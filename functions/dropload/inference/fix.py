@@ -31,7 +31,7 @@ from dropload.pipeline.retry import retry_failed
 from dropload.replay.commands import TableChange
 from dropload.replay.table import Options
 from dropload.shaping.codes import GuardCode
-from dropload.state.journal import journal_name
+from dropload.state.journal_store import journal_name
 
 _REASON = "dropload fix"
 _SHAPING_THE_TABLE = ("insert_strategy", "partition_by", "file_name")

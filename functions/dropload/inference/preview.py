@@ -17,7 +17,7 @@ from dropload.pipeline.context import Deployment
 from dropload.pipeline.record import settings_hash
 from dropload.state.deliveries import Delivery
 from dropload.state.delivery_log import DeliveryLog, delivery_logs
-from dropload.state.journal import journal_name
+from dropload.state.journal_store import journal_name
 
 _RECENT_FILES = 3
 _RECENT_TABLES = 3  # Of an integration that has a table for each day or name.

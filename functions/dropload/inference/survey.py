@@ -18,7 +18,7 @@ from dropload.reading.codes import FileCode, in_part
 from dropload.reading.rules.footers import FOOTER_ROWS
 from dropload.reading.rules.header import fold
 from dropload.reading.sample import RawColumn
-from dropload.reading.table import Block, Table
+from dropload.reading.table import Block, FileTable
 
 _EXAMPLES = 10
 
@@ -70,7 +70,7 @@ def survey_keys(
 
 
 def survey_rows(
-    tables: Iterable[tuple[Table, Iterator[Checked]]],
+    tables: Iterable[tuple[FileTable, Iterator[Checked]]],
     outline: Outline,
     layout: Layout,
     now: datetime,

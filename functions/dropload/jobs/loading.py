@@ -12,7 +12,7 @@ from dropload.jobs.values import Kind
 from dropload.pipeline.context import Deployment, Limits
 from dropload.pipeline.pull.port import TaskValue
 from dropload.pipeline.selection import Request
-from dropload.state.journal import journal_name, journal_of
+from dropload.state.journal_store import journal_name, journal_of
 
 Load = Callable[[Deployment, Limits, Request], Report]
 

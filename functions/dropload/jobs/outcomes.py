@@ -13,7 +13,8 @@ from dropload.pipeline.context import Deployment
 from dropload.pipeline.notify.send import send_notices
 from dropload.state.attempts import JOB_OUTAGES, PERSISTENT, Attempts
 from dropload.state.history import Record, record_id, work_id, write_record
-from dropload.state.journal import Journal, journal_of
+from dropload.state.journal import Journal
+from dropload.state.journal_store import journal_of
 
 JOURNAL = "jobs"  # it holds their notices; a table's journal has a dot in its name
 

@@ -16,7 +16,7 @@ from dropload.jobs.worker import Services, Worker
 from dropload.pipeline.context import Deployment, Limits
 from dropload.pipeline.selection import Request
 from dropload.state.attempts import Attempts
-from dropload.state.journal import read_journals
+from dropload.state.journal_store import read_journals
 
 _SHARE_FOR_LOADS = 3 / 4  # Loads get this share of the time, so that a long backlog does not starve the jobs.
 

@@ -20,7 +20,8 @@ from dropload.pipeline.pull.port import TaskAction, TaskResult, TaskValue
 from dropload.state.attempts import PERSISTENT, Attempts
 from dropload.state.delivery_log import DeliveryLog
 from dropload.state.documents import DamagedState
-from dropload.state.journal import Journal, journal_name, journal_of, read_journals
+from dropload.state.journal import Journal
+from dropload.state.journal_store import journal_name, journal_of, read_journals
 from dropload.state.leases import LeaseLost
 from dropload.state.savepoints import Savepoints
 

@@ -18,7 +18,7 @@ from dropload.pipeline.context import UNLIMITED, Deployment, Limits
 from dropload.state.attempts import POISON
 from dropload.state.documents import Document
 from dropload.state.history import work_id
-from dropload.state.journal import journal_name, journal_of
+from dropload.state.journal_store import journal_name, journal_of
 from dropload.state.leases import LeaseLost
 from dropload.warehouses.port import StillRunning
 

@@ -27,7 +27,8 @@ from dropload.state.attempts import after_outage
 from dropload.state.batches import Batch, Findings, StagedDrop, StagedPart
 from dropload.state.drops import Drop, Part, digest
 from dropload.state.failures import Failure, forget_failure, record_failure
-from dropload.state.journal import Journal, journal_of
+from dropload.state.journal import Journal
+from dropload.state.journal_store import journal_of
 from dropload.state.table_lease import TableLease
 
 # A file system allows 255 bytes a name and Cloud Storage 1,024 in all; the rest is for dates and report suffixes.

@@ -38,7 +38,7 @@ from dropload.state.batches import StagedDrop, StagedPart
 from dropload.state.deliveries import RowSample
 from dropload.state.delivery_log import DeliveryLog
 from dropload.state.drops import Drop, Part
-from dropload.state.journal import journal_name, journal_of
+from dropload.state.journal_store import journal_name, journal_of
 from dropload.state.samples import recent_samples
 
 _NO_DAY = "This path does not match 'file_name' in full, so the file was checked without a day."

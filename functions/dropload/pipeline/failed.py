@@ -21,7 +21,7 @@ from dropload.state.delivery_log import DeliveryLog
 from dropload.state.documents import DamagedState
 from dropload.state.effect import Effect, fates, in_effect
 from dropload.state.failures import Failure, failure_ids, read_failure
-from dropload.state.journal import journal_name
+from dropload.state.journal_store import journal_name
 
 
 @dataclass(frozen=True, kw_only=True)

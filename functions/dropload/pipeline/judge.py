@@ -21,7 +21,7 @@ from dropload.pipeline.recent import RecentDeliveries
 from dropload.pipeline.record import checksum_of, delivery_of
 from dropload.pipeline.table_work import TableWork
 from dropload.pipeline.waiting import Deferred, Reason, fault, queued_behind
-from dropload.shaping.days import Days
+from dropload.shaping.days import PartitionDays
 from dropload.sql.names import table_sql
 from dropload.state.attempts import PERSISTENT, after_outage
 from dropload.state.batches import StagedDrop
@@ -196,7 +196,7 @@ class Judge:
     def _count_around(
         self, integration: Integration, table: Table, column: Column, first: date, last: date
     ) -> RowsAround | None:
-        day = Days(Field(column.name, column.type), integration.layout.timezone.key).of("loaded")
+        day = PartitionDays(Field(column.name, column.type), integration.layout.timezone.key).of("loaded")
         query = (
             f"SELECT COUNTIF({day} < @first_day) AS earlier, "
             f"COUNTIF({day} BETWEEN @first_day AND @last_day) AS shared, "

@@ -17,7 +17,7 @@ from dropload.pipeline.run import run_pass
 from dropload.pipeline.selection import Request
 from dropload.state.drops import Drop, Part, Retry
 from dropload.state.failures import forget_failure
-from dropload.state.journal import read_journals
+from dropload.state.journal_store import read_journals
 
 FORCED = "force"  # The history shows this as accepted, since a forced file is not held against the guards at all.
 

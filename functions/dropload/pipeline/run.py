@@ -34,7 +34,8 @@ from dropload.pipeline.waiting import (
 from dropload.state.attempts import POISON
 from dropload.state.documents import DAMAGED, DamagedState
 from dropload.state.drops import Drop
-from dropload.state.journal import Journal, journal_name, read_journals
+from dropload.state.journal import Journal
+from dropload.state.journal_store import journal_name, read_journals
 from dropload.state.leases import LeaseLost
 from dropload.state.migrations import migrate_tables
 

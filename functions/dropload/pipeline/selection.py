@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from dropload.config.model import Config, Integration, Strategy
 from dropload.pipeline.notify.once import Concern
 from dropload.state.drops import Drop
-from dropload.state.journal import journal_name
+from dropload.state.journal_store import journal_name
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,7 +14,8 @@ from dropload.pipeline.failed import FailedDrop
 from dropload.pipeline.listing import Arrivals
 from dropload.state.deliveries import Delivery
 from dropload.state.delivery_log import DeliveryLog, delivery_logs
-from dropload.state.journal import Journal, journal_name
+from dropload.state.journal import Journal
+from dropload.state.journal_store import journal_name
 
 _EARLIEST_BEFORE_ITS_DAY = timedelta(days=62)  # The log is read this far back for a file that came ahead of its day.
 _OLD_RECORDS_TO_STOP = 20  # A load that was held up is logged after later ones, so one old record proves nothing.

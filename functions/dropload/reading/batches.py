@@ -12,7 +12,7 @@ import pyarrow.csv
 from dropload.columns.typed import as_text
 from dropload.core.scheme import Layout
 from dropload.reading.rules.header import Header, Names
-from dropload.reading.table import Block, Cells, Table
+from dropload.reading.table import Block, Cells, FileTable
 from dropload.reading.tally import OnRows, read_tables
 from dropload.reading.verdict import Verdict
 
@@ -22,7 +22,9 @@ def read_batches(batches: Iterable[pa.RecordBatch], layout: Layout, *, now: date
 
     Columns match by name in each batch, so batches may differ. Rejects are CSV with a header.
     """
-    return read_tables(lambda _: [Table(blocks_of(batches, layout), _write_csv, ".csv")], layout, now, on_rows, None)
+    return read_tables(
+        lambda _: [FileTable(blocks_of(batches, layout), _write_csv, ".csv")], layout, now, on_rows, None
+    )
 
 
 def blocks_of(batches: Iterable[pa.RecordBatch], layout: Layout) -> Iterator[Callable[[], Block]]:

@@ -17,7 +17,7 @@ from dropload.reading.formats import OpenSeekable
 from dropload.reading.formats.csv.file import csv_table
 from dropload.reading.opening import Content, Unpacker
 from dropload.reading.rules.control import Checksums, Companion
-from dropload.reading.table import Table
+from dropload.reading.table import FileTable
 from dropload.reading.tally import OnRows, Rereading, read_tables
 from dropload.reading.text import Text
 from dropload.reading.verdict import Verdict
@@ -63,7 +63,7 @@ def read_file(
     return _without_plaintext(verdict) if unpacker.was_encrypted else verdict
 
 
-def tables_in(contents: Iterator[Content], layout: Layout) -> Iterator[Table]:
+def tables_in(contents: Iterator[Content], layout: Layout) -> Iterator[FileTable]:
     for content in contents:
         with in_part(content.part):
             for table in _tables_of(content, layout):
@@ -71,7 +71,7 @@ def tables_in(contents: Iterator[Content], layout: Layout) -> Iterator[Table]:
                 yield replace(table, part=part, rejects=_no_rejects if content.is_decrypted else table.rejects)
 
 
-def _tables_of(content: Content, layout: Layout) -> Iterator[Table]:
+def _tables_of(content: Content, layout: Layout) -> Iterator[FileTable]:
     if content.format == "csv":
         yield csv_table(Text(content.source, layout.encoding), layout, content.extension)
     elif content.format == "fixed":

@@ -10,7 +10,7 @@ from typing import IO, Any, NamedTuple
 
 from dropload.reading import limits
 from dropload.reading.rules.footers import Footer
-from dropload.reading.table import Rejects, Restatement, Table
+from dropload.reading.table import FileTable, Rejects, Restatement
 
 
 class _Part(NamedTuple):
@@ -28,7 +28,7 @@ class SetAside:
     def add(self, originals: Any) -> None:
         pickle.dump(originals, self._kept)
 
-    def end_part(self, table: Table, footer: Footer, restate: Callable[[str], str]) -> None:
+    def end_part(self, table: FileTable, footer: Footer, restate: Callable[[str], str]) -> None:
         """Add the footer that the settings expect. `restate` makes its count and sums those of the set-aside rows."""
         start = self._parts[-1].end if self._parts else 0
         if self._kept.tell() == start:

@@ -31,7 +31,7 @@ from dropload.reading.packings.compression import Source
 from dropload.reading.rules.later_headers import LaterHeaders
 from dropload.reading.rules.skipping import Skipper
 from dropload.reading.scan import Mask, among
-from dropload.reading.table import Table
+from dropload.reading.table import FileTable
 from dropload.reading.text import Text
 from dropload.reading.threads import in_order
 
@@ -93,7 +93,7 @@ def top_of(stream: IO[bytes], name: str, layout: Layout) -> Sample:
 
 def rows_under(
     stream: IO[bytes], name: str, layout: Layout, now: datetime
-) -> Generator[tuple[Table, Iterator[Checked]]]:
+) -> Generator[tuple[FileTable, Iterator[Checked]]]:
     """Yield the blocks of each CSV part or sheet as a run cuts them, with any footer still there."""
     checker = Checker(layout, now, name)
     with closing(_contents(stream, name, layout)) as contents:

@@ -179,7 +179,7 @@ RestatedRejects = Callable[[Restatement], Rejects]
 
 
 @dataclass(frozen=True)
-class Table:
+class FileTable:
     """A file's rows, or those of one of its parts or sheets."""
 
     blocks: Iterator[Callable[[], Block]]  # cut in order; each may then be built on any thread

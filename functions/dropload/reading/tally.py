@@ -25,7 +25,7 @@ from dropload.reading.rules.footers import Footer
 from dropload.reading.rules.header import names_of
 from dropload.reading.rules.later_headers import LaterHeaders
 from dropload.reading.rules.renames import if_renamed, most_alike
-from dropload.reading.table import Table
+from dropload.reading.table import FileTable
 from dropload.reading.threads import in_order
 from dropload.reading.verdict import Keys, Verdict, listed, shortened
 
@@ -45,7 +45,7 @@ class Rereading:
 
 
 def read_tables(
-    open_tables: Callable[[ExitStack], Iterable[Table]],
+    open_tables: Callable[[ExitStack], Iterable[FileTable]],
     layout: Layout,
     now: datetime,
     on_rows: OnRows,
@@ -102,7 +102,7 @@ class _Tally:
     def has_seen_enough(self) -> bool:
         return not self._within_allowance and self._bad_rows >= _ENOUGH_BAD_ROWS
 
-    def read(self, table: Table) -> None:
+    def read(self, table: FileTable) -> None:
         self._parts.append(table.part)
         self._note(table.notes)
         self._add_extra(table.extra)
@@ -172,14 +172,14 @@ class _Tally:
     def _within_allowance(self) -> bool:
         return self._bad_rows <= self._layout.max_bad_rows
 
-    def _data_rows(self, blocks: Iterator[Checked], table: Table, footer: Footer) -> Iterator[Checked]:
+    def _data_rows(self, blocks: Iterator[Checked], table: FileTable, footer: Footer) -> Iterator[Checked]:
         if not table.header:
             return footer.drop(blocks) if self._has_footers else blocks
         headers = LaterHeaders(table.header, self._checker)
         # A footer can look like another table, so it goes first.
         return headers.refuse_other_tables(footer.drop(headers.drop_repeats(blocks)))
 
-    def _add(self, checked: Checked, table: Table) -> None:
+    def _add(self, checked: Checked, table: FileTable) -> None:
         block, part = checked.block, len(self._parts) - 1
         if self._rereading:
             self._rereading.on_block(table.part, block.lines, checked.bad)
@@ -248,7 +248,7 @@ class _Tally:
                 [f"Keys that no row has, and that read as NULL: {listed(map(names_of, missing))}. {hint}".rstrip()]
             )
 
-    def _judge_values(self, all_flags: Iterable[Flags], table: Table) -> None:
+    def _judge_values(self, all_flags: Iterable[Flags], table: FileTable) -> None:
         for converter, flags in zip(self._checker.converters, all_flags, strict=True):
             if not flags:
                 continue

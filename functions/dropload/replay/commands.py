@@ -31,7 +31,8 @@ from dropload.state.deliveries import Delivery
 from dropload.state.delivery_log import DeliveryLog, delivery_logs
 from dropload.state.drops import Drop, Part
 from dropload.state.history import work_id
-from dropload.state.journal import BatchesChanged, Journal, journal_name, journal_of
+from dropload.state.journal import BatchesChanged, Journal
+from dropload.state.journal_store import journal_name, journal_of
 from dropload.state.leases import LeaseLost
 from dropload.state.samples import delete_outdated_hashes
 from dropload.state.table_lease import ReplayLease, TableLease

@@ -10,7 +10,8 @@ from dropload.core.problems import ProblemError
 from dropload.pipeline.context import Deployment
 from dropload.pipeline.table_work import TableWork
 from dropload.replay.commands import put_in_place
-from dropload.state.journal import Journal, journal_of
+from dropload.state.journal import Journal
+from dropload.state.journal_store import journal_of
 
 _MOST_TRIES = 3  # A replay that kills its run must not kill every run.
 

@@ -6,7 +6,7 @@ from functools import partial
 
 from dropload.core.plan import Field
 from dropload.replay.sql import Rows, Scope
-from dropload.shaping.days import OLD, Days
+from dropload.shaping.days import OLD, PartitionDays
 from dropload.sql.names import name_sql, type_sql
 from dropload.warehouses.port import PARTITION_TYPES, Partitioning
 
@@ -30,7 +30,7 @@ def unexpired(rows: Rows, partitioning: Partitioning | None) -> Rows:
 def days_query(rows: Rows, partitioning: Partitioning) -> str | None:
     """Select each `day` that the rows fall on. None if they lack the partition column."""
     column = _column_of(rows, partitioning)
-    return f"SELECT DISTINCT {Days(column).of(OLD)} AS day {rows.source()}" if column else None
+    return f"SELECT DISTINCT {PartitionDays(column).of(OLD)} AS day {rows.source()}" if column else None
 
 
 def in_spans(rows: Rows, days: Sequence[date], partitioning: Partitioning) -> list[Rows]:
@@ -46,7 +46,7 @@ def in_spans(rows: Rows, days: Sequence[date], partitioning: Partitioning) -> li
 
 
 def _is_in_span(column: Field, start: date | None, end: date | None, alias: str) -> str:
-    day = Days(column).of(alias)
+    day = PartitionDays(column).of(alias)
     if start is None:
         return f"({day} < DATE '{end}' OR {alias}.{name_sql(column.name)} IS NULL)"
     return f"{day} >= DATE '{start}'" + (f" AND {day} < DATE '{end}'" if end else "")

@@ -12,7 +12,7 @@ from dropload.core.plan import DELIVERY, DROP_NUMBER, FILE_NUMBER, ROW_NUMBER, S
 from dropload.core.scheme import ColumnType
 from dropload.shaping.checks import EMPTY_DROP, declared_checks, required_values
 from dropload.shaping.codes import ShapingCode
-from dropload.shaping.days import OLD, Days, day_guards, days_of
+from dropload.shaping.days import OLD, PartitionDays, day_guards, days_of
 from dropload.shaping.expressions import column
 from dropload.shaping.fields import DAY_FIELD, REPLACED, TAG, field_named
 from dropload.shaping.joins import ROWS
@@ -153,7 +153,9 @@ def _upsert(shape: Shape, deleted: Shape | None, table: Table, integration: Inte
     incoming = shape.select().qualify(parse_one(first))
     same_key = " AND ".join(f"{OLD}.{name} = {_NEW}.{name}" for name in (name_sql(key.name) for key in keys))
     # Only where the day is part of the key can a row not be waiting in some other partition.
-    days = next((Days(key) for key in keys if key.name.lower() == (integration.partition_by or "").lower()), None)
+    days = next(
+        (PartitionDays(key) for key in keys if key.name.lower() == (integration.partition_by or "").lower()), None
+    )
     in_span = f" AND {days.within_span(OLD)}" if days else ""
     tie_day = [DAY_FIELD] if order and has_day(integration) else []
     new_keys = render(shape.select(*(column(field.name) for field in dict.fromkeys([*keys, *order, *tie_day]))))
@@ -206,7 +208,7 @@ def _unless_deleted_later(shape: Shape, deleted: Shape, is_last: str, same_key: 
     )
 
 
-def _span(shape: Shape, days: Days) -> tuple[Value, ...]:
+def _span(shape: Shape, days: PartitionDays) -> tuple[Value, ...]:
     return tuple(
         Value(name, ColumnType.DATE, render(shape.select(parse_one(f"{extreme}({days.of(ROWS)})"))))
         for name, extreme in (("first_day", "MIN"), ("last_day", "MAX"))

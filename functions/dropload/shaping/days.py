@@ -23,7 +23,7 @@ _STAGED_DAYS = f"SELECT {DROP_NUMBER}, MAX({DAY}) AS {DAY} FROM {STAGED} GROUP B
 
 
 @dataclass(frozen=True)
-class Days:
+class PartitionDays:
     """How the values of a partition column fall into days."""
 
     column: Field
@@ -40,7 +40,7 @@ class Days:
 
     def within_span(self, alias: str) -> str:
         """Return a condition by which BigQuery prunes its own partitions, which are UTC days."""
-        stored = Days(self.column).of(alias)
+        stored = PartitionDays(self.column).of(alias)
         if stored == self.of(alias):
             return f"{stored} BETWEEN @first_day AND @last_day"
         return f"{stored} BETWEEN DATE_SUB(@first_day, INTERVAL 1 DAY) AND DATE_ADD(@last_day, INTERVAL 1 DAY)"
@@ -49,10 +49,10 @@ class Days:
         return f"({self.within_span(alias)} OR {alias}.{name_sql(self.column.name)} IS NULL)"
 
 
-def days_of(integration: Integration, fields: Iterable[Field]) -> Days:
+def days_of(integration: Integration, fields: Iterable[Field]) -> PartitionDays:
     """Return the partition days. A source is pulled in whole UTC days, so only files follow `timezone`."""
     zone = integration.layout.timezone.key if integration.source is None else "UTC"
-    return Days(field_named(integration.partition_by or "", fields), zone)
+    return PartitionDays(field_named(integration.partition_by or "", fields), zone)
 
 
 def put_in_place(integration: Integration) -> str:
@@ -61,7 +61,7 @@ def put_in_place(integration: Integration) -> str:
 
 
 def day_guards(
-    integration: Integration, table: Table, days: Days, incoming: str, file_days: str = _STAGED_DAYS
+    integration: Integration, table: Table, days: PartitionDays, incoming: str, file_days: str = _STAGED_DAYS
 ) -> tuple[Check, ...]:
     """Return the checks that hold each drop against the rows that it would delete.
 
@@ -97,7 +97,7 @@ def day_guards(
 class DayCounts:
     """All that the guards need of one file."""
 
-    days: Days
+    days: PartitionDays
     rows: Counter[int | None]  # by the day's number
     extremes: list[date] = field(default_factory=list)  # the column's least and greatest value
 
@@ -124,7 +124,7 @@ def guards_for_counts(
     return day_guards(integration, table, counts.days, incoming, file_days), parameters
 
 
-def _held_by_later_file(table: Table, days: Days, shared: str, file_days: str) -> Check:
+def _held_by_later_file(table: Table, days: PartitionDays, shared: str, file_days: str) -> Check:
     return Check(
         f"{shared}SELECT CONCAT(IFNULL(CAST({days.of(OLD)} AS STRING), 'no day'), ' from the later file of ', "
         f"CAST({OLD}.{DAY} AS STRING)) FROM {table_sql(table)} AS {OLD} "
@@ -151,7 +151,7 @@ def _shrunk(integration: Integration, shared: str) -> Check:
     )
 
 
-def _other_days(days: Days, shared: str) -> Check:
+def _other_days(days: PartitionDays, shared: str) -> Check:
     outside = "SUM(IF(r.moment < d.earliest OR r.moment > d.latest, r.weight, 0))"
     return Check(
         f"{shared}SELECT CONCAT(CAST({outside} AS STRING), ' of the ', CAST(SUM(r.weight) AS STRING), ' rows of ', "

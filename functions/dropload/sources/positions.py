@@ -11,7 +11,8 @@ from dropload.sources.cursor import Cursor, read_mark, stored_mark
 from dropload.sources.genesys import tables
 from dropload.sources.settings import Mode, parse_time, sources_of
 from dropload.state.batches import Bookmark
-from dropload.state.journal import Journal, journal_name, journal_of
+from dropload.state.journal import Journal
+from dropload.state.journal_store import journal_name, journal_of
 from dropload.state.savepoints import Saved, Savepoint, Savepoints
 
 

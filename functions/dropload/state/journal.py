@@ -1,7 +1,6 @@
 """A table's journal, and every transition that changes it. Transitions are pure: they do no I/O and read no clock.
 
-A journal holds only open work, so reading it costs the same however much has been loaded. A family of dated or
-file-named tables shares one.
+A journal holds only open work, so reading it costs the same however much has been loaded.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -13,15 +12,13 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from dropload.alerts.notice import Notice
-from dropload.buckets.port import Bucket
 from dropload.config.model import Integration, Strategy
 from dropload.core.names import path_of
-from dropload.core.parallel import in_parallel
 from dropload.core.plan import Table
 from dropload.core.results import FileResult, Status, Window
 from dropload.state.attempts import KILLED_ON_A_FILE, Attempts
 from dropload.state.batches import Batch, Position, Replay, StagedDrop
-from dropload.state.documents import Conflict, DamagedState, Document, paths_under
+from dropload.state.documents import Conflict
 from dropload.state.drops import Drop, digest
 from dropload.state.holdings import LastLoad
 from dropload.state.late_files import LateFile
@@ -402,34 +399,3 @@ class Journal(Struct, kw_only=True, omit_defaults=True):
 
 def _name_key(name: str) -> str:
     return digest(path_of(name))[:8]
-
-
-def journal_name(integration: Integration) -> str:
-    """Return the name that the integrations of one table, or of one family of tables, have in common."""
-    table = integration.table
-    name = f"{integration.name}.files" if integration.use_file_name_as_table else table.name
-    if integration.append_date:
-        name += ".dated"
-    return ".".join(filter(None, (table.project, table.dataset, name))).lower()
-
-
-def journal_of(bucket: Bucket, name: str) -> Document[Journal]:
-    return Document(bucket, f"journals/{name}", Journal)
-
-
-def read_journals(bucket: Bucket, damaged: dict[str, str] | None = None) -> dict[str, Journal]:
-    """Read every journal, including those of tables that have left the config, whose open work must be finished.
-
-    A journal that cannot be read is left out, and the reason is put into `damaged`.
-    """
-
-    def read(name: str) -> Journal | None:
-        try:
-            return journal_of(bucket, name).read()
-        except DamagedState as error:
-            if damaged is not None:
-                damaged[name] = str(error)
-            return None
-
-    names = [path.removeprefix("journals/") for path in paths_under(bucket, "journals")]
-    return {name: journal for name, journal in zip(names, in_parallel(read, names), strict=True) if journal}

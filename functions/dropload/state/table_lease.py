@@ -8,7 +8,8 @@ from dropload.buckets.port import STAGING, UPLOADED
 from dropload.core.parallel import in_parallel
 from dropload.state.batches import Batch
 from dropload.state.drops import Drop
-from dropload.state.journal import Holder, Journal, journal_of
+from dropload.state.journal import Holder, Journal
+from dropload.state.journal_store import journal_of
 from dropload.state.leases import DURATION, Host, Lease
 
 _GROUPS = 8

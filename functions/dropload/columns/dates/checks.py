@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import combinations
 
-from dropload.columns.dates.pattern import COUNTS, HOURS, LETTERS, Field, Token, fields_of, tokens_of
+from dropload.columns.dates.pattern import COUNTS, HOURS, LETTERS, PatternField, Token, fields_of, tokens_of
 from dropload.core.errors import ConfigError, did_you_mean
 
 _STRFTIME = {
@@ -55,7 +55,7 @@ def _check_letters(pattern: str) -> None:
         raise ConfigError(f'In "{pattern}", {"; ".join(dict.fromkeys(reasons))}. Write "{mended}".')
 
 
-def _mistakes(pattern: str) -> Iterator[tuple[Field, str, str]]:
+def _mistakes(pattern: str) -> Iterator[tuple[PatternField, str, str]]:
     fields = fields_of(pattern)
     letters = "".join(field.letter for field in fields)
     yield from _unknown_letters(pattern)
@@ -81,7 +81,7 @@ def _mistakes(pattern: str) -> Iterator[tuple[Field, str, str]]:
             yield field, letter * (field.count if letter == "y" else min(field.count, 2)), reason
 
 
-def _unknown_letters(pattern: str) -> Iterator[tuple[Field, str, str]]:
+def _unknown_letters(pattern: str) -> Iterator[tuple[PatternField, str, str]]:
     meant = {"A": "a", "t": "a", "f": "S", "n": "S", "x": "X"}  # as other date libraries write them
     for field in fields_of(pattern):
         if field.letter == "X" and field.count > 3:
@@ -94,10 +94,10 @@ def _unknown_letters(pattern: str) -> Iterator[tuple[Field, str, str]]:
                 yield field, meant[field.letter] * field.count, f"{field.letter} is not a Java pattern letter"
                 continue
             if pattern[start : word.end()] in ("GMT", "UTC"):  # in quotes it would be passed over, not obeyed
-                yield Field("z", 3, start), "z", "a zone's name is z"
+                yield PatternField("z", 3, start), "z", "a zone's name is z"
                 continue
             if field.letter != "T":
-                field = Field(field.letter, word.end() - start, start)
+                field = PatternField(field.letter, word.end() - start, start)
             text = pattern[field.start : field.start + field.count]
             yield field, f"'{text}'", f"{text} is not made of pattern letters, so it needs quotes"
 
@@ -109,7 +109,9 @@ def _read_one_text_two_ways(*patterns: str) -> bool:
     if len(one) != len(other) or not all(map(_take_the_same_text, one, other)):
         return False
     return any(
-        isinstance(token, Field) and isinstance(other_token, Field) and token.letter == "d" != other_token.letter
+        isinstance(token, PatternField)
+        and isinstance(other_token, PatternField)
+        and token.letter == "d" != other_token.letter
         for token, other_token in zip(one, other, strict=True)
     )
 

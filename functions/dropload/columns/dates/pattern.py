@@ -25,7 +25,7 @@ _PIECE = re.compile(r"(?P<field>([A-Za-z])\2*)|''|'(?P<quoted>(?:[^']|'')+)'(?!'
 
 
 @dataclass(frozen=True)
-class Field:
+class PatternField:
     letter: str  # L is given as M
     count: int
     start: int  # in the pattern
@@ -35,7 +35,7 @@ class Field:
         return self.letter in "yYwWDdFuHkKhmsS" or (self.letter == "M" and self.count < 3)
 
 
-Token = Field | str  # a text stands for itself
+Token = PatternField | str  # a text stands for itself
 
 
 @lru_cache(maxsize=1024)
@@ -47,7 +47,7 @@ def tokens_of(pattern: str) -> tuple[Token, ...]:
         if not piece:
             raise ConfigError(f"\"{pattern}\" has a quote that is never closed. Write '' for an apostrophe.")
         if piece["field"]:
-            tokens.append(Field(piece[0][0].replace("L", "M"), len(piece[0]), position))
+            tokens.append(PatternField(piece[0][0].replace("L", "M"), len(piece[0]), position))
         else:
             text = (piece["quoted"] or piece[0]).replace("''", "'").translate(_AS_SPACES)
             tokens.append(f"{tokens.pop()}{text}" if tokens and isinstance(tokens[-1], str) else text)
@@ -55,8 +55,8 @@ def tokens_of(pattern: str) -> tuple[Token, ...]:
     return tuple(tokens)
 
 
-def fields_of(pattern: str) -> list[Field]:
-    return [] if pattern in COUNTS else [token for token in tokens_of(pattern) if isinstance(token, Field)]
+def fields_of(pattern: str) -> list[PatternField]:
+    return [] if pattern in COUNTS else [token for token in tokens_of(pattern) if isinstance(token, PatternField)]
 
 
 def counts_like(text: str) -> list[str]:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from dropload.columns.arrays import Bytes, Integers, Mask, present, text_bytes
 from dropload.columns.dates.cursor import TextCursor
 from dropload.columns.dates.names import folded, is_english, names_of
-from dropload.columns.dates.pattern import HOURS, MONTHS, WEEKDAYS, Field, Token, says_utc, tokens_of
+from dropload.columns.dates.pattern import HOURS, MONTHS, WEEKDAYS, PatternField, Token, says_utc, tokens_of
 from dropload.columns.dates.zone_names import LONGEST_ZONE, UTC, WrittenZone, zone_reader
 
 _NANOSECONDS = 10 ** np.arange(9, -1, -1, dtype=np.int32)  # in the last place, by the number of digits
@@ -103,10 +103,10 @@ def _foreign_name(cursor: TextCursor, names: Mapping[str, int], dot_follows: boo
 
 
 def _is_number(token: Token) -> bool:
-    return isinstance(token, Field) and token.is_number
+    return isinstance(token, PatternField) and token.is_number
 
 
-def _number(cursor: TextCursor, parts: Parts, field: Field, follows_number: bool, precedes_number: bool) -> None:
+def _number(cursor: TextCursor, parts: Parts, field: PatternField, follows_number: bool, precedes_number: bool) -> None:
     if not precedes_number and not follows_number:
         cursor.skip_blanks()
     value, count = cursor.digits(min(field.count, _MOST_DIGITS) if precedes_number else _MOST_DIGITS)

@@ -6,7 +6,7 @@ from functools import cache, partial
 from importlib.resources import files
 from typing import NamedTuple
 
-from dropload.columns.dates.pattern import Field
+from dropload.columns.dates.pattern import PatternField
 
 LONGEST_ZONE = 64
 
@@ -30,7 +30,7 @@ UTC = WrittenZone(0)
 Found = tuple[WrittenZone, int] | None  # with the length of its text
 
 
-def zone_reader(field: Field, timezone: str) -> Callable[[bytes], Found]:
+def zone_reader(field: PatternField, timezone: str) -> Callable[[bytes], Found]:
     """Return a function that reads the zone at the start of a text, for the letters z, Z and X."""
     if field.letter == "X":
         return partial(_offset, _ISO_OFFSETS[field.count])

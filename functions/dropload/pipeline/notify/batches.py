@@ -11,7 +11,8 @@ from dropload.pipeline.notify.once import short_key
 from dropload.pipeline.notify.unencrypted import unencrypted_notices
 from dropload.reading.rules.renames import most_alike
 from dropload.state.batches import Batch, StagedDrop
-from dropload.state.journal import Journal, journal_name
+from dropload.state.journal import Journal
+from dropload.state.journal_store import journal_name
 from dropload.state.table_lease import TableLease
 
 _COLUMNS_KEPT = 500  # JSON whose keys are data brings new ones for ever

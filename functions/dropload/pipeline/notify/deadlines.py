@@ -15,7 +15,8 @@ from dropload.pipeline.failed import FailedDrop, read_failed
 from dropload.pipeline.listing import Arrivals, list_drops
 from dropload.pipeline.table_work import TableWork
 from dropload.pipeline.uploads import delivered, earliest_upload_for, logs_for_deadlines, not_loaded
-from dropload.state.journal import Journal, journal_name, journal_of, read_journals
+from dropload.state.journal import Journal
+from dropload.state.journal_store import journal_name, journal_of, read_journals
 from dropload.state.progress import Progress
 from dropload.state.watches import Watches
 

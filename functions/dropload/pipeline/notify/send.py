@@ -16,7 +16,8 @@ from dropload.pipeline.notify.deadlines import DeadlineChecker
 from dropload.pipeline.notify.once import JOURNAL, Concern, tell_once
 from dropload.pipeline.table_work import TableWork
 from dropload.state.documents import DamagedState
-from dropload.state.journal import Journal, journal_of
+from dropload.state.journal import Journal
+from dropload.state.journal_store import journal_of
 from dropload.state.leases import LeaseLost
 from dropload.state.table_lease import TableLease
 

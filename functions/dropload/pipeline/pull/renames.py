@@ -9,7 +9,8 @@ from dropload.core.problems import Problem, ProblemError
 from dropload.pipeline.codes import LoadCode
 from dropload.pipeline.context import Context
 from dropload.pipeline.pull.port import PullSource
-from dropload.state.journal import Journal, journal_name
+from dropload.state.journal import Journal
+from dropload.state.journal_store import journal_name
 from dropload.state.progress import Progress
 
 

@@ -15,7 +15,7 @@ from dropload.reading.formats.legacy_calendar import is_legacy, rebased
 from dropload.reading.nested import flat_columns, flattened
 from dropload.reading.packings.compression import check_unpacked, damage, damaged
 from dropload.reading.rules.header import Names
-from dropload.reading.table import Table
+from dropload.reading.table import FileTable
 
 _FAULTS = (pa.ArrowException, OSError, ValueError)
 _MOST_ROWS = 1 << 16
@@ -24,7 +24,7 @@ _READ_AHEAD = 32 * limits.MIB  # shared among the columns, each of which is read
 _ROWS_OF_UNKNOWN_SIZE = 128
 
 
-def parquet_table(file: IO[bytes], layout: Layout) -> Table:
+def parquet_table(file: IO[bytes], layout: Layout) -> FileTable:
     parquet = Parquet(file)
     columns = flat_columns(parquet.schema, layout)
     header = Names(layout).header([flat.name for flat in columns], None)
@@ -32,7 +32,7 @@ def parquet_table(file: IO[bytes], layout: Layout) -> Table:
     if header.placed:  # A `position` counts among all the columns.
         wanted = columns
     batches = (flattened(batch, wanted) for batch in parquet.batches(flat.column for flat in wanted))
-    return Table(blocks_of(batches, layout), _write, ".parquet", extra=header.extra)
+    return FileTable(blocks_of(batches, layout), _write, ".parquet", extra=header.extra)
 
 
 class Parquet:

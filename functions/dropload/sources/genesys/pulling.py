@@ -25,7 +25,7 @@ from dropload.sources.pulling import as_stream
 from dropload.sources.settings import EPOCH, Connection, Mode, before, period_or_none
 from dropload.sources.windows import edges, midnight
 from dropload.sql.names import table_sql
-from dropload.state.journal import journal_name, journal_of
+from dropload.state.journal_store import journal_name, journal_of
 
 with needs_extra("apis", "Genesys Cloud"):
     from dropload.sources.genesys import conversations

@@ -15,7 +15,7 @@ from dropload.core.errors import Outage
 from dropload.core.logs import log
 from dropload.state.documents import FORMAT, DamagedState, paths_under, wrap
 from dropload.state.history import Record
-from dropload.state.journal import journal_of
+from dropload.state.journal_store import journal_of
 from dropload.state.migrations.steps import migrated, store_migration
 from dropload.state.migrations.stored import (
     MigrationContext,

@@ -16,7 +16,8 @@ from dropload.state.deliveries import Delivery
 from dropload.state.delivery_log import Head, LogPage
 from dropload.state.documents import FORMAT, DamagedState, paths_under
 from dropload.state.drops import Arrival
-from dropload.state.journal import Journal, journal_name
+from dropload.state.journal import Journal
+from dropload.state.journal_store import journal_name
 from dropload.warehouses.port import Warehouse
 
 T = TypeVar("T")

@@ -57,7 +57,7 @@ _REASON_OF_STATUS = {404: "notFound", 408: "backendError", 409: "duplicate", 429
 _CLIENT_ERRORS = (GoogleAPIError, GoogleAuthError, requests.RequestException, InvalidResponse, DataCorruption)
 
 
-class Fault(NamedTuple):
+class BigQueryFault(NamedTuple):
     reason: str
     message: str
 
@@ -73,22 +73,22 @@ class Fault(NamedTuple):
 
 
 class BigQueryOutage(Outage):
-    def __init__(self, fault: Fault) -> None:
+    def __init__(self, fault: BigQueryFault) -> None:
         super().__init__(f"BigQuery: {fault.message.rstrip('.')} ({fault.reason}).{_REMEDIES.get(fault.reason, '')}")
         self.fault = fault
 
 
-def fault_of(job: Job) -> Fault | None:
+def fault_of(job: Job) -> BigQueryFault | None:
     """Return the fault of a job that is done. Its `errors` alone do not mean that it failed."""
     result = job.error_result
     return _fault(result.get("reason", "unknown"), result.get("message", "")) if result else None
 
 
-def _fault(reason: str, message: str) -> Fault:
+def _fault(reason: str, message: str) -> BigQueryFault:
     if reason in _FINAL:
         meant = (true for words, true in _TRUE_REASONS.items() if re.match(f"{_PREFIXES}(?:{words})", message, re.I))
         reason = next(meant, reason)
-    return Fault(reason, message)
+    return BigQueryFault(reason, message)
 
 
 class Api:
@@ -229,14 +229,16 @@ def _outages() -> Iterator[None]:
         raise BigQueryOutage(_read(error)) from error
 
 
-def _read(error: Exception) -> Fault:
+def _read(error: Exception) -> BigQueryFault:
     if not isinstance(error, GoogleAPICallError):
         lost = isinstance(error, requests.RequestException | TransportError | InvalidResponse | TimeoutError)
-        return Fault("backendError" if lost else type(error).__name__, str(error))
+        return BigQueryFault("backendError" if lost else type(error).__name__, str(error))
     status = int(error.code or 0)
     if status == 412:  # a stale etag, which comes under several reasons
-        return Fault("conditionNotMet", error.message)
+        return BigQueryFault("conditionNotMet", error.message)
     details = next((entry for entry in error.errors if isinstance(entry, dict) and "reason" in entry), None)
     if details:
         return _fault(details["reason"], details.get("message", error.message))
-    return Fault(_REASON_OF_STATUS.get(status, "backendError" if status >= 500 else f"HTTP {status}"), error.message)
+    return BigQueryFault(
+        _REASON_OF_STATUS.get(status, "backendError" if status >= 500 else f"HTTP {status}"), error.message
+    )

@@ -16,7 +16,7 @@ from dropload.buckets.port import Bucket, ObjectVersion
 from dropload.core.errors import QueryError
 from dropload.core.plan import ABANDONED, Field, Landed, Plan, Refused, RowCounts, Table
 from dropload.warehouses.bigquery import scripts, swap
-from dropload.warehouses.bigquery.api import Api, BigQueryOutage, Fault, Job, fault_of
+from dropload.warehouses.bigquery.api import Api, BigQueryFault, BigQueryOutage, Job, fault_of
 from dropload.warehouses.bigquery.loads import load_config, load_job
 from dropload.warehouses.bigquery.tables import (
     SCRATCH_LIFE,
@@ -42,7 +42,7 @@ _Rows = list[dict[str, Any]]
 class _Stopped(Exception):
     """A job that prepares an attempt has failed."""
 
-    def __init__(self, fault: Fault) -> None:
+    def __init__(self, fault: BigQueryFault) -> None:
         self.fault = fault
 
 
@@ -62,7 +62,7 @@ class BigQueryCommit:
             job_id = next(job_ids)
             earlier = self._api.find_job(job_id, self._location)
             outcome = self._outcome(earlier or self._attempt(job_id, bucket, files))
-            if not isinstance(outcome, Fault):
+            if not isinstance(outcome, BigQueryFault):
                 return outcome
             if earlier is not None:
                 continue
@@ -75,7 +75,7 @@ class BigQueryCommit:
         while True:
             job_id = next(job_ids)
             outcome = self._outcome(self._api.find_job(job_id, self._location) or self._note(job_id, ABANDONED))
-            if not isinstance(outcome, Fault):
+            if not isinstance(outcome, BigQueryFault):
                 return outcome
 
     def _job_ids(self) -> Iterator[str]:
@@ -87,7 +87,7 @@ class BigQueryCommit:
             side = self._plan.swap_in
             return self._begin_swap(job_id, side) if side else self._begin(job_id, bucket, files)
         except CommitRefusal as refusal:
-            why: Refused | Fault = refusal.answer
+            why: Refused | BigQueryFault = refusal.answer
         except _Stopped as stopped:
             why = scripts.judge(self._plan, stopped.fault)
         except BigQueryOutage as outage:
@@ -169,10 +169,10 @@ class BigQueryCommit:
             raise _Stopped(fault)
         return job
 
-    def _note(self, job_id: str, why: Refused | Fault) -> Job:
+    def _note(self, job_id: str, why: Refused | BigQueryFault) -> Job:
         return self._api.start(job_id, self._location, self._api.query_job(scripts.note(why), self._location))
 
-    def _outcome(self, job: Job) -> Landed | Refused | Fault:
+    def _outcome(self, job: Job) -> Landed | Refused | BigQueryFault:
         if noted := scripts.read_note(getattr(job, "query", "")):
             self._remove_scratch(job)
             return noted
@@ -240,7 +240,9 @@ class BigQueryCommit:
         try:
             return self._api.rows(self._api.run(scripts.receipt_query(self._plan, job_id), self._location))
         except QueryError as error:
-            raise BigQueryOutage(Fault("invalidQuery", f"The table _dropload_commits is unusable: {error}")) from None
+            raise BigQueryOutage(
+                BigQueryFault("invalidQuery", f"The table _dropload_commits is unusable: {error}")
+            ) from None
 
     def _scratch(self, job_id: str) -> Table:
         """Name the job's scratch table. Its prefix is reserved, so no wildcard over dated tables takes it in.

@@ -8,7 +8,7 @@ import msgspec
 from dropload.core.plan import STAGED, Check, Field, Plan, Refused, Table, TableSpec
 from dropload.core.scheme import ColumnType
 from dropload.sql.names import name_sql, table_sql, type_sql
-from dropload.warehouses.bigquery.api import Fault
+from dropload.warehouses.bigquery.api import BigQueryFault
 from dropload.warehouses.codes import WarehouseCode
 from dropload.warehouses.fit import differs, rejected, side_table_changed
 from dropload.warehouses.port import Existing
@@ -41,17 +41,21 @@ def receipt_query(plan: Plan, job_id: str) -> str:
     return f"SELECT * FROM {table_sql(receipts_table(plan))} WHERE job = '{job_id}'"
 
 
-def note(outcome: Refused | Fault) -> str:
+def note(outcome: Refused | BigQueryFault) -> str:
     """Return SQL that does nothing. Its job takes an id, and its text tells every later reader why."""
     kind = "refused" if isinstance(outcome, Refused) else "failed"
     return f"SELECT 1 -- dropload {kind} {msgspec.json.encode(outcome).hex()}"
 
 
-def read_note(sql: str) -> Refused | Fault | None:
+def read_note(sql: str) -> Refused | BigQueryFault | None:
     if not (noted := _NOTE.fullmatch(sql)):
         return None
     text = bytes.fromhex(noted[2])
-    return msgspec.json.decode(text, type=Refused) if noted[1] == "refused" else msgspec.json.decode(text, type=Fault)
+    return (
+        msgspec.json.decode(text, type=Refused)
+        if noted[1] == "refused"
+        else msgspec.json.decode(text, type=BigQueryFault)
+    )
 
 
 def transaction(plan: Plan, scratch: Table, rows: int, job_id: str, *, count_rows: bool = True) -> str:
@@ -116,13 +120,13 @@ def checks_before_swap(plan: Plan, side: Table, twin: Table) -> str:
     return ";\n".join([_require_rows(twin, f"(SELECT COUNT(*) FROM {table_sql(side)})"), *checks])
 
 
-def judge(plan: Plan, fault: Fault) -> Refused | Fault:
+def judge(plan: Plan, fault: BigQueryFault) -> Refused | BigQueryFault:
     """Return what a failed job means: a refusal, or a fault that a later attempt may get past."""
     checks = {str(number): step for number, step in enumerate(plan.steps) if isinstance(step, Check)}
     if (failed := _CHECK_FAILED.search(fault.message)) and (check := checks.get(failed[1])):
         return check.refusal(failed[2])
     if _SCRATCH_SHORT.search(fault.message) or (fault.reason == "notFound" and "_dropload_scratch" in fault.message):
-        return Fault("jobBackendError", "The scratch table had expired.")
+        return BigQueryFault("jobBackendError", "The scratch table had expired.")
     if fault.reason == "notFound" and "_dropload_replay_" in fault.message:
         return side_table_changed(plan.target).answer
     if "too many partitions" in fault.message.lower() and not fault.passing:

@@ -17,13 +17,13 @@ from dropload.reading.formats.avro.container import FAULTS, Avro, Record
 from dropload.reading.formats.avro.schema import AvroField
 from dropload.reading.packings.compression import Source, damage
 from dropload.reading.rules.header import Names, fold, sources_of
-from dropload.reading.table import Block, Cells, Table
+from dropload.reading.table import Block, Cells, FileTable
 
 _JSON = msgspec.json.Encoder(decimal_format="number")
 _EXACT = Context(prec=MAX_PREC)
 
 
-def avro_table(source: Source, layout: Layout) -> Table:
+def avro_table(source: Source, layout: Layout) -> FileTable:
     avro = Avro(source)
     sources = {fold(source) for column in layout.columns if not column.from_path for source in sources_of(column)}
     fields = list(_reached(avro.fields, sources))
@@ -36,7 +36,7 @@ def avro_table(source: Source, layout: Layout) -> Table:
             yield partial(_block, records, wanted, layout, first)
             first += len(records)
 
-    return Table(blocks(), avro.write, ".avro", extra=header.extra)
+    return FileTable(blocks(), avro.write, ".avro", extra=header.extra)
 
 
 def cells_of(records: Sequence[Record], field: AvroField, as_json: bool = False) -> Cells:

@@ -21,7 +21,7 @@ from dropload.reading.opening import looks_like_json, wrong_format
 from dropload.reading.rules.control import is_control_line
 from dropload.reading.rules.header import unnamed
 from dropload.reading.scan import Indices, view
-from dropload.reading.table import KEPT_COMMENTS, Block, Cells, Table
+from dropload.reading.table import KEPT_COMMENTS, Block, Cells, FileTable
 from dropload.reading.text import HEAD_BYTES, Chunk, RowTooLong, Text
 from dropload.reading.threads import Alone
 
@@ -31,14 +31,14 @@ _LOOKS_LIKE_ROWS = (
 )
 
 
-def csv_table(text: Text, layout: Layout, extension: str) -> Table:
+def csv_table(text: Text, layout: Layout, extension: str) -> FileTable:
     if looks_like_json(text.peek(512)) and (layout.header or not layout.format):
         raise wrong_format("json", "csv", bool(layout.format))
     shape = find_shape(text, layout)
     if shape is None:
-        return Table(iter(()), text.rejects(b""), extension)
+        return FileTable(iter(()), text.rejects(b""), extension)
     blocks = _CsvBlocks(shape, layout)
-    return Table(
+    return FileTable(
         ((Alone if chunk.is_long else partial)(blocks.build, chunk) for chunk in csv_chunks(text, shape.dialect)),
         text.rejects(shape.top),
         extension,

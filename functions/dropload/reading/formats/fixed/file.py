@@ -18,7 +18,7 @@ from dropload.reading.formats.fixed.top import Top, cells_at, read_top, refuse_u
 from dropload.reading.opening import looks_like_json, wrong_format
 from dropload.reading.rules.control import is_control_line
 from dropload.reading.scan import CR, LF, Indices, Mask, after_last_line, view
-from dropload.reading.table import Block, Cells, Fault, Table
+from dropload.reading.table import Block, Cells, Fault, FileTable
 from dropload.reading.text import Chunk, Text
 from dropload.reading.threads import Alone
 from dropload.reading.verdict import shortened
@@ -33,12 +33,12 @@ _PADDED_BY_BYTES = Message(
 )
 
 
-def fixed_table(text: Text, layout: Layout, extension: str) -> Table:
+def fixed_table(text: Text, layout: Layout, extension: str) -> FileTable:
     if looks_like_json(text.peek(512)):
         raise wrong_format("json", "fixed", True)
     top = read_top(text, layout)
     blocks = _Blocks(layout, top)
-    return Table(
+    return FileTable(
         ((Alone if chunk.is_long else partial)(blocks.build, chunk) for chunk in text.chunks(after_last_line, b"")),
         text.rejects(top.written),
         extension,

@@ -30,7 +30,7 @@ from dropload.reading.formats.json.wrapping import KeySurvey, lone_object, recor
 from dropload.reading.opening import wrong_format
 from dropload.reading.rules.header import Names
 from dropload.reading.scan import NONE, Indices, Mask, among
-from dropload.reading.table import Block, Cells, Fault, Table
+from dropload.reading.table import Block, Cells, Fault, FileTable
 from dropload.reading.text import HEAD_BYTES, Text
 from dropload.reading.verdict import Keys, excerpt
 
@@ -38,7 +38,7 @@ _NESTING_TYPES = (ColumnType.JSON, ColumnType.STRING_ARRAY)
 _LIST_OF_OBJECTS = re.compile(rb"\[\s*\{")
 
 
-def json_table(text: Text, layout: Layout, extension: str) -> Table:
+def json_table(text: Text, layout: Layout, extension: str) -> FileTable:
     titles = _pass_over_titles(text, layout)
     head = text.peek(HEAD_BYTES)
     if b"{" not in head and head.strip(PADDING)[:1] not in (b"", b"["):
@@ -52,7 +52,7 @@ def json_table(text: Text, layout: Layout, extension: str) -> Table:
     elif extension == ".json" and (copy := lone_object(text)):
         found = KeySurvey(paths).records(text, copy)
     found = found or find_records(text, layout.comment, is_document=extension == ".json")
-    return Table((partial(_block, find, paths) for find in found), rejects, extension, titles=titles)
+    return FileTable((partial(_block, find, paths) for find in found), rejects, extension, titles=titles)
 
 
 def _pass_over_titles(text: Text, layout: Layout) -> list[str]:

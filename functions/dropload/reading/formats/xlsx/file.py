@@ -36,7 +36,7 @@ from dropload.reading.rules.header import (
     unnamed,
 )
 from dropload.reading.scan import Mask
-from dropload.reading.table import KEPT_COMMENTS, Block, Fault, Rejects, Table
+from dropload.reading.table import KEPT_COMMENTS, Block, Fault, FileTable, Rejects
 from dropload.reading.verdict import listed
 
 EVERY_SHEET = "*"
@@ -69,14 +69,14 @@ def open_book(file: IO[bytes]) -> Book:
     return OldWorkbook(file)
 
 
-def xlsx_tables(file: IO[bytes], layout: Layout) -> Iterator[Table]:
+def xlsx_tables(file: IO[bytes], layout: Layout) -> Iterator[FileTable]:
     book = open_book(file)
     tops = [top for sheet in candidates(book, layout.sheets) if (top := _top(book, sheet, layout))]
     is_named = bool(layout.sheets) and EVERY_SHEET not in layout.sheets
     if not is_named and not any(top.fits for top in tops):
         _refuse_unread_content(book, layout, is_blank=not tops)
     if not tops:
-        yield Table(iter(()), lambda originals, sink: None, ".xlsx")
+        yield FileTable(iter(()), lambda originals, sink: None, ".xlsx")
         return
     chosen = tops if is_named else _choose(tops, layout)
     notes = []
@@ -206,7 +206,7 @@ def _choose(tops: Sequence[_Top], layout: Layout) -> list[_Top]:
     return fitting
 
 
-def _table(book: Book, top: _Top, part: str, notes: Sequence[str]) -> Table:
+def _table(book: Book, top: _Top, part: str, notes: Sequence[str]) -> FileTable:
     header, layout = top.header, top.header.layout
     assert header.line is not None
     if not layout.header:
@@ -242,7 +242,7 @@ def _table(book: Book, top: _Top, part: str, notes: Sequence[str]) -> Table:
         return partial(rejects.write, sheets, book.styles.epoch, above)
 
     control_titles = [title for title in top.titles if is_control_line(title, layout)]
-    return Table(
+    return FileTable(
         blocks(),
         write_under([]),
         ".xlsx",

@@ -17,7 +17,7 @@ from dropload.reading.formats.xml.document import Element, XmlDocument, local_na
 from dropload.reading.formats.xml.records import RowElements, RowFinder
 from dropload.reading.packings.compression import Source
 from dropload.reading.rules.header import Names, fold, sources_of
-from dropload.reading.table import Block, Cells, Fault, Table
+from dropload.reading.table import Block, Cells, Fault, FileTable
 from dropload.reading.verdict import excerpt
 
 OWN_TEXT = "#text"
@@ -42,12 +42,12 @@ _ROW_IN_A_ROW = Message(
 )
 
 
-def xml_table(source: Source, layout: Layout) -> Table:
+def xml_table(source: Source, layout: Layout) -> FileTable:
     records = RowFinder(XmlDocument(source, layout.encoding), layout)
     paths = _Paths(layout)
     # The tree is read here, in order, since lxml's elements belong to the thread that parses them.
     blocks = (partial(_block, batch, *paths.values_in(batch), layout) for batch in records.batches())
-    return Table(
+    return FileTable(
         blocks,
         partial(_write, records, str),
         ".xml",
