@@ -252,8 +252,9 @@ def test_a_missing_day_is_dismissed(world):
     assert decisions(world) == [("dismissed", "ann@desk", "Closed")]
 
 
+# The test client does not escape a backslash in the header, so the Windows path is escaped here.
 @pytest.mark.parametrize(
-    "file_name", ["any name.csv", "../../t.csv", "../.csv/../x.csv", "C:\\x\\t.csv", "é" * 300 + ".csv"]
+    "file_name", ["any name.csv", "../../t.csv", "../.csv/../x.csv", r"C:\\x\\t.csv", "é" * 300 + ".csv"]
 )
 def test_a_checked_file_is_not_loaded_or_kept(world, file_name):
     world.one()
