@@ -45,7 +45,7 @@ test-install: .venv/ready
 	scripts/try-install.sh $(BIN)/python
 
 bench: .venv/ready
-	for each in shapes commands files many_files upsert sources metrics; do $(BIN)/python -m benchmarks.$$each || exit; done
+	for name in shapes against_dlt formats commands files many_files upsert sources metrics; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 example: .venv/ready
 	$(BIN)/python examples/contact-centre/run.py
