@@ -73,14 +73,12 @@ def test_a_snapshot_that_has_shrunk_gets_a_command_that_loads_it(options):
     assert "nothing to fix" in cli("fix").output
 
 
-def test_a_mended_file_that_comes_too_late_gets_the_commands_that_place_it():
+def test_a_mended_file_that_comes_too_late_gets_the_command_that_places_it():
     configure("id:INTEGER, n:INTEGER", insert_strategy="upsert", key="id")
     assert sorted(load(daily("id,n\n1,1\n", "id,n\n1,2.5\n2,2.5\n", "id,n\n1,3\n"))) == ["failed", "loaded", "loaded"]
     assert "[out-of-order]" in cli("fix", "--write").output
     output = cli("fix").output
-    assert "`dropload reload t`" in output
     cli(*shlex.split(re.findall(r"`dropload (retry .*? --force)`", output)[0]))
-    cli("reload", "t")
     assert rows("id, n::DOUBLE") == [(1, 3), (2, 2.5)]
 
 

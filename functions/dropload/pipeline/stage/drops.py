@@ -35,6 +35,7 @@ from dropload.state.attempts import PERSISTENT, after_outage
 from dropload.state.batches import StagedDrop, StagedPart
 from dropload.state.deliveries import RowSample
 from dropload.state.delivery_log import DeliveryLog
+from dropload.state.documents import DamagedState
 from dropload.state.drops import Drop
 from dropload.state.leases import LeaseLost
 from dropload.state.samples import recent_samples
@@ -92,8 +93,8 @@ class Stager:
             return self._read(drop)
         except VersionNotFound:
             return None
-        except LeaseLost:
-            raise
+        except (LeaseLost, DamagedState):
+            raise  # Both hold up the whole table, and neither counts against the file.
         except (Outage, ConfigError) as error:
             reason = str(error)
         except Exception as error:
