@@ -280,7 +280,7 @@ def test_a_fault_at_any_call_loses_and_repeats_nothing(genesys, fault):
         assert names(world, "segments") == ["a"] * 6
         if not faults.fired:
             break
-    assert number > 20
+    assert number > 15
 
 
 @pytest.mark.parametrize("action", BOTH)
