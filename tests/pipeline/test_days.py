@@ -280,8 +280,7 @@ def test_check_shows_the_day_or_says_that_the_path_has_none(world):
     assert "without a day" in answers[1]["notes"][0]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (0, 2, 3))])
 def test_snapshots_and_deltas_in_any_order_and_any_runs(world, seed):
     chance, shared = random.Random(seed), {"scheme": PAIR, "table": "t"}
     full, delta = {"file_name": "full_{yyyyMMdd}.csv", **REPLACE}, {"file_name": "delta_{yyyyMMdd}.csv", **UPSERT}

@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from dropload.config.matching import day_time_of
+from dropload.config.model import Strategy
 from dropload.core.text import counted
 from dropload.replay import sql
 from dropload.replay.codes import ReplayCode
@@ -34,12 +35,15 @@ def work_out_placing(replay: TableReplay, delivery_ids: Collection[str]) -> Rewo
     targets = [delivery for delivery in as_loaded if delivery.id in delivery_ids]
     if not targets:
         return rework
-    _refuse_unknown_days(replay, as_loaded, targets)
-    late = {delivery.id: delivery.changed(late=True) for delivery in _late_ones(as_loaded, targets)}
+    # A late file that replaced the whole table has put the later ones out of effect, and they must come back.
+    standing = [delivery for delivery in replay.ordered if not delivery.undone and not delivery.lost]
+    was_replaced_late = any(target.strategy is Strategy.REPLACE for target in targets)
+    passed = standing if was_replaced_late else as_loaded
+    _refuse_unknown_days(replay, passed, targets)
+    late = {delivery.id: delivery.changed(late=True) for delivery in _late_ones(passed, targets)}
     rework.records = list(late.values())
     in_order = oldest_in_effect_first(late.get(delivery.id, delivery) for delivery in replay.logged)
-    pairs = enumerate(zip(as_loaded, in_order, strict=False))
-    start = next((index for index, (loaded, wanted) in pairs if loaded.id != wanted.id), None)
+    start = _first_difference(as_loaded, in_order)
     if start is None:
         return rework
     change = _reordering(replay, as_loaded[start:], in_order[start:])
@@ -49,9 +53,17 @@ def work_out_placing(replay: TableReplay, delivery_ids: Collection[str]) -> Rewo
     if any(has_order_by) and (change.delete_counts or not all(has_order_by)):
         change = _reordering(replay, as_loaded, in_order)
     if change.delete_counts or change.insert_counts:
-        _plan(replay, change, as_loaded, targets[0])
+        _plan(replay, change, passed, targets[0])
     rework.files_read = replay.archive.deliveries_read
     return rework
+
+
+def _first_difference(as_loaded: Sequence[Delivery], in_order: Sequence[Delivery]) -> int | None:
+    """Return the position from which both orders must be replayed, or None if they are the same."""
+    if len(as_loaded) != len(in_order):
+        return 0
+    pairs = enumerate(zip(as_loaded, in_order, strict=True))
+    return next((index for index, (loaded, wanted) in pairs if loaded.id != wanted.id), None)
 
 
 def _late_ones(as_loaded: Sequence[Delivery], targets: Sequence[Delivery]) -> list[Delivery]:
