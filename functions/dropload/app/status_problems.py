@@ -49,7 +49,7 @@ def unusual_delivery(delivery: Delivery) -> StatusProblem:
 
 
 def unfinished_work(name: str, journal: Journal, unsent: int) -> Iterator[StatusProblem]:
-    for delivery_id, late_file in journal.out_of_place.items():
+    for delivery_id, late_file in journal.late_files().items():
         if late_file.integration == name:
             yield StatusProblem(ProblemKind.OUT_OF_PLACE, late_file.describe(delivery_id))
     unmoved = [batch for batch in journal.batches if batch.record and batch.integration == name]

@@ -254,6 +254,16 @@ class Journal(Struct, kw_only=True, omit_defaults=True):
                 late_file = LateFile(integration=batch.integration, table=result.table, name=result.file)
                 self.out_of_place.setdefault(result.delivery, late_file)
 
+    def late_files(self) -> dict[str, LateFile]:
+        """Return those yet to be put in place, with those of open batches, which may have landed before a crash."""
+        opened = {
+            staged.delivery: LateFile(integration=batch.integration, table=staged.table.name, name=staged.drop.name)
+            for batch in self.batches
+            for staged in batch.drops
+            if batch.plan and staged.out_of_place and staged.delivery and staged.table
+        }
+        return opened | self.out_of_place
+
     def begin_placing(self) -> dict[str, LateFile]:
         """Count a try for each late file that is not left to an operator, and return those."""
         waiting = {key: late_file for key, late_file in self.out_of_place.items() if not late_file.refusal}
