@@ -33,6 +33,7 @@ def stage(config_path: str, output: str, *cloud: str) -> bool:
         clock=real_clock,
         lock_folder=Path(output).parent,
         planner=plan_for,
+        place_late_files=None,  # Nothing is committed here.
         limits=UNLIMITED,
         report=Report(),
     )
