@@ -152,7 +152,7 @@ def test_a_link_still_points_at_the_warehouse(site, path):
 
 
 @pytest.mark.parametrize(
-    ("step", "moment"), [("_copy_owner", "after"), ("_write_copy", "after"), ("_sync_folder", "before")]
+    ("step", "moment"), [("_copy_owner", "after"), ("_write_copy", "after"), ("sync_folder", "before")]
 )
 def test_a_killed_purge_loses_nothing_and_the_next_one_finishes(site, path, step, moment):
     killed = subprocess.run([sys.executable, "-c", KILLED_PURGE, path, step, moment], check=False)

@@ -27,6 +27,7 @@ from dropload.buckets.port import (
     Skipped,
     VersionNotFound,
 )
+from dropload.core.disk import sync_folder
 from dropload.core.errors import Outage
 
 _SETTLE_SECONDS = 1.0
@@ -119,7 +120,7 @@ class FolderBucket:
                 os.utime(temporary, ns=(written, written))
                 version = _stored(name, temporary.stat()).version
                 self._rename(temporary, name)
-            _sync_folder(self._path(name).parent)
+            sync_folder(self._path(name).parent)
             return version
 
     def copy(self, stored: ObjectVersion, to: str) -> ObjectVersion:
@@ -293,15 +294,6 @@ def _base(stored: ObjectVersion) -> str:
 def _stored(name: str, status: os.stat_result) -> ObjectVersion:
     version = f"{status.st_ino}-{status.st_mtime_ns}-{status.st_size}"
     return ObjectVersion(name, version, status.st_size, datetime.fromtimestamp(status.st_mtime, UTC))
-
-
-def _sync_folder(path: Path) -> None:
-    if os.name == "posix":
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 @contextmanager

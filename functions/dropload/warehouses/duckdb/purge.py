@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from dropload.core.disk import sync_folder
 from dropload.warehouses.duckdb.file import CATALOG, Connection, in_limited_memory, literal
 
 _COPY = "_dropload_copy"
@@ -27,7 +28,7 @@ def rewrite_file(db: Connection, path: Path) -> None:
         copy.replace(original)
     finally:
         _remove(copy)
-    _sync_folder(original.parent)
+    sync_folder(original.parent)
     db.execute(f"USE memory; DETACH {CATALOG}; DETACH {_COPY}")
 
 
@@ -61,13 +62,3 @@ def _copy_owner(original: Path, copy: Path) -> None:
 def _remove(copy: Path) -> None:
     copy.unlink(missing_ok=True)
     Path(f"{copy}.wal").unlink(missing_ok=True)
-
-
-def _sync_folder(folder: Path) -> None:
-    """Make the rename durable. Otherwise a power cut could bring back the old file, without any later commit."""
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
