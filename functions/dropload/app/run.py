@@ -31,7 +31,7 @@ def run_once(deployment: Deployment, limits: Limits = UNLIMITED, only: Collectio
 
 
 def keeping_figures(deployment: Deployment) -> Deployment:
-    """Return a deployment whose commits the metrics note, so that they are not taken for another program's."""
+    """Return a deployment that tells the metrics of each commit, so they know that dropload made the change."""
     if not deployment.config.application_names:
         return deployment
     from dropload.metrics.revisions import noting_writes

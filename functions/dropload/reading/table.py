@@ -168,7 +168,7 @@ class Rejects(Protocol):
 
 
 class Restatement(NamedTuple):
-    """What a file of set-aside rows needs, so that its control lines are true of those rows."""
+    """How to rewrite the control lines of a file of set-aside rows, so that its counts and sums match them."""
 
     restate: Callable[[str], str]  # It puts their count and sums into a line.
     control_lines: Sequence[str]  # Those among the comments and the skipped rows.

@@ -255,7 +255,7 @@ class Journal(Struct, kw_only=True, omit_defaults=True):
                 self.out_of_place.setdefault(result.delivery, late_file)
 
     def late_files(self) -> dict[str, LateFile]:
-        """Return those yet to be put in place, with those of open batches, which may have landed before a crash."""
+        """Return the late files not yet in place. Open batches count too, since one may have landed before a crash."""
         opened = {
             staged.delivery: LateFile(integration=batch.integration, table=staged.table.name, name=staged.drop.name)
             for batch in self.batches
