@@ -7,56 +7,37 @@ from dropload.shaping import days
 class CellFormatCode(Code):
     READ_DIFFERENTLY = (
         "read-differently",
-        "The table holds workbooks that a release before 0.3.0 read without their cells' formats, so 72% was 0.72. "
-        "Run `dropload reload` to read them as today, and then `dropload retry`.",
+        "The table holds workbooks that were read without their cells' formats. Run `dropload reload`.",
     )
 
 
 class OrderCode(Code):
     OUT_OF_ORDER = (
         days.OUT_OF_ORDER,
-        "The table already holds a newer file, whose rows this one could overwrite. With a day in `file_name`, "
-        "`dropload retry FILE --force` puts it in its place. Without one, drop a fresh copy.",
+        "The table holds a newer file, whose rows this one could overwrite. See `dropload retry --force`.",
     )
     FUTURE_DAY = (
         "future-day",
-        "The day in the file's name is over two days past its upload, so the files of the days between would count "
-        "as late. Mend the name, or run `dropload retry` when the day has come.",
+        "The day in the name is over two days past the upload. Mend the name, or `dropload retry` on that day.",
     )
     SECOND_FILE_FOR_DAY = (
         "second-file-for-day",
-        "Each file is the snapshot of its day, and one of another name or integration already holds this day. If both "
-        "belong in the table, use `replace_file`. If this one corrects the other, `dropload retry FILE --force`.",
+        "Another file is already the snapshot of this day. If both belong, use `replace_file`.",
     )
-    MIXED_DAYS = (
-        "mixed-days",
-        "The parts under one `wait_for` marker have different days in their names. Give each day its own folder and "
-        "marker.",
-    )
+    MIXED_DAYS = "mixed-days", "The parts under one `wait_for` marker have different days in their names."
     DELTA_TABLE = (
         "delta-table",
-        "The file lies beside a `_delta_log/`, so it may hold rows that were removed from that Delta table. Export the "
-        "table as plain Parquet or CSV.",
+        "The file lies by a `_delta_log/`, and a Delta table keeps files whose rows it has removed.",
     )
-    LOOKS_LIKE_A_PART = (
-        "looks-like-a-part",
-        "The file seems to be one part of an export, and would replace another part. Set `wait_for`, and send all the "
-        "parts again with that marker.",
-    )
-
-
-_IF_UNUSUAL = (
-    "The file loads with this warning. Take it back with `dropload undo`, or end the warning with `dropload dismiss`. "
-    'Under `"unusual": "fail"` it fails instead, and `dropload retry FILE --force` loads it.'
-)
+    LOOKS_LIKE_A_PART = "looks-like-a-part", "One part of an export would replace another. See `wait_for`."
 
 
 class UnusualCode(Code):
     """How a valid file differs from the deliveries before it."""
 
-    ROW_COUNT = "unusual-row-count", "It has under half the fewest rows, or over twice the most.", "", _IF_UNUSUAL
-    EMPTY = "unusually-empty", "A column has far more empty or zero values than usual.", "", _IF_UNUSUAL
-    SCALE = "unusual-scale", "A column's numbers are 10 times larger or smaller than usual.", "", _IF_UNUSUAL
-    DATES = "unusual-dates", "A column's latest date is not at its usual distance from the file's day.", "", _IF_UNUSUAL
-    UNCHANGED = "unchanged", "It has the same rows as the file before, in a feed that always changes.", "", _IF_UNUSUAL
-    SAME_DAY = "same-day-again", "A file of this name and day is already in the table.", "", _IF_UNUSUAL
+    ROW_COUNT = "unusual-row-count", "The file has far fewer or more rows than usual."
+    EMPTY = "unusually-empty", "A column has far more empty or zero values than usual."
+    SCALE = "unusual-scale", "A column's numbers are 10 times larger or smaller than usual."
+    DATES = "unusual-dates", "A column's latest date is not at its usual distance from the file's day."
+    UNCHANGED = "unchanged", "The rows are those of the file before, in a feed that always changes."
+    SAME_DAY = "same-day-again", "A file of this name and day is already in the table."

@@ -8,31 +8,18 @@ from dropload.state.attempts import Attempts
 
 
 class LoadCode(Code):
-    AMBIGUOUS_MATCH = (
-        "ambiguous-match",
-        "The file's name matches several integrations. Narrow their `file_name` patterns, or rename the file.",
-    )
+    AMBIGUOUS_MATCH = "ambiguous-match", "The name matches the `file_name` of several integrations."
     BAD_TABLE_NAME = (
         "bad-table-name",
-        "Under `use_file_name_as_table`, the file's name cannot be a table or names another integration's. Rename it.",
+        "Under `use_file_name_as_table`, the name cannot be a table, or is another integration's.",
     )
-    NO_ROWS = (
-        "no-rows",
-        "The file has no good rows and would empty a `replace` table. Send the full file, or set `allow_empty`.",
-    )
-    PART_FAILED = (
-        "part-failed",
-        "Another file under the same `wait_for` marker failed. Mend that one, then send every part and the marker.",
-    )
+    NO_ROWS = "no-rows", "The file has no good rows and would empty the table. See `allow_empty`."
+    PART_FAILED = "part-failed", "Another file under the same `wait_for` marker failed."
     UNCLEAR_RENAME = (
         "unclear-rename",
-        "The table holds rows of an integration that has left the config, and a new one may pull the same. Rename an "
-        "integration with no change to its `source`, or clear the new one's savepoint if its rows are others.",
+        "An integration's name and `source` changed together, so its rows could load twice.",
     )
-    OUTAGE = (
-        "outage",
-        "A service failed, which is not the file's fault. The file stays where it is and is tried again on each run.",
-    )
+    OUTAGE = "outage", "A service failed. The file waits, and each run tries it again."
 
 
 NO_ROWS = Problem(

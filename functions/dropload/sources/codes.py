@@ -4,36 +4,22 @@ from dropload.core.problems import Code, Problem, ProblemError
 
 
 class SourceCode(Code):
-    BAD_ID_COLUMN = (
-        "bad-id-column",
-        "The `id_column` is missing from the source, or holds something other than whole numbers. Name another.",
-    )
-    BAD_UPDATED_COLUMN = (
-        "bad-updated-column",
-        "The `updated_column` is missing from the source, or is no time, date or number. Name another, or cast it.",
-    )
+    BAD_ID_COLUMN = "bad-id-column", "The `id_column` is missing, or does not hold whole numbers."
+    BAD_UPDATED_COLUMN = "bad-updated-column", "The `updated_column` is missing, or is no time, date or number."
     ROWS_BEHIND = (
         "rows-behind-savepoint",
-        "The source has gained rows whose ids are NULL or not above the savepoint, which `append` cannot tell from "
-        "those it has loaded. Use `upsert` or `replace`, or set the savepoint again to go on without them.",
+        "The source has gained rows whose ids are NULL or not above the savepoint. Use `upsert` or `replace`.",
     )
     WOULD_REPEAT = (
         "would-repeat-rows",
-        "A source with no `id_column` or time window is read whole, so `append` would add its rows again. "
-        "Use `replace` or `upsert`, set `id_column`, or set `duplicates` to `load` to collect snapshots.",
+        "A source that is read whole has changed, and `append` would add its rows again. See `duplicates`.",
     )
     OTHER_SAVEPOINT = (
         "other-savepoint",
-        "The savepoint was made under other `source` settings. Set it again, or clear it to read everything.",
+        "The savepoint was made under other `source` settings. Set it again, or clear it.",
     )
-    OTHER_TIME_ZONE = (
-        "other-time-zone",
-        "A MySQL query that cannot be a subquery gives a TIMESTAMP in the session's zone. Set `timezone` to that zone.",
-    )
-    CUT_OFF = (
-        "cut-off",
-        "More rows share one id, or one second, than the service returns at once. Narrow what is selected.",
-    )
+    OTHER_TIME_ZONE = "other-time-zone", "A MySQL query gives a TIMESTAMP in a zone that is not `timezone`."
+    CUT_OFF = "cut-off", "More rows share one id, or one second, than the service returns at once."
 
 
 class Unloadable(ProblemError):
