@@ -10,7 +10,7 @@ import pyarrow.csv
 
 from dropload.columns.arrays import only, text_bytes
 from dropload.columns.arrays import present as has_value
-from dropload.reading.formats.csv.bits import Bits, between_pairs, bits_of, just_after, just_before
+from dropload.reading.bits import Bits, between_pairs, bits_of, just_after, just_before
 from dropload.reading.formats.csv.dialect import Dialect
 from dropload.reading.scan import Indices, among, present, view
 from dropload.reading.text import Chunk

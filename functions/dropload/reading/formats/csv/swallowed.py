@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from dropload.reading import text
-from dropload.reading.formats.csv.bits import bits_of, count_before
+from dropload.reading.bits import bits_of, count_before
 from dropload.reading.formats.csv.dialect import Dialect
 from dropload.reading.formats.csv.rows import CsvRows
 from dropload.reading.formats.csv.widths import Widths
