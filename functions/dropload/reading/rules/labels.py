@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dropload.columns.arrays import mask_of, text_bytes, texts_of
+from dropload.columns.arrays import mask_of, only, text_bytes, texts_of
 from dropload.reading.rules.header import fold
 from dropload.reading.scan import NONE, Indices
 
@@ -24,6 +24,9 @@ SUMMARY_WORDS = rf"{COUNTED}|count|anzahl|balance|saldo|kontostand|solde|average
 _TOTAL = rf"(?:{_PREFIXES})?(?:{_TOTALS})|{_UNSPACED_TOTALS}"
 _SPACED_WORD = rf"(?:{_PREFIXES})?(?:{_TOTALS}|{_ALSO_NAMES})"
 TOTAL_WORD = re.compile(rf"(?<!\w)(?:{_SPACED_WORD})(?!\w)|{_UNSPACED_TOTALS}", re.IGNORECASE)
+# Arrow's patterns cannot look around, and Unicode's own class of letters takes milliseconds to compile for each call.
+_NO_LETTER = r"[^0-9A-Za-z_À-ÖØ-öø-\x{1fff}\x{3040}-\x{d7ff}]"
+_TOTAL_WORD_FOR_ARROW = rf"(?:^|{_NO_LETTER})(?i:{_SPACED_WORD})(?:$|{_NO_LETTER})|{_UNSPACED_TOTALS}"
 
 # These stay texts, since compiling them takes longer than reading a small file and most files need none.
 _ENDING = r"(?: ?\(.*\)|: ?\d.*)?\W*"  # As in "Total (EUR):" and "Total: 3 items".
@@ -89,12 +92,8 @@ def with_total_word(texts: pa.Array) -> Indices:
     """Return the places of the short texts that hold a word for a total."""
     if texts.type != pa.string() or not len(texts) or not _may_hold_total_word(texts):
         return NONE
-    likely = rf"(?i)(?:^|[^a-z0-9])(?:{_SPACED_WORD})(?:$|[^a-z0-9])|{_UNSPACED_TOTALS}"
-    places = np.flatnonzero(mask_of(pc.match_substring_regex(texts, likely)))
-    found = texts.take(places).dictionary_encode()
-    is_label = [len(text) < _LONGEST_LABEL and bool(TOTAL_WORD.search(text)) for text in found.dictionary.to_pylist()]
-    labelled: Indices = places[np.array(is_label, np.bool_)[found.indices.to_numpy()]]
-    return labelled
+    is_short = mask_of(pc.less(pc.utf8_length(texts), _LONGEST_LABEL))
+    return np.flatnonzero(mask_of(pc.match_substring_regex(only(texts, is_short), _TOTAL_WORD_FOR_ARROW)))
 
 
 def _may_hold_total_word(texts: pa.Array) -> bool:
