@@ -123,3 +123,22 @@ def test_booleans(texts):
 def test_dates(patterns, form, kind, data):
     column = converter(kind, timezone="America/New_York", **({"date_format": patterns} if patterns else {}))
     assert_same(column, data.draw(blocks(MOMENTS.map(form.format), "01349 :-+,Zé")))
+
+
+@pytest.mark.parametrize(
+    ("kind", "good", "rules"),
+    [
+        ("INTEGER", NUMBERS, {"required": True}),
+        ("FLOAT", NUMBERS | AMOUNTS, {"minimum": 0}),
+        ("NUMERIC", NUMBERS | AMOUNTS, {}),
+        ("TIMESTAMP", MOMENTS.map(datetime.isoformat), {"timezone": "America/New_York"}),
+    ],
+)
+@given(st.data())
+def test_columns_converted_together_give_what_each_gives_alone(kind, good, rules, data):
+    drawn = data.draw(st.lists(blocks(good, " .,-x"), min_size=2, max_size=3))
+    columns = [texts[: min(map(len, drawn))] for texts in drawn]
+    were_numbers = [data.draw(st.booleans()) for _ in columns]
+    column = converter(kind, **rules)
+    together, alone = column.convert_alike(columns, were_numbers), map(column.convert, columns, were_numbers)
+    assert [(outcomes(one), one.flags) for one in together] == [(outcomes(one), one.flags) for one in alone]

@@ -1,6 +1,6 @@
 """One column's values, block by block, as the declared type. This is all that `reading` calls."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -108,15 +108,27 @@ class Converter:
         `numbers` marks the rows (or all) that were numbers in the file, as in JSON and xlsx: their mark is a point
         whatever `decimal` says, and they are never ambiguous. Null markers count whether quoted or not.
         """
-        return self._finish(self._parse(texts, numbers))
+        return _converted(self._finish(self._parse(texts, numbers)), texts)
+
+    def convert_alike(self, columns: Sequence[pa.Array], numbers: Sequence[bool | Mask]) -> list[Converted]:
+        """Convert equally long columns that have this one's settings, as `convert` would, but in one go."""
+        rows = len(columns[0])
+        were_numbers = np.empty((len(columns), rows), np.bool_)
+        for place, column_numbers in enumerate(numbers):
+            were_numbers[place] = column_numbers
+        parsed = self._finish(self._parse(pa.concat_arrays(columns), were_numbers.ravel()))
+        return [
+            _converted(parsed.slice(slice(place * rows, (place + 1) * rows)), texts)
+            for place, texts in enumerate(columns)
+        ]
 
     def convert_typed(self, array: pa.Array) -> Converted:
         """Convert any Arrow array, exactly or not at all. `typed.as_text` gives its values for reports."""
         if not len(array):
-            return self._finish(self._nulls(0))
+            return _converted(self._finish(self._nulls(0)), array)
         if self.column.scale:  # Only the parser applies it.
             return self.convert(typed.as_text(array), numbers=True)
-        return self._finish(typed.convert(array, self.column.type, self._layout, self._parse))
+        return _converted(self._finish(typed.convert(array, self.column.type, self._layout, self._parse)), array)
 
     def explain(self, text: str | None, code: ValueCode | None = None) -> Explanation:
         """Explain a refusal.
@@ -176,7 +188,8 @@ class Converter:
     def _nulls(self, rows: int) -> Parsed:
         return Parsed.clean(pa.nulls(rows, arrow_type(self.column.type)))
 
-    def _finish(self, parsed: Parsed) -> Converted:
+    def _finish(self, parsed: Parsed) -> Parsed:
+        """Apply the column's rules, and give the values their stored form."""
         if self.column.needs_value and parsed.values.null_count:
             parsed = parsed.refusing(~present(parsed.values), ValueCode.MISSING_VALUE)
         parsed = self._rules.check(parsed)
@@ -187,7 +200,15 @@ class Converter:
         elif self.column.type is ColumnType.STRING_ARRAY and values.null_count:
             # BigQuery stores a NULL array as an empty one, so DuckDB gets the same.
             values = only(values.fill_null(pa.scalar([], values.type)), parsed.faults == 0)
-        return Converted(values, np.flatnonzero(parsed.faults != 0), parsed.flags, parsed.faults)
+        return Parsed(values, parsed.faults, parsed.signs)
+
+
+def _converted(parsed: Parsed, cells: pa.Array) -> Converted:
+    def text_at(row: int) -> str:
+        cell = cells[row] if cells.type == pa.string() else typed.as_text(cells.slice(row, 1))[0]
+        return str(cell.as_py())
+
+    return Converted(parsed.values, np.flatnonzero(parsed.faults != 0), Flags.of(parsed.signs, text_at), parsed.faults)
 
 
 def _starts_padded(texts: pa.Array) -> bool:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
-import pyarrow as pa
 
 from dropload.columns.arrays import Mask
 from dropload.columns.codes import ValueCode
@@ -30,6 +29,9 @@ class Sign(Enum):
     LIKELY_EPOCH = auto()
 
 
+Signs = Mapping[Sign | str, Mask]  # The rows that show each sign. A text stands for a currency.
+
+
 class Sighting(NamedTuple):
     place: int  # of the first: its row in the block, until `Flags.placed` makes that a line
     text: str
@@ -43,12 +45,12 @@ class Flags:
     seen: Mapping[Sign | str, Sighting] = field(default_factory=dict)  # a text is a currency's sign
 
     @classmethod
-    def of(cls, texts: pa.Array, signs: Mapping[Sign, Mask] | Mapping[Sign | str, Mask]) -> "Flags":
+    def of(cls, signs: Signs, text_at: Callable[[int], str]) -> "Flags":
         seen: dict[Sign | str, Sighting] = {}
         for sign, rows in signs.items():
             if times := int(np.count_nonzero(rows)):
                 first = int(rows.argmax())
-                seen[sign] = Sighting(first, texts.slice(first, 1).cast(pa.string())[0].as_py(), times)
+                seen[sign] = Sighting(first, text_at(first).strip(), times)
         return cls(seen)
 
     def __bool__(self) -> bool:

@@ -24,7 +24,7 @@ from dropload.columns.arrays import (
     texts_of,
 )
 from dropload.columns.codes import ValueCode
-from dropload.columns.flags import OTHER_MARK, Flags, Sign
+from dropload.columns.flags import OTHER_MARK, Sign, Signs
 from dropload.columns.number_advice import advise_number
 from dropload.columns.number_forms import SPACERS, UNIT_STAND_IN, Form, Style, forms_of
 from dropload.columns.parser import FAULT, Advice, Parsed, Parser
@@ -71,12 +71,13 @@ class NumberParser(Parser):
         mark = self._style.decimal or ("," if counts[ord(",")] > counts[ord(".")] else ".")
         usual = counts[ord("0") : ord("9") + 1].sum() + counts[ord("-")]
         if not self._style.whole:
-            usual += counts[ord(mark)]
+            # Only the numbers with an exponent then take the general path, which they would need anyway.
+            usual += counts[list(f"{mark}eE+".encode())].sum()
         if 8 * (offsets[rows] - usual) <= rows:
             return self._read_simple(texts, mark)
         shapes = _Shapes(texts, self._style)
         values = self._read_short(shapes)
-        return Parsed.clean(values, shapes.flags(texts, present(values)))
+        return Parsed.clean(values, shapes.signs(present(values)))
 
     def parse(self, texts: pa.Array) -> Parsed:
         shapes = _Shapes(texts, self._style)
@@ -86,7 +87,7 @@ class NumberParser(Parser):
         for mark, rows in ((".", (faults == 0) & ~commas), (",", commas)):
             if rows.any():
                 parsed = parsed.filled(rows, self.cast(shapes.plain(rows, mark)))
-        return Parsed(parsed.values, parsed.faults, shapes.flags(texts, parsed.faults == 0))
+        return Parsed(parsed.values, parsed.faults, shapes.signs(parsed.faults == 0))
 
     def advise(self, text: str, code: ValueCode) -> Advice:
         return self.advice.get(code) or advise_number(text, code, self._style)
@@ -113,7 +114,7 @@ class NumberParser(Parser):
         before = before - negative
         simple &= (before > 0) & (before <= most_before)
         simple &= ~_rows_holding(odd, offsets)
-        signs = {}
+        signs: Signs = {}
         if most_after and not self._style.decimal:
             unsure = (after == 3) & (before <= 3)
             if unsure.any():
@@ -123,7 +124,7 @@ class NumberParser(Parser):
             shown = Sign.DECIMAL_COMMA if mark == "," else Sign.DECIMAL_POINT
             signs = {shown: simple & marked & ~unsure, Sign.POINT_OR_THOUSANDS: simple & unsure}
         plain = _with_points(texts) if mark == "," and most_after else texts
-        return Parsed.clean(self.cast_simple(only(plain, simple), before, after), Flags.of(texts, signs))
+        return Parsed.clean(self.cast_simple(only(plain, simple), before, after), signs)
 
     def _read_short(self, shapes: "_Shapes") -> pa.Array:
         """Read numbers of few digits in any form, as all their digits over a power of ten."""
@@ -174,7 +175,7 @@ class _Shapes:
         numbers = slices(self._data, starts[rows], ends[rows]).view(pa.string())
         held = text_bytes(numbers)[0].tobytes()
         for spacer in f"+{OTHER_MARK[mark]}{SPACERS}":
-            if spacer.encode() in held:
+            if spacer.encode()[0] in held:  # One byte is found far faster than several.
                 numbers = pc.replace_substring(numbers, spacer, "")
         negative = self.by_row([form.negative for form in self.forms], np.bool_)[rows]
         if negative.any():
@@ -182,12 +183,10 @@ class _Shapes:
             numbers = pc.replace_with_mask(numbers, booleans_of(negative), signed)
         return _with_points(numbers) if mark == "," else numbers
 
-    def flags(self, written: pa.Array, rows: Mask) -> Flags:
+    def signs(self, rows: Mask) -> Signs:
         shown = [(form.shows, form.currency) for form in self.forms]
         signs = {sign for pair in shown for sign in pair if sign}
-        return Flags.of(
-            written, {sign: rows & self.by_row([sign in pair for pair in shown], np.bool_) for sign in signs}
-        )
+        return {sign: rows & self.by_row([sign in pair for pair in shown], np.bool_) for sign in signs}
 
 
 def shapes_of(texts: pa.Array) -> tuple[list[bytes], Integers]:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from dropload.columns.arrays import Bytes, Mask, booleans_of, only
 from dropload.columns.codes import ValueCode
-from dropload.columns.flags import Flags
+from dropload.columns.flags import Signs
 from dropload.core.problems import Message, column_edit, setting_edit
 
 CODES: tuple[ValueCode | None, ...] = (None, *ValueCode)
@@ -30,18 +30,18 @@ _NO_VALUE = re.compile(NO_VALUE)
 class Parsed:
     values: pa.Array  # NULL where there is a fault
     faults: Bytes  # for each row, an index into CODES
-    flags: Flags = field(default_factory=Flags)
+    signs: Signs = field(default_factory=dict)
 
     @classmethod
-    def clean(cls, values: pa.Array, flags: Flags | None = None) -> "Parsed":
-        return cls(values, np.zeros(len(values), np.uint8), flags or Flags())
+    def clean(cls, values: pa.Array, signs: Signs | None = None) -> "Parsed":
+        return cls(values, np.zeros(len(values), np.uint8), signs or {})
 
     def refusing(self, rows: Mask, code: ValueCode) -> "Parsed":
         """Return a copy with this fault in those of the rows that have none yet."""
         if not rows.any():
             return self
         faults = np.where(rows & (self.faults == 0), FAULT[code], self.faults)
-        return Parsed(only(self.values, ~rows), faults, self.flags)
+        return Parsed(only(self.values, ~rows), faults, self.signs)
 
     def filled(self, rows: Mask, part: "Parsed") -> "Parsed":
         """Return a copy with the rows, NULL so far, taken from `part`, which holds just those."""
@@ -57,7 +57,14 @@ class Parsed:
             values = pa.concat_arrays([values, part.values]).take(sources)
         elif part.values.null_count < len(places):
             values = pc.replace_with_mask(values, booleans_of(rows), part.values)
-        return Parsed(values, faults, self.flags.merge(part.flags.placed(places.item)))
+        signs = dict(self.signs)
+        for sign, shown in part.signs.items():
+            signs[sign] = signs[sign].copy() if sign in signs else np.zeros(len(rows), np.bool_)
+            signs[sign][places] |= shown
+        return Parsed(values, faults, signs)
+
+    def slice(self, rows: slice) -> "Parsed":
+        return Parsed(self.values[rows], self.faults[rows], {sign: shown[rows] for sign, shown in self.signs.items()})
 
 
 class Advice(NamedTuple):

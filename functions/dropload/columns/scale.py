@@ -45,7 +45,7 @@ class ScaledParser(Parser):
         """Move the point of whole numbers, by storing them with fewer places than they are then read with."""
         kind = whole.values.type
         values = whole.values.cast(pa.decimal128(kind.precision, kind.scale - self._scale), safe=False).view(kind)
-        return Parsed(values, whole.faults, whole.flags)
+        return Parsed(values, whole.faults, whole.signs)
 
 
 def _marked(texts: pa.Array) -> Mask:

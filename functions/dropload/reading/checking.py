@@ -1,6 +1,6 @@
 """Typing one block. This is the work that the threads share."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 
 from dropload.columns.arrays import arrow_type, booleans_of, present, text_bytes
 from dropload.columns.codes import ValueCode
-from dropload.columns.convert import Converter
+from dropload.columns.convert import Converted, Converter
 from dropload.columns.flags import Flags
 from dropload.columns.typed import as_text
 from dropload.core.problems import Message
-from dropload.core.scheme import ColumnType, Layout
+from dropload.core.scheme import Column, ColumnType, Layout
 from dropload.reading.path_values import value_in_path
 from dropload.reading.rules.labels import with_total_word
 from dropload.reading.scan import NONE, Indices, Mask
@@ -23,6 +23,11 @@ from dropload.reading.table import Block, Cells
 
 NUMBER_TYPES = (ColumnType.INTEGER, ColumnType.FLOAT, ColumnType.NUMERIC)
 _LABEL_COLUMNS = 3
+# In a small or a wide file a block has few rows, and the fixed cost of converting each column would outweigh the rest.
+_FEW_ROWS = 12_000
+_VALUES_TOGETHER = 80_000
+
+ConvertedParts = Sequence[tuple[Cells, Converted]]  # One column of a block.
 
 
 @dataclass(frozen=True)
@@ -79,6 +84,10 @@ class Checker:
             for index, converter in enumerate(self.converters)
             if converter.column.from_path
         }
+        self._alike: dict[Column, list[int]] = {}  # The columns that are converted in the same way.
+        for index, column in enumerate(layout.columns):
+            if not column.from_path:
+                self._alike.setdefault(_without_identity(column), []).append(index)
 
     def check(self, build: Callable[[], Block]) -> Checked:
         block = build()
@@ -89,7 +98,11 @@ class Checker:
                 broken_cells.setdefault(fault.column, []).append(fault.rows)
         arrays, flags = [], []
         bad_values: list[BadValues] = []
-        for index, parts in enumerate(block.columns):
+        trusted = (
+            [[part.emptied(broken) for part in parts] for parts in block.columns] if block.faults else block.columns
+        )
+        together = self._convert_together(trusted, len(broken)) if 0 < len(broken) <= _FEW_ROWS else {}
+        for index, parts in enumerate(trusted):
             reported = broken
             if index in broken_cells:
                 reported = broken.copy()
@@ -97,10 +110,9 @@ class Checker:
             if index in self._from_path:
                 array, column_flags = pa.repeat(self._from_path[index], len(broken)), Flags()
             else:
-                trusted = [part.emptied(broken) for part in parts] if block.faults else parts
-                array, column_flags = _convert(
-                    self.converters[index], index, trusted, block.lines, reported, bad_values
-                )
+                converted = together.get(index) or _convert(self.converters[index], parts, len(broken))
+                array, column_flags = _joined(converted), _flags_of(converted, block.lines)
+                bad_values += _bad_values_of(converted, index, reported)
             arrays.append(array)
             flags.append(column_flags)
         batch = pa.RecordBatch.from_arrays(arrays, schema=self._schema)
@@ -125,12 +137,9 @@ class Checker:
         """Return what these rows hold, bad ones too, read by the columns' types alone. NULL where that fails."""
         chosen = np.zeros(len(block.lines), np.bool_)
         chosen[rows] = True
-        lines = block.lines[chosen]
-        ignored = np.ones(len(lines), np.bool_)
+        count = int(np.count_nonzero(chosen))
         return [
-            _convert(
-                self.lenient[index], index, [part.only(chosen) for part in block.columns[index]], lines, ignored, []
-            )[0]
+            _joined(_convert(self.lenient[index], [part.only(chosen) for part in block.columns[index]], count))
             for index in columns
         ]
 
@@ -161,6 +170,21 @@ class Checker:
             for column in self.layout.columns
         )
         return [Converter(column, self.layout, self.now) for column in plain]
+
+    def _convert_together(self, columns: Sequence[Sequence[Cells]], rows: int) -> dict[int, ConvertedParts]:
+        """Convert several columns of text at a time, where they have the same settings. Return those, by index."""
+        done: dict[int, ConvertedParts] = {}
+        for alike in self._alike.values():
+            of_text = [index for index in alike if len(columns[index]) == 1 and not columns[index][0].typed]
+            step = _VALUES_TOGETHER // rows
+            for start in range(0, len(of_text) - 1, step):
+                indices = of_text[start : start + step]
+                parts = [columns[index][0] for index in indices]
+                results = self.converters[alike[0]].convert_alike(
+                    [part.values for part in parts], [part.numbers for part in parts]
+                )
+                done |= {index: [(part, result)] for index, part, result in zip(indices, parts, results, strict=True)}
+        return done
 
     def _labelled(self, block: Block, bad_values: Sequence[BadValues]) -> Indices:
         """Search the cells that can hold a label: the first column, text columns and refused values."""
@@ -201,21 +225,38 @@ def _rows_with_a_gap(columns: Sequence[Sequence[Cells]], block: Block) -> Mask:
     return filled < len(columns)
 
 
-def _convert(
-    converter: Converter, index: int, parts: Sequence[Cells], lines: Indices, reported: Mask, found: list[BadValues]
-) -> tuple[pa.Array, Flags]:
-    """Return one column's values. Add to `found` the bad ones in rows that are not `reported` already."""
-    arrays, flags = [], Flags()
-    for part in parts or [Cells(pa.nulls(len(lines), pa.string()))]:
-        converted = converter.convert_typed(part.values) if part.typed else converter.convert(part.values, part.numbers)
-        arrays.append(converted.values)
+def _without_identity(column: Column) -> Column:
+    """Return the column without its names and its place in the file, which do not change how its values are read."""
+    return replace(column, name="", source="", other_sources=(), description=None, position=None, at=None)
+
+
+def _convert(converter: Converter, parts: Sequence[Cells], rows: int) -> ConvertedParts:
+    return [
+        (part, converter.convert_typed(part.values) if part.typed else converter.convert(part.values, part.numbers))
+        for part in parts or [Cells(pa.nulls(rows, pa.string()))]
+    ]
+
+
+def _joined(column: ConvertedParts) -> pa.Array:
+    """Return the column's values in the order of the rows."""
+    if len(column) == 1:
+        return column[0][1].values
+    order = np.argsort(np.concatenate([part.rows for part, _ in column if part.rows is not None]))
+    return pa.concat_arrays([converted.values for _, converted in column]).take(order)
+
+
+def _flags_of(column: ConvertedParts, lines: Indices) -> Flags:
+    flags = Flags()
+    for part, converted in column:
         if converted.flags:
             flags = flags.merge(converted.flags.placed((lines if part.rows is None else lines[part.rows]).item))
+    return flags
+
+
+def _bad_values_of(column: ConvertedParts, index: int, reported: Mask) -> Iterator[BadValues]:
+    """Yield the column's refused values, but not those in rows that are `reported` already."""
+    for part, converted in column:
         for code, at in converted.by_code() if len(converted.bad) else ():
             rows = at if part.rows is None else part.rows[at]
             if (fresh := ~reported[rows]).any():
-                found.append(BadValues(code, index, rows[fresh], part.values.take(at[fresh])))
-    if len(arrays) == 1:
-        return arrays[0], flags
-    order = np.argsort(np.concatenate([part.rows for part in parts if part.rows is not None]))
-    return pa.concat_arrays(arrays).take(order), flags
+                yield BadValues(code, index, rows[fresh], part.values.take(at[fresh]))

@@ -14,7 +14,7 @@ from dropload.columns.dates.cursor import TextCursor
 from dropload.columns.dates.instants import FIRST_SECOND, LAST_SECOND
 from dropload.columns.dates.scan import nanoseconds
 from dropload.columns.dates.typed import convert_times
-from dropload.columns.flags import Flags, Sign
+from dropload.columns.flags import Sign
 from dropload.columns.parser import Parsed
 from dropload.core.scheme import ColumnType
 
@@ -47,14 +47,14 @@ def read_count(texts: pa.Array, name: str, kind: ColumnType, timezone: ZoneInfo)
         parsed = _midnights(microseconds, inside, timezone)
     else:
         parsed = Parsed.clean(array_of(microseconds, arrow_type(kind), inside))
-    signs = {Sign.FINER_THAN_MICROSECONDS: present(parsed.values) & (finer != 0)}
+    signs: dict[Sign | str, Mask] = {Sign.FINER_THAN_MICROSECONDS: present(parsed.values) & (finer != 0)}
     if unit < 10**6:
         coarser = (whole >= _OUR_TIMES[0]) & (whole < _OUR_TIMES[1])
         if unit == 1:
             coarser |= (whole >= _OUR_TIMES[0] * 1000) & (whole < _OUR_TIMES[1] * 1000)
         loaded = present(parsed.values) & (whole != 0)
         signs |= {Sign.COARSER_EPOCH: loaded & coarser, Sign.LIKELY_EPOCH: loaded & ~coarser}
-    parsed = Parsed(parsed.values, parsed.faults, Flags.of(texts, signs))
+    parsed = Parsed(parsed.values, parsed.faults, signs)
     return parsed.refusing(counted & ~inside, ValueCode.OUT_OF_RANGE)
 
 

@@ -19,7 +19,7 @@ from dropload.columns.dates.iso import fixed_pattern_like, scan_iso
 from dropload.columns.dates.pattern import COUNTS, SPACES, counts_like, date_order
 from dropload.columns.dates.scan import Parts, read_fixed, scan, template_of
 from dropload.columns.dates.suggest import candidates, locales_for
-from dropload.columns.flags import Flags, Sign
+from dropload.columns.flags import Sign
 from dropload.columns.parser import NO_VALUE, Advice, Parsed, Parser, or_another_type, setting
 from dropload.core.problems import Message, column_edit, setting_edit
 from dropload.core.scheme import ColumnType
@@ -51,7 +51,7 @@ class DateParser(Parser):
         else:
             like = fixed_pattern_like(texts[int(present(texts).argmax())].as_py())
             parsed = (self._read_fixed(texts, like, iso=True) if like else None) or self._read(texts, None)
-        return Parsed.clean(parsed.values, parsed.flags)
+        return Parsed.clean(parsed.values, parsed.signs)
 
     def parse(self, texts: pa.Array) -> Parsed:
         parsed = self._nulls(len(texts))
@@ -189,7 +189,7 @@ class DateParser(Parser):
     def _read(self, texts: pa.Array, pattern: str | None) -> Parsed:
         if pattern in COUNTS:
             return read_count(texts, pattern, self._kind, self._timezone)
-        return self._typed(texts, self._scan(texts, pattern), pattern is None)
+        return self._typed(self._scan(texts, pattern), pattern is None)
 
     def _read_fixed(self, texts: pa.Array, pattern: str, iso: bool) -> Parsed | None:
         template = template_of(pattern)
@@ -197,12 +197,12 @@ class DateParser(Parser):
             return None
         parts = read_fixed(texts, template)
         mostly_fixed = 2 * np.count_nonzero(parts.fits) >= len(texts) - texts.null_count
-        return self._typed(texts, parts, iso) if mostly_fixed else None
+        return self._typed(parts, iso) if mostly_fixed else None
 
-    def _typed(self, texts: pa.Array, parts: Parts, iso: bool) -> Parsed:
+    def _typed(self, parts: Parts, iso: bool) -> Parsed:
         """Return NULL with no fault where another pattern may still read the text."""
         if not parts.fits.any():
-            return self._nulls(len(texts))
+            return self._nulls(len(parts.fits))
         exists, days, seconds = resolve(parts, self._now)
         if self._kind is ColumnType.DATE:
             parsed = Parsed.clean(array_of(days.astype(np.int32), pa.date32(), exists))
@@ -212,18 +212,16 @@ class DateParser(Parser):
             return parsed.refusing(timed, ValueCode.TOO_PRECISE).refusing(outside, ValueCode.OUT_OF_RANGE)
         local = days.astype(np.int64) * DAY + seconds
         if self._kind is ColumnType.DATETIME:
-            parsed = self._in_microseconds(texts, parts, local, exists, {})
+            parsed = self._in_microseconds(parts, local, exists, {})
             # A pattern with a zone says that the zone may go. Nobody has said so of an ISO text.
             return parsed.refusing(exists & _names_a_zone(parts), ValueCode.HAS_A_ZONE) if iso else parsed
         if parts.east is not None:
             local -= parts.east
         utc, skipped, repeated = instants(local, exists, parts.timed, self._timezone, parts.zones, parts.zone_index)
-        parsed = self._in_microseconds(texts, parts, utc, exists & ~skipped, {Sign.REPEATED_TIME: repeated})
+        parsed = self._in_microseconds(parts, utc, exists & ~skipped, {Sign.REPEATED_TIME: repeated})
         return parsed.refusing(skipped, ValueCode.SKIPPED_TIME)
 
-    def _in_microseconds(
-        self, texts: pa.Array, parts: Parts, seconds: Integers, rows: Mask, signs: dict[Sign, Mask]
-    ) -> Parsed:
+    def _in_microseconds(self, parts: Parts, seconds: Integers, rows: Mask, signs: dict[Sign | str, Mask]) -> Parsed:
         """Add the written fractions to these rows' whole seconds."""
         outside = rows & ~in_range(seconds)
         microseconds = seconds * 1_000_000
@@ -231,7 +229,7 @@ class DateParser(Parser):
             whole = nanoseconds // 1000
             microseconds += whole
             signs[Sign.FINER_THAN_MICROSECONDS] = rows & ~outside & (whole * 1000 != nanoseconds)
-        parsed = Parsed.clean(array_of(microseconds, arrow_type(self._kind), rows), Flags.of(texts, signs))
+        parsed = Parsed.clean(array_of(microseconds, arrow_type(self._kind), rows), signs)
         return parsed.refusing(outside, ValueCode.OUT_OF_RANGE)
 
     def _nulls(self, rows: int) -> Parsed:
@@ -255,13 +253,13 @@ class TimeParser(DateParser):
         )
         return Advice(message.plus(or_another_type(text)), "are not times of day")
 
-    def _typed(self, texts: pa.Array, parts: Parts, iso: bool) -> Parsed:
+    def _typed(self, parts: Parts, iso: bool) -> Parsed:
         if not parts.fits.any():
-            return self._nulls(len(texts))
+            return self._nulls(len(parts.fits))
         exists, _, seconds = resolve(parts, self._now)
         if "H" in parts.numbers:
             exists &= parts.numbers["H"] < 24  # 24:00 ends a day, and 00:00 would sort before all its other times.
-        return self._in_microseconds(texts, parts, seconds.astype(np.int64), exists, {})
+        return self._in_microseconds(parts, seconds.astype(np.int64), exists, {})
 
 
 def _advise_days_since_1970(days: int, expected: str) -> Advice:

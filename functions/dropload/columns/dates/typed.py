@@ -10,7 +10,7 @@ from dropload.columns.arrays import Integers, array_of, arrow_type, numbers_of, 
 from dropload.columns.codes import ValueCode
 from dropload.columns.dates.calendar import DAY
 from dropload.columns.dates.instants import clocks_at, in_range, instants
-from dropload.columns.flags import Flags, Sign
+from dropload.columns.flags import Sign, Signs
 from dropload.columns.parser import Parsed
 from dropload.core.scheme import ColumnType
 
@@ -37,8 +37,8 @@ def convert_times(array: pa.Array, kind: ColumnType, timezone: ZoneInfo) -> Pars
         return parsed.refusing(valid & (nanoseconds % 1000 != 0), ValueCode.TOO_PRECISE)
     local = valid & in_range(seconds) & (zone is None)
     utc, skipped, repeated = instants(seconds, local, pa.types.is_timestamp(array.type), timezone)
-    flags = Flags.of(array, {Sign.REPEATED_TIME: repeated})
-    parsed = Parsed.clean(array_of(utc * 10**6 + nanoseconds // 1000, arrow_type(kind), valid), flags)
+    signs: Signs = {Sign.REPEATED_TIME: repeated}
+    parsed = Parsed.clean(array_of(utc * 10**6 + nanoseconds // 1000, arrow_type(kind), valid), signs)
     parsed = parsed.refusing(valid & ~in_range(utc), ValueCode.OUT_OF_RANGE).refusing(skipped, ValueCode.SKIPPED_TIME)
     return parsed.refusing(valid & (nanoseconds % 1000 != 0), ValueCode.TOO_PRECISE)
 
