@@ -11,11 +11,12 @@ import pytest
 from dropload.columns.codes import ValueCode
 from tests.columns.support import read
 
-DEPARTURES = re.compile(r"2017 24:00:00|Sept ")  # the JDK refuses these, and test_parser.py reads them
+# test_parser.py has these: the JDK refuses the first two, and takes the last for Israel's time.
+DEPARTURES = re.compile(r"2017 24:00:00|Sept | IST in UTC$")
 CASES = defaultdict(list)
 for path in sorted(Path(__file__).parent.glob("java-*.jsonl")):
     for case in map(json.loads, path.read_text(encoding="utf-8").splitlines()):
-        if not DEPARTURES.search(case["text"]):
+        if not DEPARTURES.search(f"{case['text']} in {case['timezone']}"):
             CASES[case["pattern"], case["timezone"]].append((case["text"], case["utc"]))
 
 

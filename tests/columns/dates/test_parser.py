@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -60,11 +61,31 @@ def test_timestamps(pattern, text, expected):
 
 @pytest.mark.parametrize(
     ("name", "timezone", "hours"),
-    [("IST", "Asia/Kolkata", 5.5), ("IST", "Europe/Dublin", 1), ("IST", "UTC", 2), ("CST", "Asia/Shanghai", 8)],
+    [
+        ("IST", "Asia/Kolkata", 5.5),
+        ("IST", "Europe/Dublin", 1),
+        ("IST", "Asia/Jerusalem", 2),
+        ("CST", "Asia/Shanghai", 8),
+        ("CST", "UTC", -6),
+        ("ACST", "Australia/Darwin", 9.5),
+    ],
 )
 def test_an_abbreviation_means_what_the_timezone_uses(name, timezone, hours):
     found = read("TIMESTAMP", [f"15/07/2024 {name}"], **settings_for("dd/MM/yyyy z", timezone))
     assert found == [datetime(2024, 7, 15, tzinfo=UTC) - timedelta(hours=hours)]
+
+
+@pytest.mark.parametrize("name", ["IST", "ACST", "AMT", "AMST", "EAST"])
+def test_an_abbreviation_with_no_usual_meaning_is_refused_until_the_timezone_settles_it(name):
+    text, pattern = f"15/07/2024 10:00 {name}", "dd/MM/yyyy HH:mm z"
+    assert read("TIMESTAMP", [text], date_format=pattern) == [NO]
+    message = converter("TIMESTAMP", date_format=pattern).explain(text).message
+    zones = re.findall('"(.*?)"', message.for_operator)
+    instants = {read("TIMESTAMP", [text], date_format=pattern, timezone=zone)[0] for zone in zones}
+    assert len(instants - {NO}) == len(zones) > 1
+    with_offset = text.replace(name, "+0530")
+    assert read("TIMESTAMP", [with_offset], date_format=pattern) == [datetime(2024, 7, 15, 4, 30, tzinfo=UTC)]
+    assert read("DATE", [text], date_format=pattern) == [date(2024, 7, 15)]
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ from dropload.columns.dates.iso import fixed_pattern_like, scan_iso
 from dropload.columns.dates.pattern import COUNTS, SPACES, counts_like, date_order
 from dropload.columns.dates.scan import Parts, read_fixed, scan, template_of
 from dropload.columns.dates.suggest import candidates, locales_for
+from dropload.columns.dates.zone_names import zones_to_choose_from
 from dropload.columns.flags import Sign
 from dropload.columns.parser import NO_VALUE, Advice, Parsed, Parser, or_another_type, setting
 from dropload.core.problems import Message, column_edit, setting_edit
@@ -117,6 +118,8 @@ class DateParser(Parser):
         expected = " or ".join(self._patterns) or example
         if re.fullmatch("[1-9][0-9]{4}", text) and int(text) < _FIRST_LIKELY_SERIAL:
             return _advise_days_since_1970(int(text), expected)
+        if self._kind is ColumnType.TIMESTAMP and (zones := zones_to_choose_from(text, self._timezone.key)):
+            return _advise_choosing_a_zone(zones)
         for locale in locales_for(text, self._locale):
             reader = DateParser(self._kind, self._patterns, self._timezone, self._now, locale)
             readings = [pattern for pattern in self._patterns if reader._exists(one, pattern)]
@@ -184,7 +187,7 @@ class DateParser(Parser):
         texts = _with_plain_spaces(texts)
         if pattern is None:
             return scan_iso(texts, not self._patterns)
-        return scan(texts, pattern, self._timezone.key, self._locale)
+        return scan(texts, pattern, self._timezone.key if self._kind is ColumnType.TIMESTAMP else None, self._locale)
 
     def _read(self, texts: pa.Array, pattern: str | None) -> Parsed:
         if pattern in COUNTS:
@@ -260,6 +263,15 @@ class TimeParser(DateParser):
         if "H" in parts.numbers:
             exists &= parts.numbers["H"] < 24  # 24:00 ends a day, and 00:00 would sort before all its other times.
         return self._in_microseconds(parts, seconds.astype(np.int64), exists, {})
+
+
+def _advise_choosing_a_zone(zones: list[str]) -> Advice:
+    message = Message(
+        "The abbreviation in this time stands for several zones, which are hours apart.",
+        "Write the offset from UTC in its place, such as +0530.",
+        f"Or have `timezone` set to {' or '.join(map(json.dumps, zones))}, whichever is meant.",
+    )
+    return Advice(message, "name a zone by an abbreviation with several meanings")
 
 
 def _advise_days_since_1970(days: int, expected: str) -> Advice:

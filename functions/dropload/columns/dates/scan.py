@@ -55,7 +55,7 @@ def nanoseconds(fraction: Integers, digits: Bytes | int) -> Integers:
     return scaled
 
 
-def scan(texts: pa.Array, pattern: str, timezone: str, locale: str | None) -> Parts:
+def scan(texts: pa.Array, pattern: str, timezone: str | None, locale: str | None) -> Parts:
     """Read a whole column by any pattern, token by token. This is the general path."""
     cursor = TextCursor(texts)
     tokens = tokens_of(pattern.strip())

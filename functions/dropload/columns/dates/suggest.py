@@ -124,7 +124,7 @@ def _time(piece: re.Match[str]) -> str:
 def _zone_length(text: str) -> int:
     if text.upper().startswith("GMT"):
         return 3
-    found = named_zone(text.encode(), "UTC")
+    found = named_zone(text.encode(), None)
     return len(text.encode()[: found[1]].decode()) if found else 0
 
 

@@ -30,7 +30,7 @@ UTC = WrittenZone(0)
 Found = tuple[WrittenZone, int] | None  # with the length of its text
 
 
-def zone_reader(field: PatternField, timezone: str) -> Callable[[bytes], Found]:
+def zone_reader(field: PatternField, timezone: str | None) -> Callable[[bytes], Found]:
     """Return a function that reads the zone at the start of a text, for the letters z, Z and X."""
     if field.letter == "X":
         return partial(_offset, _ISO_OFFSETS[field.count])
@@ -44,16 +44,30 @@ def offset_zone(found: re.Match[bytes]) -> Found:
     return WrittenZone((hours * 3600 + minutes * 60) * (-1 if found["sign"] == b"-" else 1)), found.end()
 
 
-def named_zone(text: bytes, timezone: str) -> Found:
+def named_zone(text: bytes, timezone: str | None) -> Found:
     """Find the longest zone name that the text starts with.
 
-    Of several meanings, take the one that `timezone` uses, else Java's.
+    Of several meanings, take the one that `timezone` uses, else the usual one if there is such. With no `timezone` any
+    will do, which suits a caller that does not use the offset.
     """
     names, folded = _names(), text.lower()
     for length in range(len(text), 1, -1):
         if meanings := names.get(folded[:length]):
-            return meanings.get(timezone, meanings["*"]), length
+            zone = meanings.get(timezone, meanings.get("*")) if timezone else next(iter(meanings.values()))
+            return (zone, length) if zone else None
     return None
+
+
+def zones_to_choose_from(text: str, timezone: str) -> list[str]:
+    """Return a zone for each meaning of an abbreviation in the text, if `timezone` leaves its meaning open."""
+    for word in re.findall("[a-z]+", text.lower()):
+        meanings = _names().get(word.encode(), {})
+        if meanings and meanings.keys().isdisjoint((timezone, "*")):
+            zones: dict[WrittenZone, str] = {}
+            for zone, meaning in meanings.items():
+                zones.setdefault(meaning, zone)
+            return list(zones.values())
+    return []
 
 
 def _offset(form: re.Pattern[bytes], text: bytes) -> Found:
