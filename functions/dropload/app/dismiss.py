@@ -1,10 +1,11 @@
 """Saying that something needs no more attention. No file is deleted, and no table is touched."""
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
 from datetime import date
 from functools import cache, partial
 from itertools import groupby
+
+from msgspec import Struct
 
 from dropload.app.days import read_misses
 from dropload.app.missing_rows import Logs
@@ -26,8 +27,7 @@ from dropload.state.journal_store import journal_name, journal_of, read_journals
 _DAYS_LISTED = 10
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Dismissal:
+class _Dismissal(Struct, frozen=True, kw_only=True):
     """One thing that can be dismissed. Each kind of problem has a function here that yields these."""
 
     integration: str

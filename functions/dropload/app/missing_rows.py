@@ -1,7 +1,8 @@
 """What is wrong although a file loaded: rows that were set aside, a table that was lost, and warnings."""
 
-from dataclasses import dataclass
 from functools import cache, partial
+
+from msgspec import Struct
 
 from dropload.config.model import Integration
 from dropload.core.errors import Outage
@@ -16,8 +17,7 @@ from dropload.state.journal_store import journal_name
 _WAIT_FOR_A_COMMIT_SECONDS = 0.5
 
 
-@dataclass(frozen=True)
-class SetAsideRows:
+class SetAsideRows(Struct, frozen=True):
     """The rows that one file had set aside."""
 
     name: str  # The file in the archive that holds or lists them.

@@ -2,10 +2,12 @@
 
 import os
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from posixpath import normpath
 from typing import Any
+
+from msgspec import Struct
 
 from dropload.alerts.port import Alerter, Mailer
 from dropload.app.features import check_config, plan_for
@@ -149,8 +151,7 @@ def open_alerter(config: Config) -> Alerter | None:
     return AppriseAlerter()
 
 
-@dataclass(frozen=True)
-class _BucketFolder:
+class _BucketFolder(Struct, frozen=True):
     """The folder of a config that lies in a bucket."""
 
     bucket: Bucket

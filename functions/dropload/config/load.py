@@ -5,10 +5,11 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
+
+from msgspec import Struct
 
 from dropload.config.integrations import parse_integration
 from dropload.config.model import Config, ConfigFolder, Integration, MailServer
@@ -23,8 +24,7 @@ _CLOUD_BUCKET = re.compile(r"(gs|s3)://[a-z0-9][a-z0-9._-]*(/.*)?")
 _WEB_ADDRESS = re.compile(r"https?://([\w.-]+|\[[0-9a-f:]+\])(:\d+)?(/[\w.~%-]*)*", re.ASCII)
 
 
-@dataclass(frozen=True)
-class LocalFolder:
+class LocalFolder(Struct, frozen=True):
     path: Path
 
     def locate(self, path: str) -> str:

@@ -7,10 +7,11 @@ import re
 from bisect import bisect_left
 from calendar import SATURDAY, SUNDAY, monthrange
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from datetime import MAXYEAR, UTC, date, datetime, time, timedelta
 from itertools import product
 from zoneinfo import ZoneInfo
+
+from msgspec import Struct
 
 from dropload.core.errors import ConfigError
 
@@ -31,8 +32,7 @@ class NotCron(ConfigError):
     """Cron cannot say this. A caller that also takes periods may suggest one."""
 
 
-@dataclass(frozen=True)
-class _Field:
+class _Field(Struct, frozen=True):
     title: str
     low: int
     high: int

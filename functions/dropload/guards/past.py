@@ -1,10 +1,11 @@
 """What a drop is held against: the deliveries before it, and the drops that are on their way to the same table."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from dropload.config.model import Integration, Strategy
 from dropload.core.names import path_of
@@ -15,8 +16,7 @@ from dropload.state.delivery_log import DeliveryLog
 from dropload.state.effect import in_effect
 
 
-@dataclass(frozen=True)
-class Objection:
+class Objection(Struct, frozen=True):
     """A guard's reason to fail a drop. It is `final` unless it rests on a drop that may yet fail to land."""
 
     problem: Problem
@@ -31,8 +31,7 @@ class RowsAround(NamedTuple):
     undated: int
 
 
-@dataclass(kw_only=True)
-class Past:
+class Past(Struct, kw_only=True, dict=True):
     """One table's past, as one of its integrations sees it. Any question may raise Outage."""
 
     integration: Integration

@@ -1,6 +1,6 @@
 """What to say of a file that repeats an earlier one. Each remedy must end with every row in the table once."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from dropload.config.file_days import DAY
 from dropload.config.model import Strategy
@@ -18,8 +18,7 @@ _SHARE_OF_A_SNAPSHOT = 0.8
 _SHARE_OF_A_WINDOW = 0.95  # Of the rows that would be replaced, so many must come again.
 
 
-@dataclass(frozen=True, kw_only=True)
-class Overlap:
+class Overlap(Struct, frozen=True, kw_only=True):
     """The rows that a drop shares with an earlier delivery. Rows that are alike count once."""
 
     earlier: Delivery

@@ -1,9 +1,9 @@
 """The drops in `Failed/`, and which of them still need attention. `status`, `retry` and `dismiss` all ask here."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache, partial
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from dropload.buckets.port import FAILED, ObjectVersion
@@ -24,8 +24,7 @@ from dropload.state.failures import Failure, failure_ids, read_failure
 from dropload.state.journal_store import journal_name
 
 
-@dataclass(frozen=True, kw_only=True)
-class FailedDrop:
+class FailedDrop(Struct, frozen=True, kw_only=True):
     """A failed drop of which at least one file is still in `Failed/`."""
 
     record: str
@@ -50,8 +49,7 @@ class FailedDrop:
         return name in known or FAILED + name in known
 
 
-@dataclass(frozen=True)
-class FailedFolder:
+class FailedFolder(Struct, frozen=True):
     """One reading of `Failed/` and the failure records."""
 
     drops: list[FailedDrop]  # Oldest first.

@@ -1,9 +1,9 @@
 """The last steps: record what a batch did, and only then take it out of the journal."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from dropload.alerts.notice import Notice, notice_to_owners
@@ -26,8 +26,7 @@ from dropload.state.table_lease import TableLease
 _ERRORS_IN_HISTORY = 2000
 
 
-@dataclass(frozen=True)
-class Recorded:
+class Recorded(Struct, frozen=True):
     """A finished batch that only has to be taken out of the journal."""
 
     batch: Batch

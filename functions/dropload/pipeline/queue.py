@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from itertools import takewhile
+
+from msgspec import Struct, field
 
 from dropload.pipeline.waiting import Deferred, queued_behind
 from dropload.state.attempts import Attempts
@@ -37,8 +38,7 @@ class Blockers:
         return [""] if self._in_order else [part.name for part in drop.parts]
 
 
-@dataclass(kw_only=True)
-class DropQueue:
+class DropQueue(Struct, kw_only=True):
     """Hands out one table's drops in groups. A *suspect* is a drop that an earlier run crashed on."""
 
     in_order: bool  # Every drop waits for all earlier ones.

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from dropload.config.model import Config, Integration, Strategy
 from dropload.pipeline.notify.once import Concern
@@ -10,8 +11,7 @@ from dropload.state.drops import Drop
 from dropload.state.journal_store import journal_name
 
 
-@dataclass(frozen=True, kw_only=True)
-class Request:
+class Request(Struct, frozen=True, kw_only=True):
     """What a pass is asked to load."""
 
     only: Collection[str] | None = None  # None: every integration
@@ -25,8 +25,7 @@ class Request:
 EVERYTHING = Request()
 
 
-@dataclass(frozen=True)
-class PassSelection:
+class PassSelection(Struct, frozen=True):
     """What a pass does load."""
 
     integrations: set[str]  # with all their drops

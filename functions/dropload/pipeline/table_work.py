@@ -1,9 +1,10 @@
 """All that one pass has to do for one table, and what has come of it so far."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
+
+from msgspec import Struct, field
 
 from dropload.config.model import Integration, Strategy
 from dropload.core.results import FileResult, Report
@@ -25,8 +26,7 @@ class Risk(IntEnum):
     POISON_BATCHES = 2
 
 
-@dataclass(kw_only=True)
-class TableWork:
+class TableWork(Struct, kw_only=True, dict=True):
     """One pass's work for one journal: a table, or a family of dated or file-named tables."""
 
     name: str

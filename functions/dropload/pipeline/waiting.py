@@ -1,6 +1,6 @@
 """Why a file stays where it is, and how that is reported."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from dropload.config.model import Integration
 from dropload.core.problems import Problem
@@ -9,8 +9,7 @@ from dropload.pipeline.codes import LoadCode
 from dropload.state.drops import Drop
 
 
-@dataclass(frozen=True)
-class Reason:
+class Reason(Struct, frozen=True):
     """A kind of wait, which code looks at, and a sentence, which only people do."""
 
     kind: Wait
@@ -26,8 +25,7 @@ class Reason:
         return self.kind in (Wait.TOO_LARGE, Wait.REFERENCE)
 
 
-@dataclass(frozen=True)
-class Deferred:
+class Deferred(Struct, frozen=True):
     """A drop that stays where it is for now."""
 
     drop: Drop

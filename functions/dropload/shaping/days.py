@@ -3,8 +3,9 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from datetime import date, timedelta
+
+from msgspec import Struct, field
 
 from dropload.config.file_days import DAY, has_day, replaces_its_day
 from dropload.config.model import Integration
@@ -22,8 +23,7 @@ _EPOCH = date(1970, 1, 1)
 _STAGED_DAYS = f"SELECT {DROP_NUMBER}, MAX({DAY}) AS {DAY} FROM {STAGED} GROUP BY {DROP_NUMBER}"
 
 
-@dataclass(frozen=True)
-class PartitionDays:
+class PartitionDays(Struct, frozen=True):
     """How the values of a partition column fall into days."""
 
     column: Field
@@ -93,8 +93,7 @@ def day_guards(
     return tuple(checks)
 
 
-@dataclass
-class DayCounts:
+class DayCounts(Struct):
     """All that the guards need of one file."""
 
     days: PartitionDays

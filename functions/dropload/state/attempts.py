@@ -1,7 +1,6 @@
 """Counting failed attempts at a piece of work, and deciding when there have been enough."""
 
 from copy import copy
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from msgspec import Struct, field
@@ -32,8 +31,7 @@ class Attempts(Struct, omit_defaults=True):
         self.crashed_alone, self.reason = alone, reason
 
 
-@dataclass(frozen=True)
-class RetryPolicy:
+class RetryPolicy(Struct, frozen=True):
     """How many failed attempts, spread over how long, are enough."""
 
     attempts: int

@@ -5,7 +5,6 @@ one document, the head, and older ones in sealed pages beside it, so a commit co
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -24,8 +23,7 @@ Settings = Mapping[str, dict[str, Any]]
 """The settings that decided some deliveries' values, by the hash that their `Basis` holds."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Commit:
+class Commit(Struct, frozen=True, kw_only=True):
     """A commit that has landed, as the log is told of it."""
 
     id: str

@@ -1,12 +1,11 @@
 """What one integration's files have put in its tables, worked out from the delivery logs and `effect.py`."""
 
-import dataclasses
 import heapq
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from dropload.buckets.port import Bucket
@@ -17,8 +16,7 @@ from dropload.state.delivery_log import DeliveryLog, delivery_logs
 from dropload.state.effect import Effect, Fate, fates, in_effect
 
 
-@dataclass(frozen=True, kw_only=True)
-class LastLoad:
+class LastLoad(Struct, frozen=True, kw_only=True):
     """An integration's latest delivery that has not been undone. The defaults mean that there is none."""
 
     at: datetime | None = None
@@ -43,7 +41,7 @@ def last_load_of(bucket: Bucket, integration: Integration, log: DeliveryLog) -> 
     for _, first in loads:
         if first.rows_read:
             break
-    return dataclasses.replace(latest, empty_since=first.loaded, never_had_rows=not first.rows_read)
+    return replace(latest, empty_since=first.loaded, never_had_rows=not first.rows_read)
 
 
 def has_loaded(fate: Fate) -> bool:

@@ -4,9 +4,10 @@ The swap that queues the notice also records its keys. A key is forgotten when i
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
 
 from dropload.alerts.notice import Notice
 from dropload.config.model import Config
@@ -19,8 +20,7 @@ JOURNAL = "operators"  # it holds these notices; a table's journal has a dot in 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Concern(Generic[T]):
+class Concern(Struct, Generic[T], frozen=True):
     """Things of one kind that people must hear of, and that go into one notice."""
 
     kind: str

@@ -1,10 +1,12 @@
 """What a feature hands to the pipeline or to another feature: a source to pull, or an action that moves data."""
 
+import dataclasses
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING
+
+from msgspec import Struct, field
 
 from dropload.alerts.notice import Notice
 from dropload.config.model import Integration
@@ -18,8 +20,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
-@dataclass(frozen=True)
-class Checkpoint:
+class Checkpoint(Struct, frozen=True):
     """Every row up to this position has been handed over."""
 
     position: Position
@@ -31,16 +32,14 @@ Stream = Generator["pa.RecordBatch | Checkpoint", None, None]
 """A source's rows. It ends with a checkpoint that is `last`."""
 
 
-@dataclass(frozen=True)
-class Review:
+class Review(Struct, frozen=True):
     """What a second look at loaded rows found, and the position that records the look."""
 
     position: Position
     notices: Sequence[Notice]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Pull:
+class Pull(Struct, frozen=True, kw_only=True):
     """An open source, ready to be read."""
 
     integration: Integration  # with the source's own columns, where the config names none
@@ -53,8 +52,7 @@ class Pull:
     if_changed: Problem | None = None  # with `rereads`: other rows than last time fail with this
 
 
-@dataclass(frozen=True)
-class PullSource:
+class PullSource(Struct, frozen=True):
     """Rows to pull. `open` connects, given a function that keeps the lease alive; None means that there are none."""
 
     integration: Integration
@@ -69,25 +67,23 @@ class PullSource:
 TaskValue = int | str | datetime  # a date-time is always in UTC
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class TaskResult:
     """What a call did. A fault in `report` fails it; unfinished work stops the action until a later run."""
 
-    variables: Mapping[str, TaskValue] = field(default_factory=dict)
-    report: Report = field(default_factory=Report)
+    variables: Mapping[str, TaskValue] = dataclasses.field(default_factory=dict)
+    report: Report = dataclasses.field(default_factory=Report)
     finished: bool = True  # false if there is more to do; a waiting file says the same
 
 
-@dataclass(frozen=True)
-class TaskSpan:
+class TaskSpan(Struct, frozen=True):
     """The variables that bound what a call loaded."""
 
     names: tuple[str, str]
     next_start: Callable[[Deployment, Mapping[str, TaskValue]], datetime]  # where a call made now would begin
 
 
-@dataclass(frozen=True, kw_only=True)
-class TaskAction:
+class TaskAction(Struct, frozen=True, kw_only=True):
     """A call of the action language that moves data.
 
     `run` gets the arguments by name, each of its declared type; an optional one that was not given is absent. It may

@@ -1,8 +1,9 @@
 """One of a table's last rows, and the signs that it is not data."""
 
 import re
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from dropload.columns.convert import NULL_MARKERS
 from dropload.reading.checking import NUMBER_TYPES, Checked, Checker
@@ -13,8 +14,7 @@ from dropload.reading.rules.skipping import is_skipped
 _NUMBER_OR_MARKS = re.compile(r"\W*(?:\d+(?:[.,' ]\d{3})*(?:[.,]\d+)?\W*)?")
 
 
-@dataclass(frozen=True)
-class EndRow:
+class EndRow(Struct, frozen=True, dict=True):
     """One of a table's last rows."""
 
     checked: Checked

@@ -1,12 +1,11 @@
 """One journal and its tables' logs as an earlier release stored them. The migrations change this in memory."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from dropload.buckets.port import STATE, Bucket
 from dropload.config.model import Config, Integration
@@ -71,8 +70,7 @@ class MigrationContext(NamedTuple):
     config: Config
 
 
-@dataclass(kw_only=True)
-class OldLog:
+class OldLog(Struct, kw_only=True):
     """One table's log."""
 
     head: Head
@@ -91,8 +89,7 @@ class OldLog:
         return head
 
 
-@dataclass(kw_only=True)
-class OldState:
+class OldState(Struct, kw_only=True):
     """A journal, with those of its tables' logs that are not yet in today's format."""
 
     name: str
