@@ -15,7 +15,7 @@ from benchmarks.shapes import SHAPES
 
 PLAIN = SHAPES["plain CSV"]
 SMALL = {"file_name": "*.csv", "scheme": "id:INTEGER, name:STRING, amount:FLOAT, day:DATE"}
-_LIBRARIES = "import click, duckdb, filelock, jsonschema, msgspec, pyarrow.compute, pyarrow.csv, pyarrow.parquet"
+_LIBRARIES = "import click, duckdb, filelock, jsonschema_rs, msgspec, pyarrow.compute, pyarrow.csv, pyarrow.parquet"
 _FUNCTION = """
 import sys
 sys.path.insert(0, "functions")

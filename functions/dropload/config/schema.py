@@ -3,15 +3,16 @@
 import json
 from collections.abc import Iterator, Mapping
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
-from jsonschema import Draft202012Validator, ValidationError
-from referencing import Registry, Resource
+from jsonschema_rs import Draft202012Validator, Registry, ValidationError
 
 from dropload.core.errors import ConfigError, did_you_mean
 
 ROOT = "dropload.schema.json"
+_BASE_URI = "dropload:/"
 _MOST_ERRORS = 10
 _KINDS = {
     "string": "a text in quotes",
@@ -27,16 +28,16 @@ _KINDS = {
 @cache
 def schemas() -> dict[str, Any]:
     """Return each schema document by its file name."""
-    folder = files("dropload") / "schemas"
+    folder = Path(__file__).parent.parent / "schemas"
     return {path.name: json.loads(path.read_bytes()) for path in folder.iterdir() if path.name.endswith(".json")}
 
 
 def validate(document: object) -> None:
-    registry: Registry[Any] = Registry().with_resources(
-        (name, Resource.from_contents(schema)) for name, schema in schemas().items()
-    )
-    validator = Draft202012Validator({"$ref": ROOT}, registry=registry)
-    messages = dict.fromkeys(message for error in validator.iter_errors(document) for message in _explain(error))
+    try:
+        errors = list(_validator().iter_errors(document))
+    except ValueError:
+        raise ConfigError("The config is nested too deeply, or has a \\u escape that is no character.") from None
+    messages = dict.fromkeys(message for error in errors for message in _explain(error))
     if messages:
         raise ConfigError("\n".join(list(messages)[:_MOST_ERRORS]))
 
@@ -46,6 +47,21 @@ def with_defaults(settings: Mapping[str, Any], definition: str | None = None, sc
     described = schemas()[schema]["$defs"][definition] if definition else schemas()[schema]
     defaults = {name: rules["default"] for name, rules in described["properties"].items() if "default" in rules}
     return {**defaults, **settings}
+
+
+@cache
+def _validator() -> Draft202012Validator:
+    registry = Registry([(_BASE_URI + name, schema) for name, schema in schemas().items()])
+    return Draft202012Validator({"$ref": _BASE_URI + ROOT}, registry=registry, mask="the value")
+
+
+def _broken_rule(error: ValidationError) -> tuple[Any, str]:
+    """Return the object of the schema that holds the broken rule, and the rule's keyword."""
+    file, *steps, keyword = unquote(str(error.absolute_keyword_location)).removeprefix(_BASE_URI).split("/")
+    rules = schemas()[file.removesuffix("#")]
+    for step in steps:
+        rules = rules[int(step) if isinstance(rules, list) else step]
+    return rules, keyword
 
 
 def _settings_of(definition: str | None) -> Mapping[str, Any]:
@@ -59,12 +75,14 @@ def _explain(error: ValidationError) -> Iterator[str]:
 
     Only names and choices are echoed, since any other value may be a secret.
     """
-    path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in error.absolute_path).lstrip(".")
-    rules: Any = error.schema
-    limit: Any = error.validator_value
-    value: Any = error.instance
+    path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in error.instance_path).lstrip(".")
+    rules, keyword = _broken_rule(error)
+    limit = rules[keyword]
+    details: Mapping[str, Any] = error.kind.as_dict()
+    # Where a setting's name is at fault, the error is about the whole object and holds another about the name.
+    value: Any = details.get("error", error).instance
     place = path or "The config"
-    match error.validator:
+    match keyword:
         case "additionalProperties":
             known = rules.get("properties", {})
             for key in value:
@@ -87,7 +105,9 @@ def _explain(error: ValidationError) -> Iterator[str]:
             yield f"{place}: {value!r} is not {rules['title']}."
         case "maxLength" if limit == 1:
             yield f'{place}: must be one character. A tab is "\\t", with one backslash.'
-        case "required" | "dependentRequired":
-            yield f"{place}: {error.message}."
+        case "required":
+            yield f"{place}: {details['property']!r} is a required property."
+        case "minLength" | "minItems" | "minProperties" if limit == 1:
+            yield f"{place}: must not be empty."
         case _:
-            yield f"{place}: {error.message.replace(repr(value), 'the value')}."
+            yield f"{place}: {error.message}."
