@@ -1,5 +1,7 @@
 """`dropload check` on a change to the config, on several files, and on archived files."""
 
+import re
+
 import pytest
 
 pytestmark = pytest.mark.on_disk
@@ -41,6 +43,41 @@ def test_a_change_that_alters_nothing_is_not_listed(world, change):
     world.one(SCHEME, **DAY_FIRST)
     world.load(ROWS)
     world.one(SCHEME, **DAY_FIRST | change)
+    assert not changes(world)
+
+
+@pytest.mark.parametrize(
+    ("before", "change", "remedy"),
+    [
+        ({}, {}, {"table": "Sales"}),
+        ({"append_date": True}, {}, {"table": "Sales"}),
+        ({"dataset": "raw"}, {"dataset": "shop"}, {"dataset": "raw", "table": "Sales"}),
+    ],
+)
+def test_a_renamed_integration_is_told_how_to_keep_its_table(world, before, change, remedy):
+    settings = {"file_name": "t*.csv", "scheme": "id:INTEGER"} | before
+    world.configure({"Sales": settings})
+    world.load("id\n1\n")
+    world.configure({"orders": settings | change})
+    assert dict(re.findall(r'`(\w+)` to "(\w+)"', changes(world))) == remedy
+    world.configure({"orders": settings | change | remedy})
+    assert not changes(world)
+    world.drop("t.csv", "id\n1\n")
+    assert [file["status"] for file in world.json("run")["files"]] == ["duplicate"]
+
+
+def test_a_renamed_integration_of_file_named_tables_is_told_to_keep_its_name(world):
+    settings = {"file_name": "t*.csv", "scheme": "id:INTEGER", "use_file_name_as_table": True}
+    world.configure({"sales": settings})
+    world.load("id\n1\n")
+    world.configure({"orders": settings})
+    assert "keep the name 'sales'" in changes(world)
+
+
+def test_a_new_feed_is_not_taken_for_one_that_has_left_the_config(world):
+    world.one("id:INTEGER")
+    world.load("id\n1\n")
+    world.configure({"orders": {"file_name": "orders*.csv", "scheme": "id:INTEGER"}})
     assert not changes(world)
 
 

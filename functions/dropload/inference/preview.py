@@ -1,9 +1,10 @@
 """What a reviewer must know about a change to the config, found from the recorded settings and the archive."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from functools import cache
 from itertools import islice
 
 from dropload.config.file_days import has_day
@@ -12,6 +13,7 @@ from dropload.config.matching import day_of, takers
 from dropload.config.model import Integration, Strategy
 from dropload.config.variants import for_file
 from dropload.core.errors import ConfigError, Outage, QueryError
+from dropload.core.plan import Table
 from dropload.core.text import counted
 from dropload.pipeline.context import Deployment
 from dropload.pipeline.record import settings_hash
@@ -36,24 +38,28 @@ class Preview:
 def preview_changes(deployment: Deployment) -> Preview:
     """Compare each integration with the settings of its last delivery. Nothing is written."""
     preview = Preview()
+    abandoned_logs = cache(lambda: _abandoned_logs(deployment))
     for integration in deployment.config.integrations.values():
         if integration.enabled:
             try:
                 # Each is kept as it is found, so that a later fault does not hide it.
-                for change in _changes(deployment, integration, preview.notes):
+                for change in _changes(deployment, integration, abandoned_logs, preview.notes):
                     preview.changes.append(f"{integration.name}: {change}")
             except (ConfigError, Outage, QueryError) as error:
                 preview.notes.append(f"'{integration.name}' could not be compared with its earlier files. {error}")
     return preview
 
 
-def _changes(deployment: Deployment, integration: Integration, notes: list[str]) -> Iterator[str]:
+def _changes(
+    deployment: Deployment, integration: Integration, abandoned_logs: Callable[[], list[DeliveryLog]], notes: list[str]
+) -> Iterator[str]:
     logs = _recent_logs(deployment, integration)
     recent = [(delivery, log) for log in logs for delivery in islice(_own(deployment, integration, log), _MOST_NAMES)]
     if not recent:
         rows = sum(log.head.rows or 0 for log in logs)
         if rows and integration.has_one_table and integration.strategy is Strategy.REPLACE:
             yield f"Its first load would remove the {counted(rows, 'row')} that other integrations put in the table."
+        yield from _table_left_behind(integration, abandoned_logs())
         return
     recent.sort(key=lambda pair: pair[0].loaded, reverse=True)
     deliveries = [delivery for delivery, _ in recent]
@@ -87,6 +93,38 @@ def _recent_logs(deployment: Deployment, integration: Integration) -> list[Deliv
     if integration.has_one_table:
         return [DeliveryLog(deployment.bucket, journal, integration.table.name)]
     return sorted(delivery_logs(deployment.bucket, journal), key=lambda log: log.table_name)[-_RECENT_TABLES:]
+
+
+def _abandoned_logs(deployment: Deployment) -> list[DeliveryLog]:
+    """Return the newest log of each table, or family of tables, that no integration fills any more."""
+    in_use = {journal_name(integration) for integration in deployment.config.integrations.values()}
+    logs = sorted(delivery_logs(deployment.bucket), key=lambda log: log.table_name)
+    return list({log.journal: log for log in logs if log.journal not in in_use}.values())
+
+
+def _table_left_behind(integration: Integration, abandoned_logs: Sequence[DeliveryLog]) -> Iterator[str]:
+    """Say so if this integration's files used to go to another table, as they did before it was renamed."""
+    for log in abandoned_logs:
+        recent = islice(log.newest_first(), _RECENT_FILES)
+        delivery = next((found for found in recent if takers([integration], found.name)), None)
+        if delivery is None or log.head.table is None:
+            continue
+        table = log.head.table
+        name = table.name.rpartition("_")[0] if integration.append_date else table.name
+        earlier = Table(table.project, table.dataset, name)
+        if journal_name(replace(integration, table=earlier)) == log.journal:
+            settings = (
+                ("project", earlier.project, integration.table.project),
+                ("dataset", earlier.dataset, integration.table.dataset),
+                ("table", earlier.name, integration.table.name),
+            )
+            remedy = "set " + " and ".join(f'`{key}` to "{before}"' for key, before, now in settings if before != now)
+        else:
+            remedy = f"keep the name '{delivery.integration}' and the way in which its tables were named"
+        yield (
+            f"Files such as {delivery.name} went to the table {table.name}, which no integration fills any more. The "
+            f"next would not go there, or be compared with those. To go on as before, {remedy}."
+        )
 
 
 def _own(deployment: Deployment, integration: Integration, log: DeliveryLog) -> Iterator[Delivery]:
