@@ -30,7 +30,10 @@ SECRET = [{"name": "phone", "type": "STRING", "anonymize": True}]
         ({"scheme": [{"name": "id", "type": "INTEGER", "from_path": "(.)"}]}, "come from the file"),
         ({"scheme": SECRET}, "anonymize_key"),
         ({"table": "my table"}, "integrations.t.table: 'my table' is not a name"),
-        ({"table": "t\n"}, "cannot name a table"),
+        ({"table": "t\n"}, "integrations.t.table: 't\\n' is not a name"),
+        ({"file_name": ""}, "integrations.t.file_name: must not be empty."),
+        ({"max_bad_rows": -1}, "integrations.t.max_bad_rows: the value is less than the minimum of 0."),
+        ({"notify": "\ud800"}, "escape that is no character"),
         ({"dataset": "_dropload"}, "reserved"),
         ({"max_bad_rows": "5"}, "must be a whole number"),
         ({"timezone": "Europe/Berln"}, "Did you mean 'Europe/Berlin'?"),
@@ -55,6 +58,9 @@ def test_an_integrations_mistake_is_explained(settings, message):
 @pytest.mark.parametrize(
     ("integrations", "top", "message"),
     [
+        ({"my-feed": BASE}, {}, "cannot name a table"),
+        ({"my feed": BASE}, {}, "integrations: 'my feed' is not"),
+        ({}, {"connections": {"c": {"type": "sql", "ulr": "hunter2"}}}, "c.ulr: unknown setting. Did you mean 'url'?"),
         ({"t": BASE, "T": BASE}, {}, "differ only by letter case"),
         ({"t": BASE | {"append_date": True}, "t_20240101": BASE}, {}, "dated table"),
         ({"t": BASE | {"notify": "a@example.com"}}, {"bucket": "gs://drops"}, "needs an SMTP server"),
