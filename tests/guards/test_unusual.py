@@ -113,6 +113,15 @@ def test_a_second_file_for_a_day_names_the_first(world):
     assert [row[3] for row in world.rows() if row[1].day == 9] == ["mended"] * 60
 
 
+@pytest.mark.parametrize(
+    ("settings", "codes"), [(DATED, ["same-day-again"]), (DATED | {"duplicates": "load"}, []), ({}, [])]
+)
+def test_a_correction_under_a_dated_name_is_noticed_from_the_first_file(world, settings, codes):
+    world.one(SCHEME, **settings)
+    world.load(sales(1), name_of(1))
+    assert [warning.code for warning in world.load(sales(1, note="mended"), name_of(1)).warnings] == codes
+
+
 def test_fail_holds_the_file_back_until_it_is_forced(world):
     world.one(SCHEME, **DATED, unusual="fail")
     drop_days(world, range(1, 9))

@@ -32,7 +32,8 @@ _MOST_DIGITS_WRITTEN = 15
 def warnings_of(integration: Integration, new: Delivery, usual: Sequence[Delivery]) -> tuple[Problem, ...]:
     """Compare a drop with the deliveries just before it, which are in the order of their places."""
     if len(usual) < _FEWEST_IN_RANGE:
-        return ()
+        # A name with a day stands for one file, so a second needs no range to look unusual.
+        return tuple(_same_day_again(integration, new, usual)) if new.day and integration.skip_duplicates else ()
     warnings = (
         *_row_count(new, usual),
         *_unchanged(new, usual),
