@@ -138,3 +138,9 @@ def test_a_fixed_width_trailer_has_the_columns_scale(stated, wanted):
     scheme = columns(account=("STRING", {"at": "1-3"}), amount=("NUMERIC", {"at": "4-10", "scale": 2}))
     settings = {"format": "fixed", "footer_rows": 1, "control": {"pattern": r"^T(?P<rows>\d{2})(?P<amount>.+)"}}
     assert codes(read(f"AB10012345\nAB2-000050\nT02{stated}\n", scheme, "t.txt", **settings).verdict) == wanted
+
+
+def test_a_stated_sum_is_shown_with_its_implied_decimal_places():
+    scheme = columns(id="INTEGER", amount=("NUMERIC", {"scale": 2}))
+    problem = read("id,amount\n1,0001050\nTRL,1,0002075\n", scheme, **TRAILER).refusal
+    assert "adds up to 10.5, but the file gives its sum as 20.75." in problem.message

@@ -390,3 +390,8 @@ def test_no_refusal_shows_a_cell_where_a_column_is_anonymized(rows, settings):
 def test_settings_that_cannot_work(settings):
     with pytest.raises(ConfigError, match=next(iter(settings))):
         make_layout(PAIR, **settings)
+
+
+def test_nobody_is_told_to_skip_the_only_rows_that_a_file_has():
+    problems = read("id,name\nC-4,a\nC-5,b\n", PAIR).verdict.problems
+    assert [(problem.line, "skip_after_header" in problem.message) for problem in problems] == [(2, False), (3, False)]

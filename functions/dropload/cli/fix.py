@@ -139,7 +139,8 @@ def show_fix(proposed: "Fix") -> None:
         say(f"  It reads {counted(proposed.rows, 'row')} from {files} not loaded yet. The guards still apply.")
     _show_refusal(proposed)
     for label, problem in proposed.unmended:
-        say(f"  No edit follows {one_line(label)}, so its sender must mend it:", colour="red")
+        unless = "unless you settle what is open above, " if proposed.doubts else ""
+        say(f"  No edit follows {one_line(label)}, so {unless}its sender must mend it:", colour="red")
         show_problem(problem)
 
 

@@ -206,7 +206,9 @@ class ControlTotals:
         elif is_secret:
             cause = f"This column does not add up to the sum that {stater} gives."
         else:
-            cause = f"This column adds up to {self._shown_sum(claim.name)}, but {stater} gives its sum as {value}."
+            is_scaled = self._layout.columns[self._places[claim.name]].scale
+            stated = f"{Decimal(readings[0]).normalize():f}" if is_scaled else value
+            cause = f"This column adds up to {self._shown_sum(claim.name)}, but {stater} gives its sum as {stated}."
         if self._bad_rows:
             cause += " Values that cannot be read are missing from the sum."
         message = Message(cause, "Send the whole file, or correct the sum.")

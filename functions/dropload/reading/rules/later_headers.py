@@ -191,6 +191,8 @@ class LaterHeaders:
     def _advised(self, checked: Checked) -> Checked:
         """Add advice for bad rows right under the header that hold only text, as a row of units does."""
         advice = {}
+        if not checked.good.num_rows:
+            return checked  # With no good row below them, these are the data, and skipping them would lose rows.
         for row, line in enumerate(checked.block.lines[:_MOST_UNIT_LINES].tolist() if self._at_top else ()):
             self._at_top = (
                 line - self._end <= self._layout.skip_after_header + _MOST_UNIT_LINES
