@@ -122,6 +122,13 @@ def test_a_correction_under_a_dated_name_is_noticed_from_the_first_file(world, s
     assert [warning.code for warning in world.load(sales(1, note="mended"), name_of(1)).warnings] == codes
 
 
+@pytest.mark.parametrize(("count", "codes"), [(1, []), (60, ["same-day-again"])])
+def test_mended_rows_that_were_set_aside_are_not_taken_for_a_correction(world, count, codes):
+    world.one(SCHEME, **DATED, max_bad_rows=1)
+    world.load(sales(1) + "x,2026-08-01,5,ok\n", name_of(1))
+    assert [warning.code for warning in world.load(sales(1, count, note="mended"), name_of(1)).warnings] == codes
+
+
 def test_fail_holds_the_file_back_until_it_is_forced(world):
     world.one(SCHEME, **DATED, unusual="fail")
     drop_days(world, range(1, 9))

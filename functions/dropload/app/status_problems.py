@@ -6,7 +6,7 @@ from dropload.app.status_types import (
     ProblemKind,
     StatusProblem,
 )
-from dropload.config.model import Integration
+from dropload.config.model import Integration, Strategy
 from dropload.core.results import Status
 from dropload.core.text import counted
 from dropload.deadlines.misses import Miss
@@ -20,6 +20,8 @@ _MISSES_SHOWN = 5
 def missing_rows(name: str, lost: Sequence[Delivery], set_aside: Mapping[str, int]) -> Iterator[StatusProblem]:
     if lost:
         rows = counted(sum(delivery.rows for delivery in lost), "row")
+        if any(delivery.strategy is not Strategy.APPEND for delivery in lost) and len(lost) > 1:
+            rows = f"up to {rows}"  # Some of these loads may have overwritten others.
         yield StatusProblem(
             ProblemKind.LOST,
             f"Its table was dropped or emptied, and lacks {rows} of {counted(len(lost), 'earlier load')}. "

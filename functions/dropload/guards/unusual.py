@@ -93,6 +93,8 @@ def _same_day_again(integration: Integration, new: Delivery, usual: Sequence[Del
     wanted = name_and_day(new)
     first = next((delivery for delivery in reversed(usual) if name_and_day(delivery) == wanted), None)
     is_in_table = first and first.rows_read and not (first.lost or first.superseded)
+    if first and _may_be_its_mended_rows(new, first):
+        return
     if first and is_in_table and len(set(map(name_and_day, usual))) == len(usual):
         yield Problem(
             code=UnusualCode.SAME_DAY,
@@ -101,6 +103,13 @@ def _same_day_again(integration: Integration, new: Delivery, usual: Sequence[Del
             for_operator=f"If it corrects {first.label}, take that one out with `dropload undo {first.id}`, "
             "and then dismiss this warning.",
         )
+
+
+def _may_be_its_mended_rows(new: Delivery, first: Delivery) -> bool:
+    """Say whether the drop could be the rows that an earlier one set aside. Undoing that one would then lose rows."""
+    set_aside = [file.set_aside for file in first.files]
+    are_uncounted = any(isinstance(lines, str) for lines in set_aside)
+    return are_uncounted or new.rows_read <= sum(map(len, set_aside))
 
 
 def _columns(integration: Integration, new: Delivery, usual: Sequence[Delivery]) -> Iterator[Problem]:
