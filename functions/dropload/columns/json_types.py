@@ -30,6 +30,7 @@ _ALWAYS_KEPT = 15
 _FAR_EXPONENT = r"[0-9][eE][-+]?[0-9]{3,}(?:[],}\s]|$)"
 _NUMBERS = re.compile(rf"{_STRING}|(-?[0-9][-+0-9.eE]*+)")
 _LONGEST_WHOLE = 20  # characters of a 64-bit integer
+_SURELY_WHOLE = 18  # digits that always fit one
 _AS_JSON = Message(for_operator="Or have the column declared as JSON.", edits=column_edit("type", "JSON"))
 _LONGEST_SHOWN = 40
 _LOWER_CASE = np.uint8(0x20)
@@ -150,11 +151,16 @@ def _json_depth(valid: str) -> int:
 
 def _altered(valid: pa.Array) -> Mask:
     """Return the rows with a number that BigQuery would store as another."""
-    data = text_bytes(valid)[0]
+    data, offsets = text_bytes(valid)
     digits = data - np.uint8(ord("0")) < 10
     rows = present(valid) & _with_doubtful_digits(valid, digits)
-    if (digits[:-1] & (data[1:] | _LOWER_CASE == ord("e"))).any():  # which is far cheaper to learn than where
-        rows |= mask_of(pc.match_substring_regex(valid, _FAR_EXPONENT))
+    exponents = np.flatnonzero(digits[:-1] & (data[1:] | _LOWER_CASE == ord("e")))
+    # Searching a row is slow, and an exponent of three digits has one there, with a sign or without.
+    long_exponents = exponents[digits.take(exponents + 4, mode="clip")]
+    if len(long_exponents):
+        searched = np.zeros(len(valid), np.bool_)
+        searched[np.searchsorted(offsets, long_exponents, "right") - 1] = True
+        rows[searched] |= mask_of(pc.match_substring_regex(rows_of(valid, searched), _FAR_EXPONENT))
     if rows.any():
         rows[rows] = [_first_altered(text) is not None for text in rows_of(valid, rows).to_pylist()]
     return rows
@@ -174,8 +180,9 @@ def _with_doubtful_digits(texts: pa.Array, digits: Mask) -> Mask:
     edges = np.flatnonzero(np.diff(long, prepend=False, append=False))
     starts, ends = edges[0::2], edges[1::2] + _ALWAYS_KEPT
     runs = slices(data, starts, ends).view(pa.string())
-    doubles = only(runs, matches(runs, r"[0-9]+\.[0-9]+")).cast(pa.float64())
-    kept = mask_of(pc.equal(doubles.cast(pa.string()), runs)) | matches(runs, "[0-9]{1,18}")
+    doubles = only(runs, pc.count_substring(runs, ".").to_numpy() == 1).cast(pa.float64())
+    kept = mask_of(pc.equal(doubles.cast(pa.string()), runs))
+    kept |= mask_of(pc.ascii_is_decimal(runs)) & (ends - starts <= _SURELY_WHOLE)
     kept &= data.take(ends, mode="clip") | _LOWER_CASE != ord("e")
     # A run may span several rows that are bare numbers, and then says nothing of any of them.
     firsts, lasts = (np.searchsorted(offsets, places, "right") - 1 for places in (starts, ends - 1))

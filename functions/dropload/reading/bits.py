@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from dropload.reading.scan import Indices, present, view
+from dropload.reading.scan import Bytes, Indices, present, view
 
 Bits = NDArray[np.uint64]  # the first byte is the lowest bit
 
@@ -42,8 +42,30 @@ def between_pairs(bits: Bits) -> Bits:
 
 
 def count_before(bits: Bits, positions: Indices) -> Indices:
-    counts = np.bitwise_count(bits)
-    words = positions >> 6
-    lower = bits.take(words) & ((np.uint64(1) << (positions & 63).astype(np.uint64)) - np.uint64(1))
-    before: Indices = (np.cumsum(counts, dtype=np.int64) - counts).take(words) + np.bitwise_count(lower)
+    words, from_there_on = positions >> 6, positions.astype(np.uint8) & 63
+    before: Indices = np.cumsum(np.bitwise_count(bits), dtype=np.int32).take(words)
+    before -= np.bitwise_count(bits.take(words) >> from_there_on)
     return before
+
+
+def bits_at(places: Indices, words: int) -> Bits:
+    marked = np.zeros(64 * words, np.bool_)
+    marked[places] = True
+    return np.packbits(marked, bitorder="little").view("<u8")
+
+
+def places_of(bits: Bits | Bytes) -> Indices:
+    """Return the marked places in order. This is quickest where few marks are within eight bytes of each other."""
+    groups = np.flatnonzero(bits.view(np.uint8) != 0)
+    left = bits.view(np.uint8).take(groups)
+    found = []
+    while True:  # Each round takes the lowest bit that is left in each group of eight.
+        below = left - np.uint8(1)
+        places = groups << 3
+        places += np.bitwise_count(below & ~left)
+        found.append(places)
+        left &= below
+        if not left.any():
+            return places if len(found) == 1 else np.sort(np.concatenate(found), kind="stable")
+        has_more = np.flatnonzero(left != 0)
+        groups, left = groups.take(has_more), left.take(has_more)

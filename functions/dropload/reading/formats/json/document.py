@@ -143,10 +143,10 @@ def _cut(data: bytes) -> tuple[int, bool]:
     """Return the place after the closing bracket, or else of the last comma, or else 0; and whether it is the
     former.
     """
-    found = outline(data, with_commas=True)
+    found = outline(data)
     if len(closing := found.brackets[found.depths < 0]):
         return int(closing[0]) + 1, True
-    return int(found.commas.max(initial=0)), False
+    return int(found.outer_commas().max(initial=0)), False
 
 
 def _after_last_object(data: bytes) -> int:
@@ -155,12 +155,13 @@ def _after_last_object(data: bytes) -> int:
 
 
 def _elements(chunk: Chunk, count: int | None) -> Records:
-    if count and len((found := outline(chunk.data)).brackets) == 2 * count:
+    found = outline(chunk.data)
+    if count and len(found.brackets) == 2 * count:
         # Every element has brackets, so the commas need not be found.
         return _records(chunk, found, found.brackets[0::2], found.brackets[1::2] + 1)
-    found = outline(chunk.data, with_commas=True)
-    starts = skip(found.buffer, np.append(0, found.commas + 1), SPACES, 1)
-    stops = np.append(found.commas, len(chunk.data))
+    commas = found.outer_commas()
+    starts = skip(found.buffer, np.append(0, commas + 1), SPACES, 1)
+    stops = np.append(commas, len(chunk.data))
     filled = starts < stops
     return _records(chunk, found, starts[filled], skip(found.buffer, stops[filled] - 1, SPACES, -1) + 1)
 

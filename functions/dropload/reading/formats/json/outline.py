@@ -1,92 +1,89 @@
-"""The outline of some JSON: where its outermost values, and the strings directly in them, begin and end."""
+"""The outline of some JSON: where its outermost values begin and end, and which bytes lie directly in them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from dropload.reading import limits
-from dropload.reading.scan import NONE, Bytes, Indices, Mask, escapes, view
+from dropload.reading.bits import Bits, between_pairs, bits_at, bits_of, just_after, places_of
+from dropload.reading.scan import NONE, Bytes, Indices, view
 
-QUOTE, BACKSLASH, COLON, COMMA, OPEN_OBJECT, CLOSE_OBJECT, OPEN_LIST = b'"\\:,{}['
+QUOTE, COMMA, OPEN_OBJECT, CLOSE_OBJECT = b'",{}'
 
-WINDOW = limits.MIB  # looked at in one step, so that the marks deep in a long row are never all held at once
-_LONGEST_FLAT = 5 * limits.MIB
+WINDOW = limits.MIB // 64  # Words of bits taken in one step, so that a long row's brackets are never all listed.
 
 
 @dataclass(frozen=True)
 class JsonOutline:
     data: bytes
     buffer: Bytes  # see `terminated`
-    quotes: Indices  # that open and close the strings at depth 0 and 1
-    escaping: Indices  # a backslash in each of those strings that has one, and perhaps others
-    is_flat: bool  # no object holds a list or an object, so brackets were not looked for
+    backslashes: Bits
     brackets: Indices  # that lead to or from depth 0
     depths: Indices  # after each of them
-    commas: Indices  # at depth 0, if they were asked for
+    around_values: Bits  # the bytes outside strings at depth 0
+    in_values: Bits  # those at depth 1
+    is_flat: bool  # no outermost value holds a list or an object
     too_deep: int | None  # where the limit on depth is first passed
+
+    def outer_commas(self) -> Indices:
+        return places_of(bits_of(self.data, b",") & self.around_values)
 
 
 def terminated(data: bytes) -> Bytes:
-    """Return the data with a last word that is no space, at which `skip` stops in either direction."""
-    return view(data + bytes(8))
+    """Return the data with a last byte that is no space, at which `skip` stops in either direction."""
+    return view(data + b"\0")
 
 
-def outline_of_objects(data: bytes, buffer: Bytes, objects: int) -> JsonOutline:
-    """Do as `outline` does, but quicker where that many valid objects are flat."""
-    if len(data) > _LONGEST_FLAT or OPEN_LIST in data or np.count_nonzero(buffer == OPEN_OBJECT) > objects:
-        return outline(data, buffer)
-    _, _, is_quote, escaping = next(_windows(data, buffer, len(data) + 1))
-    return JsonOutline(data, buffer, np.flatnonzero(is_quote), escaping, True, NONE, NONE, NONE, None)
+def outline(data: bytes, buffer: Bytes | None = None, *, objects: int | None = None) -> JsonOutline:
+    """Find the structure of JSON data, which starts outside any string and need not be valid.
 
-
-def outline(data: bytes, buffer: Bytes | None = None, *, with_commas: bool = False) -> JsonOutline:
-    """Find the structure of JSON data, which starts outside any string and need not be valid."""
+    If it is known to be so many `objects` and only space besides, their own brackets may be left out.
+    """
     buffer = terminated(data) if buffer is None else buffer
-    parts = []
-    depth = in_string = 0
-    too_deep = None
-    for start, window, is_mark, escaping in _windows(data, buffer, WINDOW):
-        braces = window | 0x20  # a square bracket differs from a brace in that bit alone
-        is_mark |= braces == OPEN_OBJECT
-        is_mark |= braces == CLOSE_OBJECT
-        if with_commas:
-            is_mark |= window == COMMA
-        marks = np.flatnonzero(is_mark)
-        is_quote = window.take(marks) == QUOTE
-        quotes, order = marks[is_quote], np.flatnonzero(~is_quote)
-        quotes_before = order - np.arange(len(order))
-        outside = (quotes_before & 1) == in_string
-        others, quotes_before = marks.take(order[outside]), quotes_before[outside]
-        kinds = braces.take(others)
-        steps = (kinds == OPEN_OBJECT).view(np.int8) - (kinds == CLOSE_OBJECT).view(np.int8)
+    backslashes = bits_of(data, b"\\")
+    outside_strings = ~between_pairs(_quotes(data, backslashes))
+    opening = bits_of(data, b"{[") & outside_strings
+    if np.bitwise_count(opening).sum() == objects:
+        return JsonOutline(data, buffer, backslashes, NONE, NONE, np.zeros_like(opening), outside_strings, True, None)
+    all_brackets = opening | bits_of(data, b"}]") & outside_strings
+    outer_bits, inner_bits = np.zeros_like(all_brackets), np.zeros_like(all_brackets)
+    outer_brackets, outer_depths = [], []
+    depth, too_deep = 0, None
+    for word in range(0, len(all_brackets), WINDOW):
+        window, start = slice(word, word + WINDOW), 64 * word
+        places = places_of(all_brackets[window])
+        words = len(all_brackets[window])
+        steps = (buffer[start:].take(places) & 2).view(np.int8) - 1  # Only the opening brackets have this bit.
         depths = np.cumsum(np.append(np.int32(depth), steps), dtype=np.int32)
         before, after = depths[:-1], depths[1:]
-        depth, in_string = int(depths[-1]), (in_string + len(quotes)) & 1
+        depth = int(depths[-1])
         if too_deep is None and after.max(initial=0) > limits.JSON_DEPTH:
-            too_deep = start + int(others[(after > limits.JSON_DEPTH).argmax()])
-        if len(data) > _LONGEST_FLAT:
-            escaping = escaping[np.diff(np.searchsorted(quotes, escaping), prepend=-1) != 0]
-        if depths.max() > 1:
-            quotes = quotes[np.repeat(depths <= 1, np.diff(quotes_before, prepend=0, append=len(quotes)))]
-        at_top = (before == 0) | (after == 0)
-        brackets = at_top & (steps != 0)
-        found = quotes, escaping, others[brackets], others[at_top & ~brackets]
-        parts.append((*(positions + start for positions in found), after[brackets]))
-    quotes, escaping, top, commas, top_depths = map(np.concatenate, zip(*parts, strict=True))
-    return JsonOutline(data, buffer, quotes, escaping, False, top, top_depths, commas, too_deep)
+            too_deep = start + int(places[(after > limits.JSON_DEPTH).argmax()])
+        is_outer = (before == 0) | (after == 0)
+        outer_brackets.append(start + places[is_outer])
+        outer_depths.append(after[is_outer])
+        outer_bits[window] = bits_at(places[is_outer], words)
+        if not is_outer.all():
+            inner_bits[window] = bits_at(places[np.maximum(before, after) == 2], words)
+    in_outer = between_pairs(outer_bits)
+    if is_nested := bool(inner_bits.any()):
+        outside_strings &= ~between_pairs(inner_bits)
+    return JsonOutline(
+        data,
+        buffer,
+        backslashes,
+        np.concatenate(outer_brackets),
+        np.concatenate(outer_depths),
+        outside_strings & ~in_outer,
+        outside_strings & in_outer,
+        not is_nested,
+        too_deep,
+    )
 
 
-def _windows(data: bytes, buffer: Bytes, most: int) -> Iterator[tuple[int, Bytes, Mask, Indices]]:
-    """Yield each window's start and bytes, and the quotes and backslashes in it that act. None splits an escape."""
-    start = 0
-    while start <= len(data):
-        size = min(most, len(data) + 1 - start)
-        has_escapes = data.find(BACKSLASH, start, start + size) >= 0
-        escaping = escapes(buffer[start : start + size + 1], BACKSLASH) if has_escapes else NONE
-        size += bool(len(escaping) and escaping[-1] == size - 1)
-        window = buffer[start : start + size]
-        is_quote = window == QUOTE
-        is_quote[escaping + 1] = False
-        yield start, window, is_quote, escaping
-        start += size
+def _quotes(data: bytes, backslashes: Bits) -> Bits:
+    """Return the quotes that open and close strings, and not the escaped ones."""
+    quotes, escaped = bits_of(data, b'"'), just_after(backslashes)
+    if (quotes & escaped & just_after(escaped)).any():  # The backslash before a quote may itself be escaped.
+        escaped = just_after(bits_of(data.replace(b"\\\\", b"  "), b"\\"))
+    return quotes & ~escaped

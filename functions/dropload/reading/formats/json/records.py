@@ -9,8 +9,9 @@ import numpy as np
 
 from dropload.core.problems import Message
 from dropload.reading import limits
+from dropload.reading.bits import places_of
 from dropload.reading.codes import FileCode, Refusal, refusal
-from dropload.reading.formats.json.outline import CLOSE_OBJECT, OPEN_OBJECT, JsonOutline, outline_of_objects, terminated
+from dropload.reading.formats.json.outline import CLOSE_OBJECT, OPEN_OBJECT, JsonOutline, outline, terminated
 from dropload.reading.scan import Indices, Mask, line_end_mask, skip
 from dropload.reading.table import KEPT_COMMENTS
 from dropload.reading.text import Chunk
@@ -55,7 +56,7 @@ def syntax_fault(data: bytes) -> tuple[str, int] | None:
 
 def line_records(chunk: Chunk, comment: str | None = None) -> Records:
     buffer = terminated(chunk.data)
-    stops = np.append(np.flatnonzero(line_end_mask(chunk.data)), len(chunk.data))
+    stops = np.append(places_of(np.packbits(line_end_mask(chunk.data), bitorder="little")), len(chunk.data))
     starts = skip(buffer, np.concatenate(([0], stops[:-1] + 1)), b" \t\r", 1)
     filled = np.flatnonzero(starts < stops)
     starts, ends = starts[filled], skip(buffer, stops[filled] - 1, SPACES, -1) + 1
@@ -66,13 +67,13 @@ def line_records(chunk: Chunk, comment: str | None = None) -> Records:
     if len(invalid := rows[list(_invalid(clean, starts[rows], ends[rows], lines[rows]))]):
         objects[invalid] = False
         clean = blanked(clean, starts[invalid], ends[invalid])
-    outline = outline_of_objects(clean, buffer if objects.all() else terminated(clean), int(objects.sum()))
+    found = outline(clean, buffer if objects.all() else None, objects=int(objects.sum()))
     others = np.flatnonzero(~objects).tolist() if comment else []
     comments = [row for row in others if chunk.data.startswith((comment or "").encode(), starts[row])]
     said = [chunk.data[starts[row] : ends[row]].decode() for row in comments[-KEPT_COMMENTS:]]
     if comments:
         starts, ends, lines, objects = (np.delete(per_row, comments) for per_row in (starts, ends, lines, objects))
-    return Records(chunk, starts, ends, lines, objects, outline, said)
+    return Records(chunk, starts, ends, lines, objects, found, said)
 
 
 def _invalid(data: bytes, starts: Indices, ends: Indices, lines: Indices) -> Iterator[int]:
