@@ -3,6 +3,7 @@
 import time
 import zlib
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -41,6 +42,8 @@ class Deployment:
     planner: Planner
     place_late_files: Callable[["Deployment", "TableWork"], None]  # It needs a replay, which the stages do not know.
     on_progress: Callable[[str, int, int], None] = lambda label, done, total: None
+    # Within it, the warehouse may stay open between commits.
+    keep_warehouse_open: Callable[[], AbstractContextManager[None]] = nullcontext
 
     def plan_for(self, integration: Integration, table: Table) -> Plan:
         return self.planner(self.config, integration, table)
