@@ -31,7 +31,8 @@ from zetasql.wasi._pb2.zetasql.public import type_pb2
 HOME = Path(__file__).parents[2] / ".tools" / "zetasql"
 _KINDS = {"INTEGER": "INT64", "FLOAT": "DOUBLE", "FLOAT64": "DOUBLE", "BOOLEAN": "BOOL"}
 _NOT_IN_BIGQUERY = ("FEATURE_TIMESTAMP_NANOS", "FEATURE_TIMESTAMP_PICOS", "FEATURE_LATERAL_COLUMN_REFERENCES")
-_passed = set()
+_QUOTED_TABLE = re.compile(r"`([\w-]+)`\.`(\w+)`\.`([^`]+)`")
+_passed = {}  # The shape of a statement -> the columns that it selects.
 
 
 class ZetaSQLError(Exception):
@@ -77,7 +78,7 @@ class _Script:
             case "ASTVariableDeclarationProto":
                 value = self._source(node.default_value) if node.HasField("default_value") else "NULL"
                 typed = f"CAST({value} AS {self._source(node.type)})" if node.HasField("type") else value
-                [kind] = _columns(self._statement(f"SELECT {typed} AS value").resolved_query_stmt_node).values()
+                [kind] = self._check(f"SELECT {typed} AS value").values()
                 self._variables |= {name.id_string: kind for name in node.variable_list.identifier_list}
             case "ASTSingleAssignmentProto":
                 self._check(f"SELECT [{node.variable.id_string}, {self._source(node.expression)}] IS NULL")
@@ -97,15 +98,29 @@ class _Script:
         return self._text[span.start : span.end].decode()
 
     def _check(self, sql):
-        """Analyze a statement, unless it has passed with the same columns and variables and only other random ids."""
-        named = {name: columns for name, columns in self._tables.items() if name.rpartition(".")[2] in sql}
-        context = repr((sql, sorted(named.items()), self._variables, self._options.query_parameters))
-        shape = re.sub(r"[0-9a-f]{12,}", "", context)
-        if shape not in _passed:
-            statement = self._statement(sql)
+        """Analyze a statement, unless one of its shape has passed. Return the columns that it selects."""
+        if (shape := self._shape(sql)) in _passed:
+            return _passed[shape]
+        statement = self._statement(sql)
+        columns = _columns(statement.resolved_query_stmt_node)
+        if statement.HasField("resolved_create_statement_node"):
             self._note_table(statement)
-            if not statement.HasField("resolved_create_statement_node"):
-                _passed.add(shape)
+        else:
+            _passed[shape] = columns
+        return columns
+
+    def _shape(self, sql):
+        """Return a statement with the types of all that it mentions, and without its datasets and random ids."""
+
+        def with_columns(quoted):
+            columns = self._tables.get(".".join(quoted.groups()))
+            return quoted[0] if columns is None else f"`{quoted[3]}`{columns}"
+
+        rest = _QUOTED_TABLE.sub("", sql).lower()
+        tables = {name: columns for name, columns in self._tables.items() if _mentions(rest, name.rpartition(".")[2])}
+        variables = {name: kind for name, kind in self._variables.items() if _mentions(rest, name)}
+        known = _QUOTED_TABLE.sub(with_columns, sql), sorted(tables.items()), variables, self._options.query_parameters
+        return re.sub(r"[0-9a-f]{12,}", "", repr(known))
 
     def _statement(self, sql):
         catalog = _registered_for_analysis(self._catalog().SerializeToString(deterministic=True))
@@ -137,6 +152,10 @@ class _Script:
                 for column, kind in columns.items():
                     table.column.add(name=column, type=kind, is_writable_column=True)
         return root
+
+
+def _mentions(sql, name):
+    return re.search(rf"(?<!\w){re.escape(name.lower())}(?!\w)", sql)
 
 
 def _root(node):
