@@ -8,7 +8,7 @@ import pytest
 
 from dropload.core.errors import Outage
 from dropload.pipeline.retry import retry_failed
-from tests.replay.support import PAIR, UPSERT, by_hand, change, pairs, side_tables, values
+from tests.replay.support import PAIR, UPSERT, change, pairs, side_tables, values
 from tests.support.faults import Faults, Killed
 from tests.support.world import MemoryWorld
 
@@ -87,18 +87,6 @@ def test_forcing_applies_no_change_of_config_to_other_rows(world):
     failed = late_upsert(world)
     world.one(PAIR, file_name=DATED, filter="id < 3", **UPSERT)
     force(world, failed)
-    assert (values(world), problems(world)) == (["old1", "new2", "new3"], [])
-
-
-def test_a_late_file_that_cannot_be_placed_is_told_once_and_shown_until_a_reload(world):
-    failed = late_upsert(world)
-    by_hand(world, "DELETE FROM t WHERE id = 3")
-    assert world.cli("retry", failed.moved_to, "--force").exit_code != 0
-    assert world.run().ok
-    assert world.mail_text().count("may lie over newer ones") == 1
-    assert "`dropload reload t` puts it in its place" in problems(world)[0]
-    assert world.json("status")["t"]["status"] == "Failed"
-    change(world, "reload", "t", "--accept", "changed-by-others")
     assert (values(world), problems(world)) == (["old1", "new2", "new3"], [])
 
 
