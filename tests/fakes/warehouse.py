@@ -13,6 +13,7 @@ from dropload.warehouses.duckdb.file import CATALOG, SESSION, literal, quoted
 from dropload.warehouses.duckdb.warehouse import DuckDBWarehouse
 from dropload.warehouses.port import StillRunning
 
+_OURS = f"WHERE database_name = '{CATALOG}' AND NOT internal"
 _idle_engines = []
 
 
@@ -27,19 +28,29 @@ class MemoryWarehouse(DuckDBWarehouse):
         """Another warehouse with the same tables, views and record of commits."""
         other = MemoryWarehouse(bucket)
         with self._reading() as source, other._writing() as target:
-            ours = f"WHERE database_name = '{CATALOG}' AND NOT internal"
-            for (schema,) in source.execute(f"SELECT schema_name FROM duckdb_schemas() {ours}").fetchall():
+            for (schema,) in source.execute(f"SELECT schema_name FROM duckdb_schemas() {_OURS}").fetchall():
                 target.execute(f"CREATE SCHEMA IF NOT EXISTS {quoted(schema)}")
-            tables = source.execute(f"SELECT schema_name, table_name, comment, sql FROM duckdb_tables() {ours}")
+            tables = source.execute(f"SELECT schema_name, table_name, comment, sql FROM duckdb_tables() {_OURS}")
             for schema, name, comment, definition in tables.fetchall():
                 path = f"{quoted(schema)}.{quoted(name)}"
                 target.execute(definition)
                 target.from_arrow(source.sql(f"FROM {path}").to_arrow_table()).insert_into(path)
                 if comment:
                     target.execute(f"COMMENT ON TABLE {path} IS {literal(comment)}")
-            for (definition,) in source.execute(f"SELECT sql FROM duckdb_views() {ours} ORDER BY view_oid").fetchall():
+            for (definition,) in source.execute(f"SELECT sql FROM duckdb_views() {_OURS} ORDER BY view_oid").fetchall():
                 target.execute(definition)
         return other
+
+    def contents(self):
+        """Return every table's definition and rows as text, leaving out only when each commit was made."""
+        with self._reading() as db:
+            tables = db.execute(f"SELECT schema_name, table_name, comment, sql FROM duckdb_tables() {_OURS}").fetchall()
+            found = db.execute(f"SELECT sql FROM duckdb_views() {_OURS}").fetchall()
+            for schema, name, *definition in tables:
+                columns = "* EXCLUDE (made)" if (schema, name) == ("_dropload", "commits") else "*"
+                rows = f"SELECT {columns} FROM {quoted(schema)}.{quoted(name)}"
+                found.append((*definition, db.execute(f"SELECT _row::VARCHAR FROM ({rows}) AS _row").fetchall()))
+        return tuple(sorted(map(repr, found)))
 
     def purge_deleted(self):
         """Do nothing, since there is no file."""
@@ -57,7 +68,7 @@ class MemoryWarehouse(DuckDBWarehouse):
             raise StillRunning("Another dropload run is still using the warehouse.")
         try:
             with self._engine.cursor() as db:
-                db.execute(f"{SESSION}; USE {CATALOG}")
+                db.execute(f"USE {CATALOG}")
                 yield db
         except (OSError, duckdb.Error) as error:
             raise Outage(f"The warehouse cannot be used: {error}") from error
@@ -71,6 +82,7 @@ def _empty_engine():
         engine = _idle_engines.pop()
     except IndexError:
         engine = duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
+        engine.execute(SESSION.replace("SET ", "SET GLOBAL ").replace("GLOBAL enable_progress", "enable_progress"))
         # Users' SQL turns external access off for good, and staged files must still be read after that.
         engine.execute("SET allowed_directories = [?]", [tempfile.gettempdir()])
         engine.execute("SET enable_external_access = false")

@@ -1,7 +1,8 @@
 """Every call of an undo or a reload fails in turn, and the next run leaves the table as it was or as it was wanted."""
 
 from contextlib import suppress
-from itertools import count, product
+from functools import partial
+from itertools import count
 
 import pytest
 
@@ -11,9 +12,9 @@ from dropload.replay.table import Options
 from dropload.state.delivery_log import delivery_logs
 from tests.cloud.test_faults import Blackout, quick_retries  # noqa: F401
 from tests.cloud.world import cloud_world
-from tests.pipeline.test_faults import FAULTS
 from tests.replay.support import PAIR, REPLACE, UPSERT, pairs, side_tables
 from tests.support.faults import Faults, Killed
+from tests.support.sweeps import after_a_fault_at_any_call, outline
 from tests.support.tiers import slow_except
 from tests.support.world import MemoryWorld
 
@@ -41,39 +42,40 @@ def command(case, deployment):
     return replay.reload(deployment, "t", Options())
 
 
-def assert_all_or_nothing(world, case, before):
-    def rows():
-        return [row[:2] for row in world.rows()]
+def rows(world):
+    return [row[:2] for row in world.rows()]
 
+
+def assert_all_or_nothing(world, case, before):
+    """Return whether the command took effect."""
     wanted = CASES[case][2]
-    assert rows() in (before, wanted)
+    assert rows(world) in (before, wanted)
     assert world.run().ok
-    recorded = [each for each in world.json("history") if each["status"] in ("undone", "reloaded")]
-    assert rows() == (wanted if recorded else before)
-    if not recorded:
+    recorded = [entry for entry in world.json("history") if entry["status"] in ("undone", "reloaded")]
+    assert (rows(world), len(recorded) <= 1) == (wanted if recorded else before, True)
+    return bool(recorded)
+
+
+def assert_work_can_go_on(world, case, took_effect):
+    if not took_effect:
         command(case, world.deployment())
-    assert (rows(), len(recorded) <= 1, side_tables(world)) == (wanted, True, [])
+    assert (rows(world), side_tables(world)) == (CASES[case][2], [])
     assert world.files("_dropload/staging") == []
     # The records agree with the table, or this would be refused.
     replay.undo(world.deployment(), "t1.csv", Options())
-    assert len(rows()) == (0 if case.startswith("undo") else 2)
+    assert len(rows(world)) == (0 if case.startswith("undo") else 2)
 
 
-@pytest.mark.parametrize(
-    ("case", "fault"), slow_except(product(CASES, FAULTS), ("undo by lineage", ("after", Killed))), ids=str
-)
-def test_a_fault_at_any_call(case, fault):
-    start = MemoryWorld()
+@pytest.mark.parametrize("case", slow_except(CASES, "undo by lineage"))
+def test_a_fault_at_any_call(case):
+    start, endings = MemoryWorld(), set()
     set_up(start, case)
-    before = [row[:2] for row in start.rows()]
-    for number in count(1):
-        world, faults = start.copy(), Faults.at_call(number, *fault)
-        with suppress(Outage, Killed):
-            command(case, faults.wrap(world.deployment()))
-        assert_all_or_nothing(world, case, before)
-        if not faults.fired:
-            break
-    assert number > 20
+    before = rows(start)
+    for world in after_a_fault_at_any_call(start, partial(command, case), more_calls_than=20):
+        took_effect = assert_all_or_nothing(world, case, before)
+        if (ending := outline(world)) not in endings:
+            endings.add(ending)
+            assert_work_can_go_on(world, case, took_effect)
 
 
 def test_an_undo_that_changes_no_row_is_in_the_log_and_the_history_or_in_neither():

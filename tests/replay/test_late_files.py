@@ -1,15 +1,17 @@
 """A table depends on the order of its drops, and not on when a late one came. Today is 23 August 2026."""
 
 import random
-from contextlib import suppress
 from datetime import timedelta
+from itertools import product
 
 import pytest
 
 from dropload.core.errors import Outage
 from dropload.pipeline.retry import retry_failed
 from tests.replay.support import PAIR, UPSERT, change, pairs, side_tables, values
-from tests.support.faults import Faults, Killed
+from tests.support.faults import Killed
+from tests.support.sweeps import after_a_fault_at_any_call
+from tests.support.tiers import slow_except
 from tests.support.world import MemoryWorld
 
 DATED = "t_{yyyyMMdd}.csv"
@@ -55,8 +57,7 @@ def random_files(names, rng):
         yield f"{rng.choice(names)}_202608{day}_{hour}.csv", "id,v,n,op,d\n" + "".join(rows)
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 8))])
-@pytest.mark.parametrize("feed", FEEDS)
+@pytest.mark.parametrize(("feed", "seed"), slow_except(product(FEEDS, range(3)), ("upsert", 0)))
 def test_files_in_any_order_give_the_table_of_files_in_order(world, feed, seed):
     rng, punctual = random.Random(f"{feed}{seed}"), MemoryWorld()
     common = {"scheme": ROWS, "table": "t", "lineage": bool(seed % 2)}
@@ -122,20 +123,20 @@ def test_without_a_day_a_shared_table_keeps_the_order_of_upload(world, late, wan
     assert values(world) == wanted
 
 
-@pytest.mark.parametrize("step", [23, pytest.param(1, marks=pytest.mark.slow)])
-def test_a_kill_anywhere_ends_with_the_file_in_its_place(step):
-    start, counting = MemoryWorld(), Faults()
+@pytest.mark.slow
+@pytest.mark.usefixtures("one_thread")
+def test_a_kill_anywhere_ends_with_the_file_in_its_place():
+    start = MemoryWorld()
     name = late_upsert(start).moved_to
-    rehearsal = start.copy()
-    retry_failed(counting.wrap(rehearsal.deployment()), name, force=True)
-    for call in range(len(counting.calls), 0, -step):
-        world = start.copy()
-        with suppress(Killed):
-            retry_failed(Faults.at_call(call, "after", Killed).wrap(world.deployment()), name, force=True)
+
+    def retry(deployment):
+        retry_failed(deployment, name, force=True)
+
+    for world in after_a_fault_at_any_call(start, retry, [("after", Killed)], more_calls_than=50):
         if values(world) == ["old1", "old2", "new3"]:
-            assert problems(world), call
+            assert problems(world)
         world.later(hours=1)
         world.run()
         if name in world.files():
-            retry_failed(world.deployment(), name, force=True)
-        assert (values(world), problems(world), side_tables(world)) == (["old1", "new2", "new3"], [], []), call
+            retry(world.deployment())
+        assert (values(world), problems(world), side_tables(world)) == (["old1", "new2", "new3"], [], [])

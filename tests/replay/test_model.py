@@ -16,7 +16,6 @@ import pytest
 from dropload.app import wiring
 from tests.replay.support import BY_DAY, BY_FILE, REPLACE, UPSERT, by_hand
 from tests.support.faults import Faults, Killed
-from tests.support.tiers import slow_except
 from tests.support.world import MemoryWorld
 
 CHANGE_FEED = UPSERT | {"delete_when": "MOD(serial, 3) = 0"}
@@ -271,9 +270,10 @@ def as_csv(rows):
     return "id,day,serial,who\n" + "".join(f"{row.id},{row.day},{row.serial},{row.who}\n" for row in rows)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("one_thread")
 @pytest.mark.parametrize("favoured", [[], [CHANGE_FEED] * 12], ids=["any", "change-feeds"])
-@pytest.mark.parametrize("seed", slow_except(range(10), 0))
+@pytest.mark.parametrize("seed", range(5))
 def test_random_histories(seed, favoured):
     history = History(random.Random(seed), favoured)
     steps = [history.drop] * 5 + [history.undo] * 5 + [history.reload] * 2

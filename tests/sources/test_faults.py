@@ -1,14 +1,14 @@
 """Faults lose and repeat no row, and someone hears of them once."""
 
 from contextlib import suppress
-from itertools import count, product
 
 import pytest
 
-from dropload.core.errors import Outage
+from dropload.app.run import run_once
 from tests.sources.marts import REPLACE, UPSERT, Mart, only_error
 from tests.support.configs import KEY
 from tests.support.faults import Faults, Killed
+from tests.support.sweeps import after_a_fault_at_any_call
 from tests.support.tiers import slow_except
 from tests.support.world import MemoryWorld
 
@@ -21,7 +21,6 @@ MODES = {
     "windows": ({"query": DAYS, "start_date": "2026-08-22"}, {}),
     "replace": (IN_RANGES, REPLACE),
 }
-FAULTS = [("before", Outage), ("after", Outage), ("after", Killed)]
 
 
 @pytest.fixture
@@ -30,24 +29,17 @@ def small_commits(monkeypatch):
 
 
 @pytest.mark.usefixtures("one_thread", "small_commits")
-@pytest.mark.parametrize(("mode", "fault"), slow_except(product(MODES, FAULTS), ("ids", ("after", Killed))), ids=str)
-def test_a_fault_at_any_call_loses_and_repeats_nothing(mode, fault):
+@pytest.mark.parametrize("mode", slow_except(MODES, "ids"))
+def test_a_fault_at_any_call_loses_and_repeats_nothing(mode):
     source, settings = MODES[mode]
-    for number in count(1):
-        world = MemoryWorld()
-        mart = Mart(world)
-        mart.tickets([1, 2, 3])
-        mart.pull(source, **settings)
-        faults = Faults.at_call(number, *fault)
-        with suppress(Outage, Killed):
-            world.run(faults)
-        assert mode != "replace" or mart.ids() in ([], [1, 2, 3])
+    start = MemoryWorld()
+    Mart(start).tickets([1, 2, 3])
+    Mart(start).pull(source, **settings)
+    for world in after_a_fault_at_any_call(start, run_once, more_calls_than=30):
+        assert mode != "replace" or Mart(world).ids() in ([], [1, 2, 3])
         assert world.run().ok
-        assert mart.ids() == [1, 2, 3]
+        assert Mart(world).ids() == [1, 2, 3]
         assert world.files("_dropload/staging") == world.files("_dropload/held") == world.mail() == []
-        if not faults.fired:
-            break
-    assert number > 30
 
 
 @pytest.mark.parametrize("call", ["bucket.create", "warehouse.commit"])

@@ -140,6 +140,11 @@ class MemoryWorld(World):
         other.warehouse = self.warehouse.copy(other.memory)
         return other
 
+    def stored_state(self):
+        """Return all that a later run or a person could find, as a value that can be compared and hashed."""
+        mail = tuple((message["To"], message["Subject"]) for message in self.mail())
+        return self.memory.snapshot(), self.warehouse.contents(), mail, self.mail_text()
+
     def write(self, name, content, at=None):
         self.memory.upload(name, content, at)
 
