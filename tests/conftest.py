@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.stand_ins.discovery import invalid_requests
 from tests.support.shortcuts import InlineExecutor, remember_pure_work
+from tests.support.tiers import mark_long_cases_slow
 from tests.support.world import MemoryWorld, World
 
 # No client may look for real credentials, a metadata server or updates.
@@ -25,6 +26,13 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--on-disk", action="store_true", help="Give every `world` a folder and a DuckDB file.")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Shorten only a run of the whole suite. Whoever names a file or a folder gets its long cases too."""
+    if config.args_source is not pytest.Config.ArgsSource.ARGS:
+        mark_long_cases_slow(items)
 
 
 def pytest_make_parametrize_id(val, argname):
