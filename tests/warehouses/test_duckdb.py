@@ -6,6 +6,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
 
@@ -13,9 +14,11 @@ import duckdb
 import pytest
 
 from dropload.buckets.folder.bucket import FolderBucket
+from dropload.buckets.port import ObjectVersion
 from dropload.core.errors import Outage, QueryError
-from dropload.core.plan import Landed, RowCounts
+from dropload.core.plan import Landed, Refused, RowCounts
 from dropload.warehouses.duckdb import file as duckdb_file
+from dropload.warehouses.duckdb import kept_open
 from dropload.warehouses.port import StillRunning
 from tests.warehouses.sites import new_id, open_site
 from tests.warehouses.test_rebuilding import swapping
@@ -64,6 +67,58 @@ def test_between_calls_the_file_is_whole_and_free(site, tmp_path, monkeypatch):
     with held_by_another_program(tmp_path / "warehouse.duckdb"), pytest.raises(Outage, match="Another program"):
         site.warehouse.identity(site.table())
     assert site.rows() == [(1,), (2,)]
+
+
+def test_commits_share_an_opening_of_the_file_until_the_run_ends(site, tmp_path, monkeypatch):
+    monkeypatch.setattr(kept_open, "OPEN_SECONDS", 600)
+    log = tmp_path / "warehouse.duckdb.wal"
+    with site.warehouse.keeping_open():
+        site.load(site.plan(), [(1,)])
+        assert isinstance(site.load(site.plan("id:STRING"), [("a",)]), Refused)
+        with pytest.raises(Outage, match="missing"):
+            site.warehouse.commit(new_id(), site.plan(), [ObjectVersion("gone", "1", 0, datetime.now(UTC))])
+        assert site.warehouse.row_count(site.table(), wait=0) == 1
+        site.load(site.plan(), [(2,)])
+        with pytest.raises(StillRunning):
+            site.reopen().row_count(site.table(), wait=0)
+        site.warehouse.execute("INSERT INTO t VALUES (3)")
+        site.load(site.plan(), [(4,)])
+        assert log.exists()
+    assert not log.exists()
+    assert site.reopen().row_count(site.table(), wait=0) == 4
+
+
+def test_others_get_their_turn_at_a_file_that_is_kept_open(site, monkeypatch):
+    monkeypatch.setattr(kept_open, "OPEN_SECONDS", 0.05)
+    with site.warehouse.keeping_open(), ThreadPoolExecutor() as pool:
+        site.load(site.plan(), [(0,)])
+        assert site.reopen().row_count(site.table(), wait=30) == 1  # The run is busy with something else.
+        site.load(site.plan(), [(1,)])
+        counting = pool.submit(site.reopen().row_count, site.table(), wait=30)
+        while not counting.done():
+            site.load(site.plan(), [(2,)])
+        assert counting.result() >= 2
+
+
+def test_commits_outlive_a_process_that_dies_with_the_file_open(site, tmp_path):
+    code = """
+import os, pathlib, sys
+from dropload.warehouses.duckdb import kept_open
+from tests.warehouses.sites import open_site
+kept_open.OPEN_SECONDS = 600
+with open_site("duckdb", pathlib.Path(sys.argv[1])) as site, site.warehouse.keeping_open():
+    site.load(site.plan(), [(1,)])
+    site.load(site.plan("id:NUMERIC, added:STRING"), [(2, "b")])
+    plan = site.plan(name="other")
+    site.warehouse.commit("last", plan, [site.stage(plan, [(3,)])])
+    os._exit(0)
+"""
+    subprocess.run([sys.executable, "-c", code, tmp_path], check=True, cwd=Path(__file__).parents[2])
+    assert (tmp_path / "warehouse.duckdb.wal").exists()
+    assert site.rows() == [(1, None), (2, "b")]
+    answer = site.warehouse.commit("last", site.plan(name="other"), [])
+    assert answer == Landed(site.warehouse.identity(site.table("other")), rows=RowCounts(0, 1))
+    assert site.rows("other") == [(3,)]
 
 
 def test_a_commit_is_held_to_the_memory_limit_unless_it_cannot_be(site, monkeypatch):

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from posixpath import normpath
@@ -75,6 +76,7 @@ def deployment_for(config: Config, clock: Clock = real_clock) -> Deployment:
         lock_folder=lock_folder,
         planner=plan_for,
         place_late_files=_place_late_files,
+        keep_warehouse_open=getattr(warehouse, "keeping_open", nullcontext),  # Only a file needs opening.
     )
 
 

@@ -5,7 +5,7 @@ that forward. Any other write leaves it behind, and so does a crash, which costs
 """
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
@@ -40,7 +40,8 @@ def noting_writes(deployment: Deployment) -> Deployment:
     """Wrap the deployment's warehouse, so that its commits and scripts keep the ledger's revisions up to date."""
     if isinstance(deployment.warehouse, _NotingWrites):
         return deployment
-    return replace(deployment, warehouse=cast(Warehouse, _NotingWrites(deployment)))
+    # The stamp that is noted after a commit must be that of the closed file.
+    return replace(deployment, warehouse=cast(Warehouse, _NotingWrites(deployment)), keep_warehouse_open=nullcontext)
 
 
 class _NotingWrites:

@@ -98,9 +98,10 @@ def load_tables(deployment: Deployment, limits: Limits, tables: Sequence[TableWo
     damaged = [work for work in tables if work.damage]
     working = [work for work in references_first(tables) if work.has_work and _is_mine(work, limits)]
     working = [work for work in working if not work.damage]
-    for position, work in enumerate(working):
-        work.narrow(limits)
-        _take_turn(deployment, limits, work, turns_left=len(working) - position)
+    with deployment.keep_warehouse_open():
+        for position, work in enumerate(working):
+            work.narrow(limits)
+            _take_turn(deployment, limits, work, turns_left=len(working) - position)
     if any(POISON.is_reached(work.crash_count) for work in working):
         report.add(notify(deployment, tables))  # This run is likely to crash too.
     risky: set[str] = set()

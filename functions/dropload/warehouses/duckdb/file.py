@@ -1,4 +1,4 @@
-"""Taking turns at a DuckDB file. Its lock is held for one call and no longer."""
+"""Taking turns at a DuckDB file. Its lock is held for as long as a connection is lent."""
 
 import os
 import time
@@ -20,7 +20,7 @@ SESSION = "SET TimeZone = 'UTC'; SET ieee_floating_point_ops = false; SET enable
 MIB_PER_THREAD = 160
 OTHER_PROGRAM_SECONDS = 10.0
 _QUEUE_SECONDS = 3600.0
-_POLL_SECONDS = 0.02
+POLL_SECONDS = 0.02
 
 T = TypeVar("T")
 Connection = duckdb.DuckDBPyConnection
@@ -38,11 +38,13 @@ def literal(text: str) -> str:
 
 def in_limited_memory(db: Connection, work: Callable[[], T]) -> T:
     """Have DuckDB spill to disk early. Work that cannot, as with huge rows, is done again under DuckDB's own limit."""
-    [(limit,)] = db.execute(
-        f"SELECT least(greatest(current_setting('threads'), 2) * {MIB_PER_THREAD << 20}, "
-        "parse_formatted_bytes(current_setting('memory_limit')))"
+    [(wanted, limit)] = db.execute(
+        f"SELECT greatest(current_setting('threads'), 2) * {MIB_PER_THREAD << 20}, "
+        "parse_formatted_bytes(current_setting('memory_limit'))"
     ).fetchall()
-    db.execute(f"SET memory_limit = '{limit}B'; SET disable_parquet_prefetching = true")
+    if wanted < limit:
+        db.execute(f"SET memory_limit = '{wanted}B'")
+    db.execute("SET disable_parquet_prefetching = true")
     try:
         return work()
     except (duckdb.OutOfMemoryException, duckdb.IOException, duckdb.TransactionException):
@@ -65,7 +67,7 @@ class DatabaseFile:
     def reading(self, wait: float | None = None) -> Iterator[Connection]:
         """Lend a read-only connection. Where the file does not exist, the database is empty."""
         path = self.path
-        with _faults(path), ExitStack() as held:
+        with as_outages(path), ExitStack() as held:
             exists = path.exists()
             if exists:
                 with suppress(OSError):  # a reader need not be able to write to the folder
@@ -78,7 +80,7 @@ class DatabaseFile:
     @contextmanager
     def writing(self, wait: float | None = None) -> Iterator[Connection]:
         path = self.path
-        with _faults(path), _turn(path, wait), self._connection() as db:
+        with as_outages(path), _turn(path, wait), self._connection() as db:
             if not path.exists():
                 _create(db, path)
             _attach(db, path)
@@ -115,7 +117,7 @@ def _turn(path: Path, wait: float | None) -> Iterator[None]:
     """Queue dropload's own threads and processes. The system frees the lock of a killed one."""
     seconds = _QUEUE_SECONDS if wait is None else max(wait, 0)
     try:
-        turn = FileLock(f"{path}.lock").acquire(seconds, _POLL_SECONDS)
+        turn = FileLock(f"{path}.lock", thread_local=False).acquire(seconds, POLL_SECONDS)
     except Timeout:
         raise StillRunning(f"Another dropload run is still using {path}.") from None
     with turn:
@@ -143,11 +145,11 @@ def _attach(db: Connection, path: Path, options: str = "") -> None:
                 raise Outage(f"The warehouse {path} cannot be opened: {error}") from error
             if time.monotonic() > deadline:
                 raise Outage(f"Another program has {path} open. Close it there. {error}") from error
-        time.sleep(_POLL_SECONDS * 5)
+        time.sleep(POLL_SECONDS * 5)
 
 
 @contextmanager
-def _faults(path: Path) -> Iterator[None]:
+def as_outages(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, duckdb.Error) as error:

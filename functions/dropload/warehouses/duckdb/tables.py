@@ -29,7 +29,6 @@ CREATE SCHEMA IF NOT EXISTS _dropload;
 CREATE TABLE IF NOT EXISTS _dropload.commits (id VARCHAR, landed BOOLEAN, answer VARCHAR, made TIMESTAMPTZ);
 CREATE TABLE IF NOT EXISTS _dropload.tables (dataset VARCHAR, name VARCHAR, owner VARCHAR, identity VARCHAR);
 """
-_RECORDS_TABLE = Table("", "_dropload", "tables")
 _RECREATED = "changed-since-"
 
 
@@ -181,7 +180,10 @@ def _find_as_spelt(db: Connection, table: Table) -> _FoundTable | None:
 
 def _current_record(db: Connection, found: _FoundTable) -> TableRecord | None:
     """Return the table's owner and identity as they are now, or None if dropload has never written to it."""
-    stored = _stored_record(db, found.table) if _find(db, _RECORDS_TABLE) else None
+    try:
+        stored = _stored_record(db, found.table)
+    except duckdb.CatalogException:  # Nothing has been committed to this file yet.
+        return None
     if stored is None or found.comment is not None:
         return stored
     # Someone has recreated the table. It may now hold their own rows, so no integration owns it.
@@ -203,9 +205,10 @@ def _record_filter(table: Table) -> str:
 def _create(db: Connection, spec: TableSpec) -> None:
     table = spec.table
     db.execute(f"CREATE SCHEMA IF NOT EXISTS {CATALOG}.{quoted(table.dataset)}")
-    db.execute(f"CREATE TABLE IF NOT EXISTS {path_of(table)} ({', '.join(map(_definition, spec.fields))})")
-    if _find(db, table) is None:
-        raise differs(spec, "It is a view, which cannot take rows: drop the view.")
+    try:
+        db.execute(f"CREATE TABLE {path_of(table)} ({', '.join(map(_definition, spec.fields))})")
+    except duckdb.CatalogException:
+        raise differs(spec, "It is a view, which cannot take rows: drop the view.") from None
     for field in spec.fields:
         _describe(db, table, field.name, field.description)
 

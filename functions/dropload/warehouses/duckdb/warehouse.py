@@ -22,6 +22,7 @@ from dropload.sql.names import DUCKDB_TYPES, table_sql
 from dropload.sql.plain import delete_all, insert_staged
 from dropload.warehouses.duckdb import tables
 from dropload.warehouses.duckdb.file import FAULTS, Connection, DatabaseFile, in_limited_memory, literal, quoted
+from dropload.warehouses.duckdb.kept_open import KeptOpen
 from dropload.warehouses.duckdb.purge import rewrite_file
 from dropload.warehouses.fit import CommitRefusal, rejected
 from dropload.warehouses.port import Cost, Existing, Partitioning
@@ -33,6 +34,18 @@ class DuckDBWarehouse:
     def __init__(self, path: Path, bucket: Bucket) -> None:
         self._file = DatabaseFile(path)
         self._bucket = bucket
+        self._kept: KeptOpen | None = None
+
+    @contextmanager
+    def keeping_open(self) -> Iterator[None]:
+        """Let the commits that follow each other closely share one opening of the file."""
+        outer = self._kept
+        kept = self._kept = outer or KeptOpen(self._file)
+        try:
+            yield
+        finally:
+            self._kept = outer
+            kept.close()
 
     def identity(self, table: Table) -> str | None:
         with self._reading() as db:
@@ -78,7 +91,7 @@ class DuckDBWarehouse:
     def commit(
         self, commit_id: str, plan: Plan, files: Sequence[ObjectVersion], *, wait: float | None = None
     ) -> Landed | Refused:
-        with self._writing(wait) as db:
+        with self._kept.committing(wait) if self._kept else self._writing(wait) as db:
             return in_limited_memory(db, partial(self._commit, db, commit_id, plan, files))
 
     def abandon(self, commit_id: str, plan: Plan) -> Landed | Refused:
@@ -119,9 +132,13 @@ class DuckDBWarehouse:
         return _finish(db, commit_id, answer)
 
     def _reading(self, wait: float | None = None) -> AbstractContextManager[Connection]:
+        if self._kept:
+            self._kept.close_if_idle()
         return self._file.reading(wait)
 
     def _writing(self, wait: float | None = None) -> AbstractContextManager[Connection]:
+        if self._kept:
+            self._kept.close_if_idle()
         return self._file.writing(wait)
 
     @contextmanager
