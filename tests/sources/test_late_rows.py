@@ -58,6 +58,65 @@ def test_following_the_mail_loads_what_is_missing(world, mart, way):
     assert (mart.ids(), len(world.mail())) == (list(range(7)), 1)
 
 
+@pytest.mark.parametrize("deleted", ["1", "1, 2"])
+@pytest.mark.parametrize("way", WAYS)
+def test_deleted_rows_do_not_hide_a_late_one(world, sqlite, way, deleted):
+    source, settings = WAYS[way]
+    add(sqlite, n0=5, n1=5, n2=5, n3=0.2)
+    sqlite.pull(source, SCHEME, **settings)
+    world.run()
+    sqlite.sql(f"DELETE FROM facts WHERE id IN ({deleted})")
+    add(sqlite, n4=5)
+    run_days(world, 2)
+    assert len(world.mail()) == world.mail_text().count("has gained 1 row ") == 1
+    if way == "append":  # With no id, it may be a changed copy of a row that was loaded.
+        assert "set 'insert_strategy' to 'upsert'" in world.mail_text()
+        sqlite.pull(source, SCHEME, **UPSERT)
+        run_days(world, 1)
+    run_the_mailed_command(world)
+    run_days(world, 2)
+    assert (sqlite.ids().count(4), sqlite.ids().count(0), len(world.mail())) == (1, 1, 1)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_deleted_rows_and_a_new_column_are_no_late_rows(world, sqlite, way):
+    source, settings = WAYS[way]
+    add(sqlite, n0=5, n1=5, n2=0.2)
+    sqlite.pull(source, SCHEME, **settings)
+    world.run()
+    sqlite.sql("DELETE FROM facts WHERE id = 0")
+    run_days(world, 1)
+    sqlite.sql("ALTER TABLE facts ADD COLUMN extra TEXT")
+    sqlite.pull(source, f"{SCHEME}, extra:STRING", **settings)
+    run_days(world, 1)
+    assert "has gained" not in world.mail_text()
+
+
+def test_a_row_that_changed_again_does_not_hide_a_late_one(world, sqlite):
+    source, settings = WAYS["updated_column"]
+    add(sqlite, n0=5, n1=5, n2=0.2)
+    sqlite.pull(source, SCHEME, **settings)
+    world.run()
+    sqlite.sql(f"UPDATE facts SET stamped = '{NOW:%F %T}' WHERE id = 0")
+    run_days(world, 1)
+    assert not world.mail()
+    add(sqlite, n3=5)
+    run_days(world, 1)
+    run_the_mailed_command(world)
+    world.run()
+    assert sqlite.ids() == [0, 1, 2, 3]
+
+
+def test_totals_for_each_chunk_are_not_compared_with_those_of_a_whole_day(world, sqlite):
+    add(sqlite, n0=3.1, n1=3.2)
+    sqlite.sql("INSERT INTO facts SELECT id, ts, stamped, 'b' FROM facts WHERE id = 0")
+    query = "SELECT note, COUNT(*) AS n FROM facts WHERE ts >= :start_ts AND ts < :end_ts GROUP BY note"
+    sqlite.pull({"query": query, "days_back": 4, "chunk_size": "PT1H"}, "note:STRING, n:INTEGER")
+    world.run()
+    run_days(world, 1)
+    assert (len(world.rows()), world.mail()) == (3, [])
+
+
 @pytest.mark.parametrize("settings", [{}, UPSERT, BY_DAY], ids=str)
 def test_frequent_runs_raise_no_false_alarm_and_leave_no_hour_unwatched(world, sqlite, settings):
     add(sqlite, **{f"n{number}": -number / 8 for number in range(16)})

@@ -17,8 +17,8 @@ class Tally(Struct, frozen=True, omit_defaults=True):
     start: datetime = field(name="start")
     end: datetime = field(name="end")
     rows: int = field(name="rows")
-    late: int = field(name="late", default=0)  # how many more it had at the last count, which the owners were told
-    prints: str = field(name="prints", default="")  # under `append`, the object that holds the rows' hashes
+    late: int = field(name="late", default=0)  # how many it had gained at the last look, as the owners were told
+    prints: str = field(name="prints", default="")  # the object that holds the rows' hashes
 
 
 class Cursor(Struct, frozen=True, kw_only=True, omit_defaults=True):

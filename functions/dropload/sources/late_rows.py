@@ -20,8 +20,10 @@ from dropload.core.text import counted
 from dropload.pipeline.pull.port import Review
 from dropload.sources.cursor import Cursor, Reached, Tally, stored_mark
 from dropload.sources.port import Page, Reader, Selection, StatementFailed, Watermark
-from dropload.sources.row_prints import RowPrints
+from dropload.sources.row_prints import MOST_ROWS_COMPARED, RowPrints
 from dropload.sources.settings import Mode, SourceSettings
+from dropload.sources.sql.overlap import rows_depend_on_chunk
+from dropload.sources.sql.text import names_window
 from dropload.sources.sweeps import changed_within, pages_of
 from dropload.sources.tallies import WATCHED
 from dropload.sources.windows import midnight, settled_until
@@ -47,7 +49,7 @@ class LateRows:
     now: datetime
 
     def recount(self, position: Position) -> Review | None:
-        """Count the watched days again, once each UTC day, and tell the owners of rows that they have not heard of."""
+        """Look at the watched days again, once each UTC day, and tell the owners of any new late rows."""
         cursor = Cursor.of(position)
         counted_today = cursor.counted is not None and cursor.counted >= midnight(self.now)
         if counted_today or not cursor.tallies or cursor.tracks != self.source.tracks:
@@ -84,9 +86,20 @@ class LateRows:
     def _recounted(self, tally: Tally) -> Tally:
         # A source that cannot count a whole day must still load its chunks.
         with suppress(StatementFailed):
-            rows_now = self.reader.count(self._selection(tally)) or 0
-            return replace(tally, late=max(0, rows_now - tally.rows))
+            selection = self._selection(tally)
+            rows_now, new_rows = self.reader.count(selection) or 0, None
+            # A count cannot show late rows where as many others have been deleted.
+            if 0 < rows_now <= MOST_ROWS_COMPARED and self._can_compare_rows:
+                new_rows = self.prints.count_new(tally, pages_of(self.reader, self.source, selection))
+            if new_rows is None:
+                new_rows = min(tally.late, rows_now)  # Those that were found before may still be there.
+            return replace(tally, late=max(new_rows, rows_now - tally.rows))
         return tally
+
+    @cached_property
+    def _can_compare_rows(self) -> bool:
+        query = self.source.query
+        return not (query and names_window(query) and rows_depend_on_chunk(query))
 
     def _selection(self, tally: Tally) -> Selection:
         window = Window(tally.start, tally.end)
@@ -110,6 +123,8 @@ class LateRows:
         label, appends = self.source.label, self.source.strategy is Strategy.APPEND
         missed = counted(sum(tally.late for tally in tallies), "row")
         brief = f"{label} has gained {missed} for a time that had already been loaded."
+        if not (self.source.id_column or self.integration.key):
+            brief += " With no 'id_column', a row that has changed counts too."
         first_step = "To load what is missing, with no row doubled,"
         if appends and not all(map(self._can_append, tallies)):
             first_step = (
@@ -118,7 +133,7 @@ class LateRows:
                 "with those columns as its 'key', and then"
             )
         text = (
-            f"{brief} That time is within {iso(tallies[0].start)} to {iso(tallies[-1].end)}, which runs no longer "
+            f"{brief} The time is within {iso(tallies[0].start)} to {iso(tallies[-1].end)}, which runs no longer "
             f"read. If this happens often, raise '{'delay' if appends else 'lookback'}' above the time that the "
             f"source takes to commit a row. Late rows are tracked for {WATCHED.days} days from their own time. "
             f"{first_step} run: dropload connections catch-up {self.integration.name}"

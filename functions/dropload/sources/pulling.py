@@ -119,8 +119,9 @@ def _read(
         return read_new_ids(reader, Selection(changed_since=source.first_time(now)), cursor, name, discreet=discreet)
     if source.mode is Mode.WINDOWS:
         return _read_chunks(reader, source, cursor, late_rows)
-    read = read_whole if source.mode is Mode.WHOLE else read_changes
-    return read(reader, source, cursor, now)
+    if source.mode is Mode.WHOLE:
+        return read_whole(reader, source, cursor, now)
+    return read_changes(reader, source, cursor, now, late_rows.prints)
 
 
 def _read_chunks(

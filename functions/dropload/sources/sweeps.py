@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from dropload.core.results import Window
 from dropload.sources.cursor import Cursor, Reached, Tally, read_mark, stored_mark
 from dropload.sources.port import IdRange, Page, Reader, Selection, Through, Watermark
+from dropload.sources.row_prints import MOST_ROWS_COMPARED, RowPrints
 from dropload.sources.settings import EPOCH, ConnectionKind, SourceSettings, before
 from dropload.sources.tallies import WATCHED, by_day
 
@@ -41,7 +42,9 @@ def read_whole(reader: Reader, source: SourceSettings, cursor: Cursor, now: date
     yield Reached(Cursor(tracks=cursor.tracks), last=True)
 
 
-def read_changes(reader: Reader, source: SourceSettings, cursor: Cursor, now: datetime) -> Iterator[Page | Reached]:
+def read_changes(
+    reader: Reader, source: SourceSettings, cursor: Cursor, now: datetime, prints: RowPrints
+) -> Iterator[Page | Reached]:
     # The next savepoint is taken before the first row is read, so a row that changes meanwhile is not below it.
     newest = read_mark(cursor.next_mark) if cursor.after_id is not None else reader.newest(now)
     mark = read_mark(cursor.mark)
@@ -51,7 +54,7 @@ def read_changes(reader: Reader, source: SourceSettings, cursor: Cursor, now: da
     since = _like(newest, since, source)
     window = Window(_instant(since, source), now)
     if cursor.after_id is None and isinstance(newest, date) and source.connection.kind is ConnectionKind.SQL:
-        cursor = replace(cursor, tallies=_with_settled_rows(reader, source, cursor, window, newest))
+        cursor = replace(cursor, tallies=_with_settled_rows(reader, source, cursor, window, newest, prints))
     under_way = replace(cursor, next_mark=stored_mark(newest))
     for step in sweep(reader, source, Selection(changed_since=since), cursor.after_id):
         yield Reached(replace(under_way, after_id=step.id), window=window) if isinstance(step, Through) else step
@@ -67,15 +70,18 @@ def changed_within(window: Window, newest: Watermark | None, source: SourceSetti
 
 
 def _with_settled_rows(
-    reader: Reader, source: SourceSettings, cursor: Cursor, window: Window, newest: date
+    reader: Reader, source: SourceSettings, cursor: Cursor, window: Window, newest: date, prints: RowPrints
 ) -> tuple[Tally, ...]:
-    """Return the tallies with a count of the rows that this pull is the last to read."""
+    """Return the tallies with one for the rows that this pull is the last to read."""
     now, settled = window.end, _instant(_less_lookback(newest, source), source)
     start = max(window.start, now - WATCHED, *(tally.end for tally in cursor.tallies))
     if start >= settled:
         return cursor.tallies
-    rows = reader.count(changed_within(Window(start, settled), newest, source)) or 0
-    return by_day([*cursor.tallies, Tally(start, settled, rows)], settled, now)
+    selection, noted = changed_within(Window(start, settled), newest, source), bytearray()
+    rows = reader.count(selection) or 0
+    if 0 < rows <= MOST_ROWS_COMPARED:
+        rows = sum(map(len, prints.noting(pages_of(reader, source, selection), noted)))
+    return by_day([*cursor.tallies, Tally(start, settled, rows, prints=prints.store(noted))], settled, now, prints)
 
 
 def _less_lookback(mark: Watermark, source: SourceSettings) -> Watermark:

@@ -9,9 +9,7 @@ from dropload.sources.row_prints import RowPrints
 WATCHED = timedelta(days=31)
 
 
-def by_day(
-    tallies: Sequence[Tally], settled: datetime, now: datetime, prints: RowPrints | None = None
-) -> tuple[Tally, ...]:
+def by_day(tallies: Sequence[Tally], settled: datetime, now: datetime, prints: RowPrints) -> tuple[Tally, ...]:
     """Forget the old tallies, and join those of one UTC day that end by `settled`, which no run reads again."""
     days: list[Tally] = []
     for tally in tallies:
@@ -19,7 +17,7 @@ def by_day(
             continue
         if days and tally.end <= settled and _continues_day(days[-1], tally):
             earlier = days.pop()
-            joined = prints.join(earlier, tally) if prints else ""
+            joined = prints.join(earlier, tally)
             days.append(Tally(earlier.start, tally.end, earlier.rows + tally.rows, earlier.late + tally.late, joined))
         else:
             days.append(tally)

@@ -62,7 +62,7 @@ def read_windows(
         chunk = Selection(window=Window(start, end), start_was_read=start_was_read, open_ended=open_ended)
         is_watched = not (replacing or start_was_read or source.load_once) and end >= now - WATCHED
         pages, noted = pages_of(reader, source, chunk), bytearray()
-        rows = yield from counting(prints.noting(pages, noted) if is_watched and reads_once else pages)
+        rows = yield from counting(prints.noting(pages, noted) if is_watched else pages)
         if is_watched:
             tally = Tally(start, end, rows, prints=prints.store(noted))
             tallies = by_day([*tallies, tally], _start_for(source, origin, end), now, prints)

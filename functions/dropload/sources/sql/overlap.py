@@ -11,6 +11,7 @@ from dropload.sources.sql.text import Token, tokens_of, window_names
 
 _WHOLE_FILTER = -1  # A filter has no SELECT of its own.
 _SET_OPERATORS = ("UNION", "EXCEPT", "INTERSECT", "MINUS")
+_COMBINING_ROWS = frozenset(["GROUP", "DISTINCT", "OVER", "LIMIT", "TOP", "FETCH", "COUNT", "SUM", "AVG", "MIN", "MAX"])
 
 
 def chunks_may_overlap(query: str | None, row_filter: str | None) -> bool:
@@ -18,6 +19,13 @@ def chunks_may_overlap(query: str | None, row_filter: str | None) -> bool:
     if row_filter and window_names(row_filter):
         return not _is_bounded(row_filter)
     return not _is_bounded(query or "")
+
+
+def rows_depend_on_chunk(query: str) -> bool:
+    """Return whether a query may give other rows for a whole day than for its chunks, as one of totals does."""
+    words = [token.text for token in tokens_of(query)]
+    selected = words[: words.index("FROM")] if "FROM" in words else words
+    return not (_COMBINING_ROWS.isdisjoint(words) and {START, END}.isdisjoint(selected))
 
 
 def _is_bounded(sql: str) -> bool:
