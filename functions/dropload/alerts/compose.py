@@ -8,6 +8,7 @@ from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import format_datetime, parseaddr
 from typing import NamedTuple
+from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 from msgspec.structs import replace
@@ -15,7 +16,6 @@ from xxhash import xxh3_64_hexdigest
 
 from dropload.alerts.advice import next_step, outcome_of, senders_next_step
 from dropload.alerts.attachments import Attachment, enclose
-from dropload.alerts.links import file_page, topic_page
 from dropload.alerts.notice import Notice
 from dropload.alerts.plain_words import problem_for_sender, repeat_for_sender, sender_can_mend, what_column_holds
 from dropload.buckets.port import Bucket
@@ -85,8 +85,8 @@ def compose(
         "expected": [(column.source, what_column_holds(column)) for column in columns if not column.from_path][
             :_COLUMNS_SHOWN
         ],
-        "page_of": lambda result: file_page(config, notices[0], result),
-        "topic_page": topic_page(config, notices[0]),
+        "page_of": lambda result: _file_page(config, notices[0], result),
+        "topic_page": _topic_page(config, notices[0]),
         "bucket": None if for_sender else bucket.locate("").rstrip("/"),
     }
     message = _headed(config.mail, notices, to, now)
@@ -147,7 +147,7 @@ def brief(config: Config, notices: Sequence[Notice]) -> tuple[str, str]:
     # A file named @everyone must not page everyone.
     title, body = (_MENTION.sub(r"\g<0> ", text) for text in (f"[dropload] {_title(notices)}", body))
     # Chat services cut long messages, so several files share one link, to the page that lists them.
-    page = file_page(config, notices[0], files[0]) if len(files) == 1 else topic_page(config, notices[0])
+    page = _file_page(config, notices[0], files[0]) if len(files) == 1 else _topic_page(config, notices[0])
     return title, f"{body}\n{page}" if page else body
 
 
@@ -252,3 +252,22 @@ def _first_error(result: FileResult) -> str:
 
 def _cut(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+def _topic_page(config: Config, notice: Notice) -> str | None:
+    """Return the address of the console's page for the notice's integration. Senders cannot open it, so get none."""
+    if not config.console_url or notice.for_sender or notice.topic not in config.integrations:
+        return None
+    return f"{config.console_url}/integrations/{_quoted(notice.topic)}"
+
+
+def _file_page(config: Config, notice: Notice, result: FileResult) -> str | None:
+    """Return the address of a file's page. The archived name tells apart two uploads of one name."""
+    page = _topic_page(config, notice)
+    return f"{page}/file?file={_quoted(result.moved_to or result.file)}" if page else None
+
+
+def _quoted(name: str) -> str:
+    quoted = quote(name, safe="", errors="surrogateescape")
+    # Mail and chat programs take a final dot for the end of the sentence, and leave it out of the link.
+    return f"{quoted[:-1]}%2E" if quoted.endswith(".") else quoted
