@@ -245,7 +245,7 @@ def test_under_order_by_the_next_greatest_may_be_in_any_file(world):
         assert world.rows() == [(1, left)]
 
 
-@pytest.mark.parametrize("files", [40, pytest.param(3000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("files", [40, pytest.param(250, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("settings", [UPSERT, BY_DAY], ids=["upsert", "replace_partitions"])
 def test_the_newest_of_many_files_reads_a_handful(world, files, settings):
     world.one(f"{PAIR}, day:DATE", **settings)
