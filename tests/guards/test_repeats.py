@@ -130,6 +130,26 @@ def test_a_delivery_that_version_0_2_recorded_is_compared(world, monkeypatch):
     assert outcome(world.load(pairs(range(1000, 1500)), "t3.csv")) == "loaded"
 
 
+@pytest.mark.parametrize("one_run", [False, True])
+@pytest.mark.parametrize(
+    ("piece", "expected"), [(range(3), REPEATS), (range(1995, 2045), REPEATS), (range(2), "loaded")]
+)
+def test_a_small_piece_of_a_much_older_file_is_found(world, monkeypatch, piece, expected, one_run):
+    # Only some of the documents fit in memory, and the oldest is not among them.
+    monkeypatch.setattr("dropload.guards.stored_hashes._MOST_KEPT", 1000)
+    world.one(PAIR)
+    world.drop("t00.csv", pairs(range(2000)))
+    for number in range(1, 35):
+        world.drop(f"t{number:02}.csv", pairs(range(10_000 * number, 10_000 * number + 120)))
+    if not one_run:
+        world.run()
+    world.drop("t98.csv", pairs(range(5000, 5100)))
+    world.drop("t99.csv", pairs(piece))
+    *others, last = world.run().files
+    assert ({outcome(other) for other in others}, last.file, outcome(last)) == ({"loaded"}, "t99.csv", expected)
+    assert all("t00.csv" in problem.cause for problem in last.errors)
+
+
 def test_the_hashes_in_the_log_stand_in_for_a_document_that_has_gone(world):
     world.one(PAIR)
     world.load(pairs(range(1000)), "t1.csv")

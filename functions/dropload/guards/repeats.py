@@ -1,6 +1,7 @@
 """A file that shares many rows with an earlier delivery would put them in the table twice."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
@@ -13,7 +14,8 @@ from dropload.core.scheme import ColumnType
 from dropload.guards.observer import Observer
 from dropload.guards.past import Objection, Past
 from dropload.guards.repeats_advice import Overlap, problem_of
-from dropload.guards.row_hashes import ROWS_KEPT_WHOLE, RowSampler
+from dropload.guards.row_hashes import LOWEST_KEPT, ROWS_KEPT_WHOLE, RowSampler
+from dropload.guards.stored_hashes import StoredHashes, Wanted
 from dropload.reading.hashes import Hashes
 from dropload.state.batches import StagedDrop
 from dropload.state.deliveries import Delivery, RowSample
@@ -24,10 +26,10 @@ _FEWEST_IF_ALL = 3
 _LEAST_SHARE = 0.1
 _CHANCE_OF_FALSE_ALARM = 1e-6  # For each pair of files.
 _HASHES_KEPT_BY_0_2 = 32
-# The hashes in the log pick the suspects. A much smaller file can slip between them, so some others are read too.
-_MOST_SUSPECTS = 20
-_LATEST_READ = 10
-_LARGER_READ = 20
+_MOST_SUSPECTS = 20  # So many of the deliveries with matching hashes are compared in full,
+_LATEST_READ = 10  # and so many of the latest.
+# Up to this ratio of sizes, the hashes in the log find a tenth of the smaller file 99 times in 100.
+_RATIO_THAT_THE_LOG_COVERS = 1.4
 _DOCUMENTS_CACHED = 100
 
 
@@ -41,6 +43,7 @@ class Repeats:
         self._landed_count: int | None = None
         self._lowest: dict[bytes, _LowestHashes] = {}  # By the columns that they were taken over.
         self._documents: dict[str, bytes] = {}
+        self._stored = StoredHashes(lambda name: self._documents.get(name) or past.read_hashes(name))
 
     def objections(self, staged: StagedDrop, observer: Observer) -> Iterator[Objection]:
         if not staged.traits.samples or not self._past.integration.refuses_repeats:
@@ -91,14 +94,30 @@ class Repeats:
         for columns, lowest in self._lowest.items():
             if sampler := observer.sampler_over(columns):
                 hits += np.bincount(lowest.positions[sampler.holds(lowest.hashes)], minlength=len(hits))
+        newest_first = range(len(self._compared))[::-1][:DELIVERIES_COMPARED]
+        for position, count in self._hits_in_larger(newest_first, staged, observer):
+            hits[position] = max(hits[position], count)
         suspects = np.flatnonzero(hits)
         suspects = suspects[np.argsort(hits[suspects], kind="stable")][-_MOST_SUSPECTS:]
-        newest_first = range(len(self._compared))[::-1][:DELIVERIES_COMPARED]
-        twice_the_rows = 2 * staged.rows
-        larger = (position for position in newest_first if self._rows_read[position] > twice_the_rows)
-        others = (*newest_first[:_LATEST_READ], *islice(larger, _LARGER_READ))
+        others = newest_first[:_LATEST_READ]
         with_more = (at for at in others if any(sample.more for sample in self._compared[at].traits.samples))
         return sorted({*suspects.tolist(), *with_more}, reverse=True)
+
+    def _hits_in_larger(self, positions: range, staged: StagedDrop, observer: Observer) -> Iterator[tuple[int, int]]:
+        """Yield the position of each larger delivery, and how many of its hashes the drop has.
+
+        A small piece of it can slip between the hashes in the log. So if it is ten times as large as the drop, ten
+        times as many of its hashes are tried.
+        """
+        rows = max(staged.rows, 1)
+        wanted: dict[RowSampler, dict[int, Wanted]] = defaultdict(dict)
+        for position in positions:
+            if self._rows_read[position] > max(_RATIO_THAT_THE_LOG_COVERS * rows, LOWEST_KEPT):
+                sample, sampler = _comparable(self._compared[position], observer) or (None, None)
+                if sample and sampler and sample.more:
+                    wanted[sampler][position] = Wanted(sample.more, LOWEST_KEPT * self._rows_read[position] // rows)
+        for sampler, by_position in wanted.items():
+            yield from zip(by_position, self._stored.hits(list(by_position.values()), sampler), strict=True)
 
     def _counts_against(self, staged: StagedDrop, earlier: Delivery, *, has_landed: bool) -> bool:
         """Say whether the earlier delivery's rows would stay in the table, and be like the drop's."""
