@@ -1,4 +1,5 @@
 import gzip
+import hashlib
 import io
 import json
 import random
@@ -130,3 +131,18 @@ def test_damage_never_crashes_the_reader_or_loses_a_row():
         content[chance.randrange(len(content))] = chance.randrange(256)
         verdict = read(bytes(content), PAIR, "t.avro").verdict
         assert verdict.problems or verdict.rows == 2
+
+
+@pytest.mark.parametrize("pattern", [r"rows=(?P<rows>\d+)", r"sha256=(?P<sha256>\w+)"])
+def test_a_companion_shows_a_cut_between_two_blocks(world, pattern):
+    rows = [(number, "a" * 50) for number in range(20)]
+    whole = avro(rows, sync_interval=100)
+    sync = whole[-16:]
+    cut = whole[: whole.rindex(sync, 0, -16) + 16]
+    assert read(cut, name="t.avro").loaded == rows[:18]  # The format has no end mark and no count.
+    world.one(PAIR, file_name="*.avro", control={"file": "{stem}.ctl", "pattern": pattern})
+    for name, content in (("cut", cut), ("whole", whole)):
+        world.drop(f"{name}.avro", content)
+        world.drop(f"{name}.ctl", f"rows=20\nsha256={hashlib.sha256(whole).hexdigest()}\n")
+    codes = {result.file: [problem.code for problem in result.errors] for result in world.run().files}
+    assert (codes["cut.avro"], codes["whole.avro"], world.rows()) == (["control-mismatch"], [], rows)
