@@ -61,12 +61,53 @@ def test_a_line_that_ends_inside_a_number_or_date_is_bad(length):
 
 def test_blank_values_may_be_trimmed_unless_the_file_may_be_cut():
     trimmed = "".join(f"{line.rstrip()}\n" for line in LINES)
-    assert fixed(trimmed + "AB\n" + trimmed).loaded[2] == ("AB", None, None, None)
-    assert fixed(trimmed + "AB\n").faults == [(3, "wrong-footer")]
-    assert fixed("AB\n" + trimmed).faults == [(1, "rows-above-header")]
+    assert fixed(trimmed + "AB    0000100\n" + trimmed).loaded[2] == ("AB", 1, None, None)
+    assert fixed(trimmed + "AB    0000100").faults == [(3, "too-few-values")]
+    assert fixed(trimmed + "AB\n").faults == [(3, "too-few-values")]
+    assert fixed("AB\n" + trimmed).faults == [(1, "too-few-values")]
     assert fixed(BODY + "TRL2\n").faults == [(3, "too-few-values")]
     assert fixed(trimmed + "AB").faults == [(3, "too-few-values")]
     assert len(fixed(BODY + "AB", short_rows="null").loaded) == 3
+
+
+PAY = [{"name": "who", "type": "STRING", "at": "1-14"}, {"name": "net", "type": "INTEGER", "at": "15-18"}]
+PAID = ["Ann             10", "Bob             25"]
+
+
+@pytest.mark.parametrize("block", [None, 20])
+@pytest.mark.parametrize("heading", ["PAYROLL p. 2", "\fPAYROLL p. 2", "  PAYROLL"])
+def test_a_short_line_among_the_rows_is_bad_with_a_way_on_for_each_reading(heading, block):
+    def read_with(**settings):
+        return fixed(f"{PAID[0]}\n{heading}\n{PAID[1]}\n", PAY, block=block, **settings)
+
+    problem = read_with().refusal
+    assert (problem.line, problem.code, problem.edits) == (2, "too-few-values", ())
+    assert "`skip_matching` a pattern for its characters 1 to 14" in problem.for_operator
+    assert read_with(skip_matching="PAYROLL.*").loaded == [("Ann", 10), ("Bob", 25)]
+    assert '`short_rows` to "null"' in problem.for_operator
+    assert read_with(short_rows="null").loaded == [("Ann", 10), (heading.strip(), None), ("Bob", 25)]
+
+
+@pytest.mark.parametrize(
+    ("scheme", "settings"),
+    [(PAY, {}), (PAY, {"short_rows": "null"}), ([PAY[0], PAY[1] | {"type": "STRING"}], {})],
+    ids=["typed", "short rows", "texts"],
+)
+@pytest.mark.parametrize("title", ["PAYROLL (UK){:>20}", "{:<3} PAYROLL (UK)"])
+@pytest.mark.parametrize("header", ["", "who            net\n"])
+def test_a_title_that_comes_again_with_another_page_number_is_bad(header, title, scheme, settings):
+    pages = [f"{title.format(page)}\n{header}{row}\n" for page, row in zip((9, 10), PAID, strict=True)]
+    settings = settings | ({"header": True} if header else {"skip_rows": 1})
+    outcome = fixed("\f".join(pages), scheme, **settings)
+    assert outcome.faults == [(3 + bool(header), "too-few-values")]
+    assert "repeats a title" in outcome.refusal.cause
+    loaded = fixed("\f".join(pages), scheme, skip_matching=".*PAYROLL.*", **settings).loaded
+    assert [who for who, _ in loaded] == ["Ann", "Bob"]
+
+
+def test_a_row_that_only_starts_like_the_title_loads():
+    assert len(fixed("Bob 2024\n" + "\n".join(PAID), PAY, skip_rows=1).loaded) == 2
+    assert len(fixed("AB0001        0010\nAB0002        0025\nAB0003        0030\n", PAY, skip_rows=1).loaded) == 2
 
 
 def test_a_missing_header_costs_no_row():

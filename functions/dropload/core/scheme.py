@@ -150,6 +150,9 @@ class Layout:
     short_rows: str = "fail"
     records: str | None = None
     locale: str | None = None
+    # An earlier release loaded the file under these settings. To find the rows that it put in, the file is read as it
+    # was then, although today it would be refused for its encoding or for totals among its rows.
+    has_loaded: bool = False
     # As written, so that only a file that needs the secret asks for it.
     pgp_key: str | None = field(default=None, repr=False)
     pgp_passphrase: str | None = field(default=None, repr=False)

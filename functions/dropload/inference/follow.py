@@ -18,7 +18,7 @@ from dropload.inference.date_order import order_in, settle_date_orders, with_day
 from dropload.inference.decide import Ask, Choice, Question
 from dropload.inference.draft import Draft, FeedFile, OnProgress, Reading
 from dropload.inference.follow_columns import declared_columns, follow_columns
-from dropload.inference.follow_settings import follow_settings
+from dropload.inference.follow_settings import follow_settings, follow_to_utf8
 from dropload.inference.follow_values import (
     AS_TEXT,
     as_chosen,
@@ -119,6 +119,7 @@ class Follower:
 
     def _follow(self, file: FeedFile) -> None:
         draft = self._draft
+        follow_to_utf8(draft, self._files, file)
         if draft.read(file).refused:
             follow_null_words(draft, file)
         reading = draft.read(file)

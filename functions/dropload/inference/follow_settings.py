@@ -12,6 +12,7 @@ from dropload.inference.outline import Settings
 from dropload.inference.propose import Proposal
 from dropload.inference.timeline import vary
 from dropload.reading.rules.labels import is_total_label, is_trailer_label
+from dropload.reading.utf8 import TO_UTF8
 
 # `row_count` and `control` are not among these, since they are checks.
 _FOLLOWED = (
@@ -52,11 +53,23 @@ def follow_settings(
     draft.changes.append(f"{one_line(file.label)} needs {' and '.join(needs)}.")
 
 
+def follow_to_utf8(draft: Draft, files: Sequence[FeedFile], file: FeedFile) -> None:
+    """Read a file as UTF-8 if it was refused for being that.
+
+    The change lasts, since a later file in the old encoding is refused under it, and not misread.
+    """
+    if not any(problem.edits == TO_UTF8 for problem in draft.read(file).problems):
+        return
+    if _apply(draft, files, file, {"encoding": "utf-8"}):
+        draft.changes.append(f'{one_line(file.label)} needs `encoding` set to "utf-8".')
+
+
 def _apply(draft: Draft, files: Sequence[FeedFile], file: FeedFile, edit: Mapping[str, Any]) -> bool:
     if file is files[0] and not any(other.is_loaded for other in files) and not draft.variant_of(file):
         return draft.change(edit)  # No file is known to need the settings as they are.
     # With no `decimal`, each file shows its own mark or is refused, which is safer than a mark that lasts.
     is_risky = not _FOR_ONE_FILE.isdisjoint(edit) or ("decimal" in edit and "decimal" not in draft.settings)
+    is_risky &= edit != {"encoding": "utf-8"}
     return vary(draft, files, [file], edit, lasts=not (file.is_loaded or is_risky))
 
 

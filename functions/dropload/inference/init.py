@@ -4,6 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -165,7 +166,7 @@ def _first_proposal(
             now=options.now,
         )
         try:
-            proposal = proposer.propose()
+            proposal = _in_either_encoding(proposer) if len(files) > 1 else proposer.propose()
         except ConfigError as error:
             errors.append(error)
             refused[file.label] = str(error)
@@ -177,6 +178,18 @@ def _first_proposal(
     if not fallback:
         raise errors[0]
     return fallback
+
+
+def _in_either_encoding(proposer: Proposer) -> Proposal:
+    """Propose for a feed's first file, which may be UTF-8 although an encoding was stated for some of the others."""
+    try:
+        return proposer.propose()
+    except ConfigError:
+        if "encoding" in proposer.given:
+            with suppress(ConfigError):
+                given = {name: value for name, value in proposer.given.items() if name != "encoding"}
+                return replace(proposer, given=given).propose()
+        raise
 
 
 def _partition_columns(files: Sequence[FeedFile], first: Proposal) -> Iterator[Settings]:

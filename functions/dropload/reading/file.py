@@ -73,11 +73,11 @@ def tables_in(contents: Iterator[Content], layout: Layout) -> Iterator[FileTable
 
 def _tables_of(content: Content, layout: Layout) -> Iterator[FileTable]:
     if content.format == "csv":
-        yield csv_table(Text(content.source, layout.encoding), layout, content.extension)
+        yield csv_table(_text_of(content, layout), layout, content.extension)
     elif content.format == "fixed":
         from dropload.reading.formats.fixed.file import fixed_table
 
-        yield fixed_table(Text(content.source, layout.encoding), layout, content.extension)
+        yield fixed_table(_text_of(content, layout), layout, content.extension)
     elif content.format == "xml":
         from dropload.reading.formats.xml.file import xml_table
 
@@ -89,7 +89,7 @@ def _tables_of(content: Content, layout: Layout) -> Iterator[FileTable]:
     elif content.seekable is None:
         from dropload.reading.formats.json.file import json_table
 
-        yield json_table(Text(content.source, layout.encoding), layout, content.extension)
+        yield json_table(_text_of(content, layout), layout, content.extension)
     elif content.format == "parquet":
         from dropload.reading.formats.parquet import parquet_table
 
@@ -98,6 +98,10 @@ def _tables_of(content: Content, layout: Layout) -> Iterator[FileTable]:
         from dropload.reading.formats.xlsx.file import xlsx_tables
 
         yield from xlsx_tables(content.seekable, layout)
+
+
+def _text_of(content: Content, layout: Layout) -> Text:
+    return Text(content.source, layout.encoding, has_loaded=layout.has_loaded)
 
 
 def _no_rejects(originals: Iterator[object], sink: IO[bytes]) -> None:

@@ -11,12 +11,13 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
-from dropload.core.problems import Message, setting_edit
+from dropload.core.problems import Message
 from dropload.reading import limits
 from dropload.reading.codes import FileCode, Refusal, refusal, row_too_long
 from dropload.reading.packings.compression import Source, parts_of
 from dropload.reading.scan import Indices, after_last_line, among, count_line_ends, line_end_mask, present, view
 from dropload.reading.table import Rejects, Restatement
+from dropload.reading.utf8 import saved_as_utf8, unless_utf8
 
 BLOCK_BYTES = 3 * limits.MIB
 HEAD_BYTES = 1 << 16
@@ -79,21 +80,13 @@ class Chunk:
 
 
 class Text:
-    def __init__(self, source: Source, encoding: str) -> None:
+    def __init__(self, source: Source, encoding: str, *, has_loaded: bool = False) -> None:
+        """Decode the source. `has_loaded` is as in `Layout`."""
         self._encoding = encoding
         self.line = 1
         if codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
-            if source.peek(3) == codecs.BOM_UTF8:
-                raise refusal(
-                    FileCode.BAD_ENCODING,
-                    Message(
-                        f"This file is marked as UTF-8, but {encoding} is expected.",
-                        f"Save it as {encoding}.",
-                        "Or set `encoding` to utf-8.",
-                        setting_edit("encoding", "utf-8"),
-                    ),
-                )
-            source = Source(self._as_utf8(source))
+            parts = parts_of(source.read) if has_loaded else unless_utf8(source, encoding, saved_as_utf8(encoding))
+            source = Source(self._as_utf8(parts))
         self._source = source
         self._marked = source.peek(3) == codecs.BOM_UTF8
         while source.peek(3) == codecs.BOM_UTF8:
@@ -193,9 +186,9 @@ class Text:
         self.line += chunk.line_ends
         return chunk
 
-    def _as_utf8(self, source: Source) -> Iterator[bytes]:
+    def _as_utf8(self, parts: Iterator[bytes]) -> Iterator[bytes]:
         try:
-            for text in codecs.iterdecode(parts_of(source.read), self._encoding, "dropload-invalid"):
+            for text in codecs.iterdecode(parts, self._encoding, "dropload-invalid"):
                 yield text.encode(errors="surrogatepass")
         except UnicodeError:
             raise self._undecodable(self.line, "utf-8 or utf-16-le") from None

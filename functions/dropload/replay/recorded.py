@@ -9,6 +9,7 @@ from dropload.config.integrations import as_it_was
 from dropload.config.model import Integration, Shaping, Strategy
 from dropload.core.errors import ConfigError
 from dropload.core.plan import Table
+from dropload.core.scheme import READER_VERSION
 from dropload.guards.anonymize_key import key_print_of
 from dropload.pipeline.context import Context
 from dropload.pipeline.record import basis_of, settings_hash
@@ -126,13 +127,15 @@ class RecordedSettings:
 
     def as_loaded(self, delivery: Delivery) -> Integration:
         """Return the delivery's integration under its recorded settings, or under today's if those are unknown."""
-        key = delivery.integration, delivery.basis.settings, delivery.strategy
+        key = delivery.integration, delivery.basis.settings, delivery.strategy, delivery.basis.reader
         if key not in self._integrations:
             integration = self.under(delivery, delivery.basis.settings)
             if integration.strategy is not delivery.strategy and delivery.strategy not in OVERWRITING:
                 # A reload may give a new strategy to a replaced file without reading it.
                 lineage = integration.lineage or delivery.strategy is Strategy.REPLACE_FILE
                 integration = replace(integration, strategy=delivery.strategy, key=(), order_by=None, lineage=lineage)
+            if delivery.basis.reader != READER_VERSION:
+                integration = replace(integration, layout=replace(integration.layout, has_loaded=True))
             self._integrations[key] = integration
         return self._integrations[key]
 

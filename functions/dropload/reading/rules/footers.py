@@ -17,10 +17,10 @@ from dropload.reading.rules.control import Line, is_control_line
 from dropload.reading.rules.end_row import EndRow
 from dropload.reading.rules.header import is_rule
 from dropload.reading.rules.labels import TOTAL_WORD, is_total_label
-from dropload.reading.rules.short_lines import refuse_title, refuse_trailer, short_lines
-from dropload.reading.rules.skipping import Skipper, skipping_remedy
+from dropload.reading.rules.skipping import Skipper, skipping_of, skipping_remedy
 from dropload.reading.rules.sums import Sums
 from dropload.reading.rules.totals import TOO_MANY_FOR_CHANCE, FoundTotals, TotalsSearch
+from dropload.reading.rules.unlabelled import FoundSubtotals, SubtotalSearch
 from dropload.reading.table import KEPT_COMMENTS
 from dropload.reading.verdict import shortened
 
@@ -37,8 +37,6 @@ class Footer:
         self.lines: list[Line] = []  # Those around the rows, where `control` looks.
         self.originals: list[Any] = []  # of the declared footer, which a file of set-aside rows needs too
         self.control_lines: list[str] = []  # That file also needs these comments and skipped rows.
-        self._title: list[EndRow] = []
-        self._has_whole_row = False
         self._checker, self._layout = checker, checker.layout
         self._declared = self._layout.footer_rows or 0
         self._titles = titles
@@ -46,7 +44,8 @@ class Footer:
         self._held: deque[Checked] = deque()
         self._sums = Sums.of_nothing(checker)
         self._skipper = Skipper(checker)
-        self._search = TotalsSearch()
+        self._search, self._unlabelled = TotalsSearch(), SubtotalSearch(self._sums)
+        self._looks_among_rows = checker.looks_for_totals and not (is_edited or self._layout.has_loaded)
 
     def drop(self, blocks: Iterator[Checked]) -> Iterator[Checked]:
         try:
@@ -69,14 +68,10 @@ class Footer:
         return spare > FOOTER_ROWS or (spare > 0 and sum(held.good.nbytes for held in later) > _HELD_BYTES)
 
     def _counted(self, checked: Checked) -> Checked:
-        if not self._has_whole_row:
-            rows = (EndRow(checked, at, self._checker) for at in range(len(checked)))
-            short = short_lines(rows, self._checker)
-            self._title = [*self._title[:1], *short] if short else self._title
-            self._has_whole_row = len(short) < len(checked)
         above, self._sums = self._sums, self._sums.plus(checked, len(checked))
-        if self._checker.looks_for_totals and not self._is_edited and len(checked):
+        if self._looks_among_rows and len(checked):
             self._search.add(checked, above, self._sums)
+            self._unlabelled.add(checked, above, self._sums)
         return checked
 
     def _finish(self) -> Iterator[Checked]:
@@ -85,7 +80,7 @@ class Footer:
         last = list(islice(self._upwards(), FOOTER_ROWS))
         total, wrong_total = self._last_total(last) if self._layout.footer_rows != 0 else ([], None)
         blocks = [self._counted(self._without(checked, total)) for checked in self._held]
-        found = self._search.finish(self._sums)
+        found, unlabelled = self._search.finish(self._sums), self._unlabelled.finish(self._sums)
         self.notes += self._skipper.notes
         self.notes += [f"Passed over a totals row (line {row.line:,})." for row in total[:1] if not wrong_total]
         self.notes += self._doubt_about_last_row(last) if self._layout.footer_rows != 0 else []
@@ -94,25 +89,17 @@ class Footer:
         passed_over = [*self._comments, *(line.text for line in self._skipper.outer_lines)]
         self.control_lines = [text for text in passed_over if is_control_line(text, self._layout)]
         # Totals among the rows come first, since any advice on `footer_rows` would leave them in.
-        advice = {} if found.count else self._advice(last)
+        advice = {} if found.count or unlabelled else self._advice(last)
         for checked in blocks:
             yield replace(checked, advice={**checked.advice, **advice})
         if found.count:
             raise self._totals_among_rows(found, last)
+        if unlabelled:
+            raise self._unlabelled_subtotals(unlabelled, total)
         if not self._is_edited:
             self._check_footer(footer)
-            self._refuse_short_lines(last)
         if wrong_total:
             raise wrong_total
-
-    def _refuse_short_lines(self, last: Sequence[EndRow]) -> None:
-        if not self._has_whole_row:
-            return
-        if self._title:
-            refuse_title(self._title, self._layout)
-        trailer = short_lines(last, self._checker)
-        if 0 < len(trailer) < FOOTER_ROWS and self._layout.footer_rows != 0:
-            refuse_trailer(trailer, self._passing_over(trailer, "If no line from here on is data,"))
 
     def _doubt_about_last_row(self, last: Sequence[EndRow]) -> list[str]:
         """Return a note if the table ends in a line of prose that passes as a row, since its other cells are empty."""
@@ -264,6 +251,18 @@ class Footer:
         return Refusal(
             message.plus(remedy).plus(self._if_data).problem(FileCode.WRONG_TOTAL, line=found.line, value=value)
         )
+
+    def _unlabelled_subtotals(self, found: FoundSubtotals, total: Sequence[EndRow]) -> Refusal:
+        message = Message(
+            f"This row has no `{found.column.name}` and is the sum of the rows next to it, as a subtotal is, so they "
+            "would count twice.",
+            "Send the file without totals among its rows.",
+        )
+        message = message.plus(found.remedy).plus(self._if_data)
+        if total and is_total_label(total[0].label):
+            # Under `footer_rows` 0 that row would load too.
+            message = message.plus(Message(for_operator=f"Either way, {skipping_of(total[0].label, self._layout)}."))
+        return refusal(FileCode.WRONG_TOTAL, message, found.line)
 
     @property
     def _if_data(self) -> Message:

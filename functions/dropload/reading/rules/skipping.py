@@ -87,6 +87,12 @@ def skipping_remedy(found: FoundTotals, layout: Layout) -> Message:
     )
 
 
+def skipping_of(label: str, layout: Layout) -> str:
+    """Return the words that tell the operator how to pass over the rows with this label too."""
+    pattern = "|".join(filter(None, (layout.skip_matching, _escaped(label))))
+    return f"set `skip_matching` to {json.dumps(pattern, ensure_ascii=False)}"
+
+
 def _pattern_for(found: FoundTotals) -> str | None:
     """Return a pattern that matches the totals, and those of other groups to come, but no real row of this table."""
     if not (found.labels_come_first and found.has_all_labels) or found.total_labels.keys() & found.other_labels.keys():

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dropload.columns.arrays import mask_of
+from dropload.columns.arrays import booleans_of, mask_of
 from dropload.reading.checking import Checked
 from dropload.reading.rules.labels import is_group_label, with_total_word
 from dropload.reading.rules.sums import FLOAT_ERROR, Sums
@@ -122,7 +122,7 @@ class TotalsSearch:
         for part, at, rows in self._nearby:
             runs = np.nancumsum(rows, axis=0)[1:]
             numbers = part.numbers[[at]]
-            is_sum = _are_sums(numbers, runs, np.arange(2, len(runs) + 2), decimals, np.abs(runs))
+            is_sum = are_sums(numbers, runs, np.arange(2, len(runs) + 2), decimals, np.abs(runs))
             # Many runs are tried, so one of several numbers could agree by chance.
             is_figure = np.nan_to_num(numbers) != 0
             part.is_total[at] |= bool((2 * (is_sum & is_figure).sum(axis=1) > is_figure.sum()).any())
@@ -161,24 +161,23 @@ class TotalsSearch:
 
 def _labelled_in(checked: Checked, above: Sums) -> _Labelled:
     block, rows = checked.block, checked.labelled
-    if len(checked.bad):
-        numbers = _matrix(above.checker.values_in(block, np.arange(len(checked)), above.numbers))
-    else:
-        numbers = _matrix(checked.good.select(above.numbers).columns)
+    numbers = numbers_in(checked, above, len(checked))
     filled = np.nan_to_num(numbers)
     sums_above = (np.cumsum(filled, axis=0) - filled)[rows] + np.array(above.totals, np.float64)
     first_cells = block.first_cells(rows)
     label_is_first = np.zeros(len(rows), np.bool_)
     label_is_first[with_total_word(first_cells)] = True
-    texts = first_cells.to_pylist()
-    is_clear = label_is_first & np.array(list(map(_is_group_label, texts)), np.bool_)
+    labels = first_cells.filter(booleans_of(label_is_first)).dictionary_encode()
+    texts, codes = labels.dictionary.to_pylist(), labels.indices.to_numpy()
+    is_clear = np.zeros(len(rows), np.bool_)
+    is_clear[label_is_first] = np.array(list(map(_is_group_label, texts)), np.bool_)[codes]
     for column in above.others if is_clear.any() else ():
         cells = block.texts_at(rows, column)
         is_clear &= mask_of(pc.or_(pc.equal(cells, ""), pc.equal(cells, first_cells)))
     return _Labelled(
         places=rows + above.rows,
         lines=block.lines[rows],
-        first_cells=np.array(texts, object),
+        first_cells=first_cells.to_numpy(zero_copy_only=False),
         label_is_first=label_is_first,
         is_clear=is_clear,
         numbers=numbers[rows],
@@ -199,9 +198,17 @@ def _compare(rows: _Labelled, left_out: Mask, sums: Sums, *, is_end: bool) -> No
     decimals = np.array(sums.decimals)
     magnitudes = np.abs(above).max(axis=0, initial=0)
 
-    def try_runs(which: Indices, runs: Floats, lengths: Indices) -> None:
+    chosen_numbers = rows.numbers[chosen]
+    largest = np.abs(filled).max(axis=0, initial=0)
+    most_rounding = 1 + 3 * np.sqrt(sums.rows) * 10.0**-decimals
+    most_error = np.where(decimals > 0, most_rounding, 0) + FLOAT_ERROR * (magnitudes + largest)
+
+    def try_runs(part: slice, runs: Floats, lengths: Indices) -> None:
+        # Few rows are anywhere near the sum of a run, and only those need the exact test.
+        near = np.unique(np.flatnonzero(np.abs(chosen_numbers[part] - runs) <= most_error) // len(decimals))
+        which, runs, lengths = chosen[part][near], runs[near], lengths[near]
         numbers, is_clear = rows.numbers[which], rows.is_clear[which]
-        is_sum = _are_sums(numbers, runs, lengths, decimals, magnitudes) & (lengths > 0)[:, None]
+        is_sum = are_sums(numbers, runs, lengths, decimals, magnitudes) & (lengths > 0)[:, None]
         is_figure = filled[which] != 0
         all_agree = (is_sum | np.isnan(numbers)).all(axis=1) & is_sum.any(axis=1)
         one_agrees = (is_sum & is_figure).any(axis=1)
@@ -210,17 +217,17 @@ def _compare(rows: _Labelled, left_out: Mask, sums: Sums, *, is_end: bool) -> No
         rows.is_total[which] |= one_agrees & (is_clear | is_no_chance)
         rows.adds_up[which] |= one_agrees | all_agree
 
-    try_runs(chosen, above, places)
+    try_runs(slice(None), above, places)
     if is_end:
         table_sums = np.array(sums.totals, np.float64) - removed[-1]
-        try_runs(chosen, table_sums - through, sums.rows - left_out.sum() - places - 1)
+        try_runs(slice(None), table_sums - through, sums.rows - left_out.sum() - places - 1)
     for step in range(1, min(_NEIGHBOURS + 1, len(chosen))):
         runs, lengths = above[step:] - through[:-step], places[step:] - places[:-step] - 1
-        try_runs(chosen[step:], runs, lengths)
-        try_runs(chosen[:-step], runs, lengths)
+        try_runs(slice(step, None), runs, lengths)
+        try_runs(slice(-step), runs, lengths)
 
 
-def _are_sums(numbers: Floats, runs: Floats, lengths: Indices, decimals: Indices, magnitudes: Floats) -> Mask:
+def are_sums(numbers: Floats, runs: Floats, lengths: Indices, decimals: Indices, magnitudes: Floats) -> Mask:
     """Return which numbers equal the sums of their runs, within the rounding that `Sums` allows a last row."""
     # A total may be rounded to cents although its rows are not.
     own = np.where(np.round(numbers, 2) == numbers, np.minimum(decimals, 2), decimals)
@@ -228,6 +235,13 @@ def _are_sums(numbers: Floats, runs: Floats, lengths: Indices, decimals: Indices
     rounding = np.where(decimals > 0, (10.0**-own + of_rows) / 2, 0)
     is_sum: Mask = np.abs(numbers - runs) <= rounding + FLOAT_ERROR / 10 * (magnitudes + np.abs(numbers))
     return is_sum
+
+
+def numbers_in(checked: Checked, sums: Sums, rows: int) -> Floats:
+    """Return the numbers of the block's first rows, bad ones too."""
+    if len(checked.bad):
+        return _matrix(sums.checker.values_in(checked.block, np.arange(rows), sums.numbers))
+    return _matrix(checked.good.select(sums.numbers).slice(0, rows).columns)
 
 
 def _matrix(columns: list[pa.Array]) -> Floats:

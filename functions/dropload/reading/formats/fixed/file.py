@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dropload.columns.arrays import mask_of, only, slices, text_bytes
+from dropload.columns.arrays import mask_of, matches, only, slices, text_bytes
 from dropload.core.problems import Message, setting_edit
 from dropload.core.scheme import Column, ColumnType, Layout
 from dropload.reading.codes import FileCode, refusal
@@ -30,6 +30,16 @@ _REPEATED_HEADER = "The header came again and was passed over"
 _PADDED_BY_BYTES = Message(
     "This line is padded by bytes and not by characters, so the values after a letter such as é are out of place.",
     "Pad each value to its width in characters, or save the file in a one-byte encoding such as cp1252.",
+)
+# These carry no edit, since only a person can tell a heading from a row.
+_ONLY_TEXT = Message(
+    "This line ends before the first number or date, as a heading does, so it would load as a row of empty values.",
+    "If it is no row, remove it. If it is one, fill it with spaces to its full length.",
+    'If it is a row, set `short_rows` to "null".',
+)
+_REPEATED_TITLE = Message(
+    "This line repeats a title from the top of the file, as a page heading does, so it is no row.",
+    "Send the file without page headings.",
 )
 
 
@@ -190,7 +200,16 @@ class _Blocks:
         if misaligned.any():
             rows = np.flatnonzero(misaligned)
             yield Fault(FileCode.TOO_FEW_VALUES, rows, "are padded by bytes", lambda _: _PADDED_BY_BYTES, shown)
-        is_open = ~misaligned & (lengths < self._width)
+        is_title = ~misaligned & self._repeats_a_title(whole)
+        is_short = ~misaligned & ~is_title & (lengths < self._top.shortest_row)
+        for found, summary, cause in (
+            (is_title, "repeat a title", _REPEATED_TITLE),
+            (is_short, "end before any number or date", _ONLY_TEXT),
+        ):
+            if found.any():
+                told = partial(self._with_way_to_skip, cause, whole, lines.numbers)
+                yield Fault(FileCode.TOO_FEW_VALUES, np.flatnonzero(found), summary, told, shown)
+        is_open = ~(misaligned | is_title | is_short) & (lengths < self._width)
         # Blank columns at a line's end may have been trimmed, unless the file keeps its spaces or stops there.
         may_be_cut = np.zeros_like(is_open)
         if self._layout.short_rows != "null":
@@ -206,6 +225,28 @@ class _Blocks:
                 if found.any():
                     told = partial(message, column, lengths)
                     yield Fault(FileCode.TOO_FEW_VALUES, np.flatnonzero(found), "end too early", told, shown)
+
+    def _repeats_a_title(self, whole: pa.Array) -> Mask:
+        found = np.zeros(len(whole), np.bool_)
+        for title in self._top.repeatable_titles:
+            rows = np.flatnonzero(mask_of(pc.starts_with(whole, title.start)))
+            if len(rows):
+                found[rows] |= matches(whole.take(rows), title.pattern)
+        return found
+
+    def _with_way_to_skip(self, message: Message, whole: pa.Array, numbers: Indices, row: int) -> Message:
+        """Add the remedy for a heading. `skip_matching` sees only its first cell, so say where that lies."""
+        if numbers[row] <= (above := self._top.last_short_line):
+            remedy = f"If the data begin below line {above}, set `skip_rows` to {above}."
+            return Message(for_operator=remedy).plus(message)
+        line = str(whole[row].as_py())
+        spans = sorted([*self._spans, *self._gaps, (self._width + 1, len(line))])
+        first, last = next((span for span in spans if any(cells_at(line, [span]))), spans[0])
+        remedy = (
+            f"If it is not data, give `skip_matching` a pattern for its characters {first} to {last}, less any spaces "
+            "around them, that fits no real row."
+        )
+        return Message(for_operator=remedy).plus(message)
 
 
 def _ends_inside(column: Column, lengths: Indices, row: int) -> Message:

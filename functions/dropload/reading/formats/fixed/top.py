@@ -5,7 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
+from typing import NamedTuple
 
 from dropload.core.problems import Message
 from dropload.core.scheme import ColumnType, Layout
@@ -25,6 +26,17 @@ from dropload.reading.text import PADDING, Text
 
 _SAMPLE_LINES = 100
 _NEARLY_ALL = 0.9
+_MOST_TITLES = 10
+_LONGEST_TITLE = 500
+_MORE_DIGITS = 3
+_NUMBER_OR_MARK = re.compile(r" *[0-9][0-9 ]*|(?P<mark>[\\.^$*+?{}\[\]|()])")
+
+
+class Title(NamedTuple):
+    """How to find a title again, perhaps with another page number or date."""
+
+    start: str  # Few rows begin with this, which is far quicker to test than the pattern.
+    pattern: str
 
 
 @dataclass(frozen=True)
@@ -35,6 +47,9 @@ class Top:
     notes: Sequence[str]
     line_bytes: int | None  # the length that nearly all lines have, if the file is UTF-8
     is_padded: bool  # Some of the first lines end in a space, so no editor has trimmed them.
+    repeatable_titles: Sequence[Title]
+    shortest_row: int  # A line of fewer characters ends before every number and date.
+    last_short_line: int  # Of those that stand above the first row, where there is no header. Otherwise 0.
 
 
 def cells_at(line: str, spans: Sequence[tuple[int, int]]) -> list[str]:
@@ -64,9 +79,45 @@ def read_top(text: Text, layout: Layout) -> Top:
     elif filled:
         refuse_header_as_data(Names(layout).header(cells_at(lines[filled[0]], spans), text.line + filled[0]))
     written = "".join(f"{line}\n" for line in above).encode()
-    rows = [line for line in _coming_lines(text, _SAMPLE_LINES) if line.strip() and not is_comment(line, layout)]
-    is_padded = any(line.endswith(" ") for line in rows)
-    return Top(written, titles, header_lines, notes, _usual_length(rows, layout), is_padded)
+    coming = enumerate(_coming_lines(text, _SAMPLE_LINES), text.line)
+    numbered = {number: line for number, line in coming if line.strip() and not is_comment(line, layout)}
+    rows, shortest_row = list(numbered.values()), _shortest_row(layout)
+    short_lines = list(takewhile(lambda number: len(numbered[number]) < shortest_row, numbered))
+    return Top(
+        written=written,
+        titles=titles,
+        header_lines=header_lines,
+        notes=notes,
+        line_bytes=_usual_length(rows, layout),
+        is_padded=any(line.endswith(" ") for line in rows),
+        repeatable_titles=_repeatable(titles, rows),
+        shortest_row=shortest_row,
+        last_short_line=short_lines[-1] if 0 < len(short_lines) < len(rows) and not layout.header else 0,
+    )
+
+
+def _shortest_row(layout: Layout) -> int:
+    starts = [column.at[0] for column in layout.columns if column.at and column.type is not ColumnType.STRING]
+    return 0 if layout.short_rows == "null" else min(starts, default=0)
+
+
+def _repeatable(titles: Sequence[str], rows: Sequence[str]) -> list[Title]:
+    """Return the titles that hold a word, and that differ from the first row by more than their numbers."""
+    found = []
+    for title in dict.fromkeys(line.lstrip("\f").rstrip() for line in titles[:_MOST_TITLES]):
+        if len(title) > _LONGEST_TITLE or not re.search(r"[^\W\d_]{2}", title):
+            continue
+        pattern = _NUMBER_OR_MARK.sub(_as_pattern, title) + " *"
+        if not (rows and re.fullmatch(pattern, rows[0])):
+            found.append(Title(re.split("[0-9]", title)[0].rstrip(), pattern))
+    return found
+
+
+def _as_pattern(found: re.Match[str]) -> str:
+    """Escape a mark. Let a number, with the spaces around it, be any that is about as wide."""
+    if found["mark"]:
+        return f"\\{found[0]}"
+    return f"[0-9 ]{{1,{len(found[0]) + _MORE_DIGITS}}}"
 
 
 def _coming_lines(text: Text, count: int) -> list[str]:
