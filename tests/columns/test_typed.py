@@ -11,7 +11,7 @@ from tests.columns.support import converter, outcomes
 
 at = datetime.fromisoformat
 NAIVE, BERLIN = pa.timestamp("ms"), pa.timestamp("ns", "Europe/Berlin")
-ID = UUID(int=5)
+ID = UUID("0123abcd-4567-89ef-fedc-ba9876543210")
 
 CASES = [
     (pa.int8(), -7, "INTEGER", -7),
@@ -38,6 +38,19 @@ CASES = [
     (pa.decimal256(50, 0), Decimal("4" * 34), "NUMERIC", Code.OUT_OF_RANGE),
     (pa.decimal128(10, 2), Decimal("-1.50"), "NUMERIC", Decimal("-1.5")),
     (pa.decimal128(38, 9), Decimal(0), "STRING", "0.000000000"),
+    (pa.decimal128(38, 9), Decimal("-1e-9"), "STRING", "-0.000000001"),
+    (pa.decimal128(38, 18), Decimal("1e-10"), "NUMERIC", Code.TOO_PRECISE),
+    (pa.decimal128(38, 18), Decimal("0.1"), "FLOAT", 0.1),
+    (pa.decimal128(38, 0), Decimal("9" * 29), "NUMERIC", Decimal("9" * 29)),
+    (pa.decimal128(38, 0), Decimal(-(10**29)), "NUMERIC", Code.OUT_OF_RANGE),
+    (pa.decimal128(38, 0), Decimal(2**119), "NUMERIC", Code.OUT_OF_RANGE),
+    (pa.decimal128(38, 10), Decimal(-(2**63)), "INTEGER", -(2**63)),
+    (pa.decimal128(38, 10), Decimal(2**63), "INTEGER", Code.OUT_OF_RANGE),
+    (pa.decimal128(38, 0), Decimal(2**64 + 5), "INTEGER", Code.OUT_OF_RANGE),
+    (pa.decimal128(38, 10), Decimal("1.5"), "INTEGER", Code.NOT_AN_INTEGER),
+    (pa.decimal256(76, 38), Decimal("-12.5"), "NUMERIC", Decimal("-12.5")),
+    (pa.decimal32(9, 2), Decimal("1234567.50"), "NUMERIC", Decimal("1234567.5")),
+    (pa.decimal64(18, 2), Decimal("12.00"), "INTEGER", 12),
     (pa.bool_(), True, "STRING", "true"),
     (pa.bool_(), True, "INTEGER", Code.NOT_AN_INTEGER),
     (pa.large_string(), "1,234", "FLOAT", Code.AMBIGUOUS_NUMBER),
@@ -65,12 +78,18 @@ CASES = [
     (pa.timestamp("s", "-03:30"), at("2024-01-31T03:30Z"), "DATE", date(2024, 1, 31)),
     (pa.timestamp("s", "No/Where"), 0, "DATE", date(1970, 1, 1)),
     (pa.list_(pa.field("element", pa.string())), ["a"], "ARRAY<STRING>", ["a"]),
+    (pa.large_list(pa.large_string()), ["a", "é"], "ARRAY<STRING>", ["a", "é"]),
     (pa.list_(pa.int64()), [1, 2], "ARRAY<STRING>", ["1", "2"]),
     (pa.list_(pa.string()), ["a", None], "ARRAY<STRING>", Code.NOT_A_LIST),
     (pa.list_(pa.string()), ["a"], "STRING", Code.WRONG_KIND),
     (pa.list_(pa.float64()), [float("inf")], "JSON", Code.WRONG_KIND),
     (pa.struct({"a": pa.decimal128(5, 2)}), {"a": Decimal("1.50")}, "JSON", '{"a":1.50}'),
     (pa.map_(pa.string(), pa.int64()), [("a", 1)], "JSON", '{"a":1}'),
+    (pa.map_(pa.string(), pa.int64()), [], "JSON", "{}"),
+    (pa.map_(pa.string(), pa.int64()), [("a", 1), ("a", 2)], "JSON", Code.WRONG_KIND),
+    (pa.list_(pa.map_(pa.string(), pa.int64())), [[("a", None)]], "JSON", '[{"a":null}]'),
+    (pa.list_(pa.map_(pa.string(), pa.int64())), [[("a", 1), ("a", 2)]], "JSON", Code.WRONG_KIND),
+    (pa.list_(pa.date32()), [3_000_000], "JSON", Code.WRONG_KIND),
 ]
 
 
@@ -86,3 +105,22 @@ def test_exact_or_refused(given, value, kind, expected):
 def test_null_values_and_required_apply():
     column = converter("INTEGER", required=True, null_values=("-1",))
     assert outcomes(column.convert_typed(pa.array([1, -1]))) == [1, Code.MISSING_VALUE]
+
+
+@pytest.mark.parametrize(
+    ("kind", "kept", "absent", "marker"),
+    [
+        ("DATE", date(2024, 1, 31), date(1900, 1, 1), "1900-01-01"),
+        ("FLOAT", 1.5, float("nan"), "nan"),
+        ("NUMERIC", Decimal("1.50"), Decimal("-9.99"), "-9.99"),
+        ("BOOLEAN", True, False, "false"),
+    ],
+)
+def test_a_null_value_is_found_in_each_type(kind, kept, absent, marker):
+    column = converter(kind, null_values=("NA", marker))
+    assert outcomes(column.convert_typed(pa.array([kept, absent]))) == [kept, None]
+
+
+def test_a_value_with_no_text_spoils_no_other():
+    days = pa.array([[0], [3_000_000], None], pa.list_(pa.date32()))
+    assert outcomes(converter("JSON").convert_typed(days)) == ['["1970-01-01"]', Code.WRONG_KIND, None]

@@ -1,8 +1,10 @@
 """Arrays that arrive with a type of their own: Parquet columns, spreadsheet dates, database rows."""
 
 import math
+import re
 from collections.abc import Callable
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -11,13 +13,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from dropload.columns.arrays import among, array_of, arrow_type, mask_of, numbers_of, only, present
+from dropload.columns.arrays import (
+    among,
+    array_of,
+    arrow_type,
+    booleans_of,
+    mask_of,
+    numbers_of,
+    only,
+    present,
+    rows_of,
+)
 from dropload.columns.codes import ValueCode
 from dropload.columns.dates.typed import convert_times, convert_times_of_day, times_as_text
 from dropload.columns.parser import Parsed
 from dropload.core.scheme import ColumnType, Layout
 
 _JSON = msgspec.json.Encoder(decimal_format="number")
+_NO_TEXT = (ValueError, KeyError, TypeError, OverflowError)
+_TOO_LARGE_FOR_NUMERIC = 10**29
+_DASHES_IN_A_UUID = (8, 12, 16, 20)
 
 
 def convert(array: pa.Array, kind: ColumnType, layout: Layout, parse: Callable[[pa.Array, bool], Parsed]) -> Parsed:
@@ -29,13 +44,12 @@ def convert(array: pa.Array, kind: ColumnType, layout: Layout, parse: Callable[[
     given = array.type
     if types.is_floating(given) and kind is ColumnType.STRING:
         array = only(array, ~mask_of(pc.is_nan(array.cast(pa.float64()))))  # pandas writes NaN for no value.
-    if layout.null_values:
+    if any(_may_be_written_as(given, text) for text in layout.null_values or ()):
         array = only(array, ~among(_texts(array), layout.null_values))
     if _is_time(given) and kind in (ColumnType.DATE, ColumnType.DATETIME, ColumnType.TIMESTAMP):
         return convert_times(array, kind, layout.timezone)
     if types.is_time(given) and kind is ColumnType.TIME:
         return convert_times_of_day(array)
-    is_number = types.is_integer(given) or types.is_floating(given) or types.is_decimal(given)
     if (direct := _directly(array, kind)) is not None:
         return direct
     if types.is_nested(given) and kind not in (ColumnType.JSON, ColumnType.STRING_ARRAY):
@@ -44,7 +58,7 @@ def convert(array: pa.Array, kind: ColumnType, layout: Layout, parse: Callable[[
     unwritten = present(array) & ~present(texts)
     if kind is ColumnType.JSON and (_is_time(given) or types.is_time(given)):
         texts = pa.array([text and f'"{text}"' for text in texts.to_pylist()], pa.string())
-    return parse(texts, is_number).refusing(unwritten, ValueCode.WRONG_KIND)
+    return parse(texts, _is_number(given)).refusing(unwritten, ValueCode.WRONG_KIND)
 
 
 def as_text(array: pa.Array) -> pa.Array:
@@ -66,17 +80,21 @@ def _directly(array: pa.Array, kind: ColumnType) -> Parsed | None:
         return _whole_floats(array.cast(pa.float64()))
     if kind is ColumnType.INTEGER and types.is_integer(given) and given != pa.uint64():
         return Parsed.clean(array.cast(wanted))
-    if kind is ColumnType.STRING_ARRAY and given == wanted and not array.flatten().null_count:
+    if kind is ColumnType.STRING_ARRAY and _is_list_of_texts(given) and not array.flatten().null_count:
         return Parsed.clean(array.cast(wanted))
     if kind is ColumnType.BOOLEAN and given == wanted:
         return Parsed.clean(array)
-    if (
-        kind is ColumnType.NUMERIC
-        and types.is_decimal(given)
-        and given.scale <= 9
-        and given.precision - given.scale <= 29
-    ):
-        return Parsed.clean(array.cast(wanted))
+    if kind in (ColumnType.NUMERIC, ColumnType.INTEGER) and types.is_decimal(given):
+        return _exact_decimals(array, wanted)
+    return None
+
+
+def _exact_decimals(array: pa.Array, wanted: pa.DataType) -> Parsed | None:
+    """Cast decimals, unless one of them does not fit. Arrow refuses to round, but may let a large one wrap around."""
+    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        extremes = pc.min_max(array).as_py().values()
+        if all(-_TOO_LARGE_FOR_NUMERIC < (number or 0) < _TOO_LARGE_FOR_NUMERIC for number in extremes):
+            return Parsed.clean(array.cast(wanted))
     return None
 
 
@@ -96,10 +114,35 @@ def _unwrapped(array: pa.Array) -> pa.Array:
     if types.is_dictionary(array.type):
         array = array.dictionary_decode()
     if isinstance(array.type, pa.UuidType):
-        return pa.array([value and str(value) for value in array.to_pylist()], pa.string())
+        return _uuids_as_text(array.storage)
     if types.is_null(array.type):
         return pa.nulls(len(array), pa.string())
     return array.storage if isinstance(array, pa.ExtensionArray) else array
+
+
+def _uuids_as_text(uuids: pa.Array) -> pa.Array:
+    start = uuids.offset * 16
+    digits = np.frombuffer(memoryview(uuids.buffers()[1])[start : start + len(uuids) * 16].hex().encode(), np.uint8)
+    written = np.insert(digits.reshape(-1, 32), _DASHES_IN_A_UUID, ord("-"), axis=1)
+    return array_of(np.ascontiguousarray(written), pa.binary(36), present(uuids)).cast(pa.string())
+
+
+def _is_list_of_texts(given: pa.DataType) -> bool:
+    is_list = types.is_list(given) or types.is_large_list(given)
+    return is_list and given.value_type in (pa.string(), pa.large_string())
+
+
+def _may_be_written_as(given: pa.DataType, text: str) -> bool:
+    """Return false if no value of the type has this text, which spares writing them all out to look for it."""
+    if _is_time(given):
+        return bool(re.search(r"\d-\d\d-\d\d|NaT", text))
+    if types.is_boolean(given):
+        return text in ("true", "false")
+    return not _is_number(given) or bool(re.search(r"\d|nan|inf", text))
+
+
+def _is_number(given: pa.DataType) -> bool:
+    return bool(types.is_integer(given) or types.is_floating(given) or types.is_decimal(given))
 
 
 def _is_time(given: pa.DataType) -> bool:
@@ -111,30 +154,62 @@ def _texts(array: pa.Array) -> pa.Array:
         return times_as_text(array)
     if types.is_float64(array.type):  # Arrow would write a long identifier as 1.2345678901234e+13
         return pc.coalesce(_whole_floats(array).values.cast(pa.string()), array.cast(pa.string()))
-    if types.is_decimal(array.type):  # and a small amount as 1E-9
-        return pa.array([None if number is None else f"{number:f}" for number in array.to_pylist()], pa.string())
+    if types.is_decimal(array.type):
+        return _decimals_as_text(array)
     if not (types.is_nested(array.type) or types.is_duration(array.type) or types.is_interval(array.type)):
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):  # bytes that are not UTF-8
             return array.cast(pa.string())
-    return pa.array([_text(scalar) for scalar in array], pa.string())
+    return pa.array([_text(value) for value in _python_values(array)], pa.string())
 
 
-def _text(scalar: pa.Scalar) -> str | None:
+def _decimals_as_text(array: pa.Array) -> pa.Array:
+    """Write decimals with no exponent. Arrow gives one to the smallest, as in 1E-9 and 0E-18."""
+    texts = array.cast(pa.string())
+    has_exponent = mask_of(pc.match_substring(texts, "E"))
+    if not has_exponent.any():
+        return texts
+    distinct = rows_of(texts, has_exponent).dictionary_encode()
+    in_full = pa.array([f"{Decimal(text):f}" for text in distinct.dictionary.to_pylist()], pa.string())
+    return pc.replace_with_mask(texts, booleans_of(has_exponent), in_full.take(distinct.indices))
+
+
+def _python_values(array: pa.Array) -> list[Any]:
+    """Return the values, with maps as dictionaries, and None for what Python cannot hold."""
+    maps = str(array.type).count("map<")
     try:
-        value = scalar.as_py(maps_as_pydicts="strict")
+        # Arrow takes eight times as long if it is asked for dictionaries, so it makes only the inner ones.
+        if maps == 1 and types.is_map(array.type):
+            return [None if pairs is None else _dictionary(pairs) for pairs in array.to_pylist()]
+        values: list[Any] = array.to_pylist(maps_as_pydicts="strict" if maps else None)
+    except _NO_TEXT:
+        if len(array) == 1:
+            return [None]
+        return [value for row in range(len(array)) for value in _python_values(array.slice(row, 1))]
+    return values
+
+
+def _dictionary(pairs: list[tuple[Any, Any]]) -> dict[Any, Any] | None:
+    """Return a map's pairs as a dictionary, or None if a key comes twice."""
+    by_key = dict(pairs)
+    return by_key if len(by_key) == len(pairs) else None
+
+
+def _text(value: Any) -> str | None:
+    try:
         if value is None or isinstance(value, bytes):
             return None if value is None else value.decode()
-        text = _JSON.encode(_finite(value)).decode()
-    except (ValueError, KeyError, TypeError, OverflowError):
+        text = _JSON.encode(value).decode()
+        if "null" in text:
+            _check_finite(value)
+    except _NO_TEXT:
         return None
-    return text if types.is_nested(scalar.type) else text.strip('"')
+    return text.strip('"')
 
 
-def _finite(value: Any) -> Any:
-    """Raise ValueError for a NaN or an infinity anywhere in the value, which the JSON encoder would write as null."""
+def _check_finite(value: Any) -> None:
+    """Raise ValueError for a NaN or an infinity anywhere in the value, which the JSON encoder writes as null."""
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError(value)
     if isinstance(value, list | dict):
         for item in value.values() if isinstance(value, dict) else value:
-            _finite(item)
-    return value
+            _check_finite(item)
