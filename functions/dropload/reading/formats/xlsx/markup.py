@@ -11,6 +11,7 @@ from array import array
 from collections.abc import Iterator
 from contextlib import suppress
 from enum import IntEnum
+from functools import lru_cache
 from itertools import chain
 from xml.parsers import expat
 
@@ -18,12 +19,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dropload.columns.arrays import booleans_of, mask_of
+from dropload.columns.arrays import booleans_of, text_bytes
 from dropload.core.problems import Message
 from dropload.reading import limits, text
 from dropload.reading.codes import FileCode, Refusal, refusal, too_many_columns
 from dropload.reading.packings.compression import Source, damage, damaged
-from dropload.reading.scan import Indices, Pieces, view
+from dropload.reading.scan import Indices, Pieces, among, view
 
 XML_FAULTS = (expat.ExpatError, ValueError, LookupError)
 
@@ -35,8 +36,8 @@ _ENCODING = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
 _NOT_TAGS = re.compile(rb"<!--.*?-->|<\?.*?\?>|<!\[CDATA\[(.*?)\]\]>", re.DOTALL)
 _PREFIX = re.compile(rb"<[\w.-]+:")
 _NOT_VALUES = re.compile(rb"<(rPh|extLst)\b[^>]*(?<!/)>.*?</(?:[\w.-]+:)?\1\s*>", re.DOTALL)  # pronunciations
-_OTHER_ENTITY = re.compile(rb"&(?!(?:amp|lt|gt|quot|apos);)")
-_XML_ESCAPE = re.compile(r"&#(x?)(\w+);|&\w+;|\r\n?")
+_OTHER_ENTITY = re.compile(rb"&(?!(?:amp|lt|gt|quot|apos);)#?\w*;?")
+_XML_ESCAPE = re.compile(r"(&#?\w+;|\r\n?)")
 _MERGED = re.compile(
     rb"""<(?:[\w.-]++:)?mergeCell\s[^<>]*?\bref\s*=\s*["']"""
     rb"\$?([A-Za-z]{1,4})\$?(\d{1,9}):\$?[A-Za-z]{1,4}\$?(\d{1,9})"
@@ -200,7 +201,9 @@ class Tags:
         with damage("xlsx", XML_FAULTS):
             data.decode()
         self._scan(data)
-        if not self.is_usual():
+        if self.is_usual():
+            _check_entities(data)
+        else:
             with damage("xlsx", XML_FAULTS):
                 xml_parser().Parse(b"<piece>%b</piece>" % data, True)
             data = _NOT_TAGS.sub(lambda found: (found[1] or b"").replace(b"&", b"&amp;").replace(b"<", b"&lt;"), data)
@@ -228,8 +231,7 @@ class Tags:
             return False
         holders = np.flatnonzero(((self.kinds == Tag.VALUE.value) | (self.kinds == Tag.TEXT.value)) & has_content)
         closing = self._pairs.take(holders) << 8 | ord("/")
-        is_closed = (self._pairs.take(holders + 1, mode="clip") == closing).all()
-        return bool(is_closed) and not (b"&" in self.data and _OTHER_ENTITY.search(self.data))
+        return bool((self._pairs.take(holders + 1, mode="clip") == closing).all())
 
     def of(self, kind: Tag) -> Indices:
         return np.flatnonzero(self.kinds == kind.value)
@@ -249,27 +251,41 @@ class Tags:
         firsts = np.flatnonzero(np.diff(owners, prepend=-2))
         if len(firsts) < len(owners):  # runs in several fonts
             texts = pc.binary_join(pa.ListArray.from_arrays(np.append(firsts, len(owners)), texts), "")
-        if any(mark in self.data for mark in b"&_\r"):
-            texts = _all_unescaped(texts)
+        texts = _all_unescaped(texts)
         return owners.take(firsts), pc.if_else(pc.utf8_is_space(texts), "", pc.ascii_trim(texts, " \t"))
 
 
+def _check_entities(data: bytes) -> None:
+    """Have expat judge the entities that are not the five named ones. Some writers give each accent as a number."""
+    if b"&" in data and (entities := set(_OTHER_ENTITY.findall(data))):
+        with damage("xlsx", XML_FAULTS):
+            xml_parser().Parse(b"<piece>%b</piece>" % b" ".join(entities), True)
+
+
 def _all_unescaped(texts: pa.Array) -> pa.Array:
-    escaped = mask_of(pc.match_substring_regex(texts, "[&\r]|_x"))
-    if not escaped.any():
+    data, offsets = text_bytes(texts)
+    is_escape = among(data, b"&\r")
+    is_escape[:-1] |= (data[:-1] == ord("_")) & (data[1:] == ord("x"))
+    if not is_escape.any():
         return texts
-    chosen = booleans_of(escaped)
-    return pc.replace_with_mask(texts, chosen, pa.array(map(_unescaped, texts.filter(chosen).to_pylist()), pa.string()))
+    is_escaped = np.zeros(len(texts), np.bool_)
+    is_escaped[np.searchsorted(offsets, np.flatnonzero(is_escape), "right") - 1] = True
+    distinct = texts.filter(booleans_of(is_escaped)).dictionary_encode()
+    unescaped = pa.array(map(_unescaped, distinct.dictionary.to_pylist()), pa.string())
+    return pc.replace_with_mask(texts, booleans_of(is_escaped), unescaped.take(distinct.indices))
 
 
 def _unescaped(written: str) -> str:
-    return excel_unescaped(_XML_ESCAPE.sub(_character, written))
+    parts = _XML_ESCAPE.split(written)
+    parts[1::2] = map(_character, parts[1::2])
+    return excel_unescaped("".join(parts))
 
 
-def _character(escape: re.Match[str]) -> str:
-    if escape[2]:
-        return chr(int(escape[2], 16 if escape[1] else 10))
-    return html.unescape(escape[0]) if escape[0].startswith("&") else "\n"
+@lru_cache(maxsize=1 << 12)
+def _character(escape: str) -> str:
+    if escape.startswith("&#"):
+        return chr(int(escape[3:-1], 16) if escape[2] == "x" else int(escape[2:-1]))
+    return html.unescape(escape) if escape.startswith("&") else "\n"
 
 
 def excel_unescaped(written: str) -> str:
