@@ -1,9 +1,11 @@
 """Excel 97 to 2003 workbooks, and older ones. xlrd gives their cells, which are then read as those of an xlsx are."""
 
 import io
+import re
 import struct
 from collections.abc import Iterator
 from itertools import chain
+from operator import length_hint
 from typing import IO, Any
 
 import numpy as np
@@ -36,6 +38,8 @@ _KINDS[[xlrd.XL_CELL_BOOLEAN, xlrd.XL_CELL_ERROR]] = Kind.BOOLEAN, Kind.ERROR
 
 _FORMULA_RECORD = 0x06
 _PLACEHOLDERS = (bytes(8), b"\3\0\0\0\0\0\xff\xff")  # A formula's result: zero, or an empty text.
+# The record's code, its length of at least 16, its place and style, and the result. Other bytes may match too.
+_UNCALCULATED_FORMULA = re.compile(rb"\x06\0(?![\0-\x0f]\0).{8}(?:%b|%b)" % _PLACEHOLDERS, re.DOTALL)
 # Excel calculates a workbook as it opens it, unless this record says which version has done so already.
 _CALCULATED_BY = b"\xc1\x01\x08\x00\xc1\x01"
 _EXCEL_97 = 80
@@ -64,7 +68,10 @@ class OldWorkbook:
             self.styles = Styles([str(style.format_key) for style in book.xf_list], codes, bool(book.datemode))
         if not self.sheets:
             raise damaged("xls")
-        self._asks_for_calculation = book.biff_version >= _EXCEL_97 and _CALCULATED_BY not in records
+        # Watching for formulas slows xlrd down, so it is done only where one may have no result.
+        first_sheet = min(book._sh_abs_posn, default=0)
+        asks_for_calculation = book.biff_version >= _EXCEL_97 and _CALCULATED_BY not in records
+        self._may_lack_results = asks_for_calculation and bool(_UNCALCULATED_FORMULA.search(records, first_sheet))
         self._loaded: tuple[Sheet, Any] | None = None
 
     def grids(self, sheet: Sheet) -> Iterator[Grid]:
@@ -74,7 +81,7 @@ class OldWorkbook:
         for row in range(cells.nrows):
             values = cells.row_values(row)
             count += len(values)
-            size += sum(len(value) for value in values if value.__class__ is str)
+            size += sum(map(length_hint, values))  # A number has no length, and counts as 0.
             if count >= _GRID_CELLS or size >= _GRID_TEXT or row == cells.nrows - 1:
                 with damage("xls", (ValueError, TypeError)):
                     grid = self._grid(cells, range(start, row + 1))
@@ -98,7 +105,7 @@ class OldWorkbook:
 
     def _load(self, number: int) -> Any:
         """Load a sheet, with an error in place of each result in a column of formulas that were never calculated."""
-        if not self._asks_for_calculation:
+        if not self._may_lack_results:
             return self._book.sheet_by_index(number)
         placeholders: list[tuple[int, int, int]] = []
         calculated: set[int] = set()
@@ -134,12 +141,13 @@ class OldWorkbook:
         # Asking for each cell's style in turn would take as long as reading the file.
         styles = np.fromiter(chain.from_iterable(cells._cell_xf_indexes[chosen.start : chosen.stop]), np.int32)
         styles[(styles < 0) | (styles >= self.styles.date)] = self.styles.plain
-        is_number = kinds == Kind.NUMBER
-        numbers = np.where(is_number, values, 0).astype(np.float64)
+        is_number = (kinds == Kind.NUMBER) | (kinds == Kind.BOOLEAN)  # A boolean is 0 or 1, as in an xlsx.
+        numbers = np.zeros(len(values))
+        numbers[is_number] = values[is_number]
         values[is_number] = ""
-        for cell in np.flatnonzero((kinds == Kind.ERROR) | (kinds == Kind.BOOLEAN)).tolist():
-            is_error = kinds[cell] == Kind.ERROR and values[cell] != NO_RESULT
-            values[cell] = xlrd.error_text_from_code.get(values[cell], "#N/A") if is_error else str(values[cell])
+        for cell in np.flatnonzero(kinds == Kind.ERROR).tolist():
+            if values[cell] != NO_RESULT:
+                values[cell] = xlrd.error_text_from_code.get(values[cell], "#N/A")
         texts = _trimmed(values)
         if is_number.any():
             texts = pc.replace_with_mask(texts, booleans_of(is_number), _written(numbers[is_number]))
