@@ -12,10 +12,15 @@ TOOLS = ROOT / ".tools" / "terraform"
 
 
 class Module:
-    def __init__(self, folder):
+    """Zipping the source is most of Terraform's work, so only `whole_source` keeps its plain Python modules."""
+
+    def __init__(self, folder, *, whole_source=False):
         assert (TOOLS / "installed").exists(), "Run scripts/install-terraform.sh first."
         for name in ("infra", "functions"):
             shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns(".terraform*", "*.pyc"))
+        for module in () if whole_source else (folder / "functions/dropload").rglob("*.py"):
+            if module.read_bytes().isascii():  # Terraform may refuse or normalize any other text.
+                module.unlink()
         (folder / "functions/dropload/__pycache__").mkdir(exist_ok=True)
         for clutter in ("dropload/__pycache__/a.pyc", ".DS_Store"):
             (folder / "functions" / clutter).write_bytes(b"\xff")

@@ -57,8 +57,9 @@ def _install(home, requirements):
     if not stamp.exists() or stamp.read_text() != wanted:
         shutil.rmtree(home, ignore_errors=True)
         subprocess.run([ROOT / ".tools/bigquery/venv/bin/python", "-m", "venv", home], check=True)
-        subprocess.run([home / "bin/python", "-m", "pip", "install", "-q", "--no-deps", "-r", requirements], check=True)
-        subprocess.run([home / "bin/python", "-m", "pip", "check"], check=True)
+        pip = [home / "bin/python", "-m", "pip"]
+        subprocess.run([*pip, "install", "-q", "--no-deps", "--no-compile", "-r", requirements], check=True)
+        subprocess.run([*pip, "check"], check=True)
         stamp.write_text(wanted)
 
 
@@ -67,7 +68,7 @@ class Deployed:
         self.world = world
         world.use_the_real_clock()
         world.configure(INTEGRATIONS, anonymize_key="env:ANONYMIZE_KEY")
-        module = Module(world.root / "checkout")
+        module = Module(world.root / "checkout", whole_source=True)
         self.resources = module.apply(
             config_file=str(world.config_path),
             load_on_upload=True,
@@ -274,9 +275,12 @@ def test_an_operator_follows_the_emails_link_and_mends_the_file(deployed):
     assert "Traceback" not in (deployed.world.root / "log").read_text()
 
 
-def test_the_doctor_finds_the_deployment_healthy(deployed):
+def test_the_doctors_full_trial_passes_and_leaves_nothing(deployed, monkeypatch):
+    server = deployed.world.bigquery
+    monkeypatch.setattr(server, "analyzed", re.compile(""))
     with deployed.serving("ingest") as url:
         answer = requests.post(f"{url}/doctor/full")
     assert [check for check in answer.json()["checks"] if check["status"] != "ok"] == []
-    assert answer.status_code == 200
-    assert deployed.world.files("_dropload/doctor/") == []
+    assert (answer.status_code, "reload changes" in answer.text, "not allowed" in answer.text) == (200, True, False)
+    assert (server.invalid_sql, deployed.world.files("_dropload/doctor/")) == ([], [])
+    assert not any("doctor" in dataset.dataset_id for dataset in server.client().list_datasets())

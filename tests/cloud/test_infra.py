@@ -51,6 +51,7 @@ def test_extra_packages_change_nothing_in_the_archive_but_its_requirements(tmp_p
     module = Module(tmp_path)
     plain = module.archived(module.apply(config_file="example/dropload.json"))
     extended = module.archived(module.apply(config_file="example/dropload.json", extra_packages=["a==1", "b[c]>=2,<3"]))
+    assert {"main.py", "dropload/py.typed", "dropload/schemas/dropload.schema.json"} <= plain.keys()
     assert extended.pop("requirements.txt") == plain.pop("requirements.txt") + b"a==1\nb[c]>=2,<3\n"
     assert [name for name in plain | extended if plain.get(name) != extended.get(name)] == []
 

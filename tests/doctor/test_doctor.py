@@ -1,5 +1,4 @@
 import json
-import re
 from datetime import timedelta
 
 import pytest
@@ -92,16 +91,6 @@ def test_the_full_trial_finds_a_warehouse_that_does_not_delete(cloud, monkeypatc
     assert "should be 5b 6b 7b, not 1a" in faults["replace leaves the right rows"]
     assert ("undo takes an append out" in faults, "append leaves the right rows" in faults) == (True, False)
     assert cloud.files("_dropload/") == []
-
-
-@pytest.mark.cloud
-def test_the_full_trial_on_bigquery(cloud):
-    server, client = cloud.bigquery, cloud.bigquery.client()
-    server.analyzed = re.compile("")
-    faults, printed = trial_of(cloud)
-    assert (faults, "reload changes" in printed, "not allowed" in printed) == ({}, True, False)
-    assert (server.invalid_sql, cloud.files("_dropload/")) == ([], [])
-    assert not any("doctor" in dataset.dataset_id for dataset in client.list_datasets())
 
 
 @pytest.mark.cloud
