@@ -30,35 +30,35 @@ COMMENTS = ("Waited too long", "Had to call twice", "", "Clear answer", "Quick a
 BUSY_HOURS = {8: 3, 9: 7, 10: 10, 11: 9, 12: 6, 13: 7, 14: 9, 15: 8, 16: 6, 17: 4, 18: 2}
 
 
-def load(folder: Path, today: date) -> Path:
+def load(folder: Path, today: date, days: int = DAYS) -> Path:
     """One run for each night, as if the files had been arriving all along. Returns the config's path."""
     config = Path(shutil.copy(Path(__file__).with_name("dropload.json"), folder))
     bucket = folder / "bucket"
     bucket.mkdir()
     deployment, chance = deploy(str(config)), random.Random(1)
     teams = {agent: list(SITES)[place % len(SITES)] for place, agent in enumerate(AGENTS)}
-    with click.progressbar(range(DAYS), label="Loading made-up calls") as numbers:
+    with click.progressbar(range(days), label="Loading made-up calls") as numbers:
         for number in numbers:
-            day = today - timedelta(days=DAYS - number)
+            day = today - timedelta(days=days - number)
             night = datetime.combine(day, time(23), ZONE)
             if number == 0:
                 drop(bucket / "outcomes.csv", night, ("outcome_code", "outcome"), OUTCOMES.items())
-            if number == DAYS // 2:
+            if number == days // 2:
                 teams["A01"] = "Birch"  # the calls so far stay with Amber
-            if number in (0, DAYS // 2):
+            if number in (0, days // 2):
                 staff = [(agent, f"Agent {agent[1:]}", team, SITES[team]) for agent, team in teams.items()]
                 drop(bucket / "agents.csv", night, ("agent_id", "agent_name", "team", "site"), staff)
-            drop_a_day(bucket, night, number, chance)
+            drop_a_day(bucket, night, number, chance, is_last=number == days - 1)
             report = run_once(
                 replace(deployment, clock=lambda night=night: night.astimezone(UTC) + timedelta(minutes=5))
             )
-            if number < DAYS - 1 and not report.ok:
+            if number < days - 1 and not report.ok:
                 raise click.ClickException(f"The files of {day} did not load: {report}")
     drop(bucket / "call_log.csv", night, ("note",), [("No integration takes this file",)])
     return config
 
 
-def drop_a_day(bucket: Path, night: datetime, number: int, chance: random.Random) -> None:
+def drop_a_day(bucket: Path, night: datetime, number: int, chance: random.Random, *, is_last: bool) -> None:
     calls, surveys = [], []
     usual = 260 if night.weekday() >= 5 else 640 - 30 * night.weekday()
     for place in range(usual + 4 * number + chance.randrange(80)):
@@ -74,7 +74,7 @@ def drop_a_day(bucket: Path, night: datetime, number: int, chance: random.Random
             score = chance.choices(range(1, 6), (1, 1, 2, 6, 9))[0]
             answered = started + timedelta(seconds=seconds + 60)
             surveys.append([call, answered.isoformat(), agent, campaign, score, COMMENTS[score - 1]])
-    if number == DAYS - 1:  # a file that fails, to show its errors
+    if is_last:  # a file that fails, to show its errors
         surveys[2][4], surveys[7][1] = "five", "yesterday"
     headers = ("id", "started", "agent_id", "campaign", "seconds", "outcome_code", "order_value")
     drop(bucket / f"calls_{night:%Y%m%d}.csv", night, headers, calls)

@@ -29,7 +29,7 @@ def test_a_failure_is_mended_and_undone(world, browser, tmp_path, width):  # noq
 
         def shows(name, text):
             page.get_by_text(text).first.wait_for()
-            assert_fits(page, name, width, tmp_path)
+            assert_fits(page, name, width)
 
         def press(name):
             page.get_by_role("button", name=name).first.click()

@@ -1,4 +1,4 @@
-"""The example contact centre in Chromium. Screenshots go to $DROPLOAD_SCREENSHOTS, else to the test's own folder."""
+"""The example contact centre in Chromium. If $DROPLOAD_SCREENSHOTS names a folder, screenshots go there."""
 
 import os
 import runpy
@@ -21,7 +21,7 @@ OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking",
 
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):
-    config = runpy.run_path(str(EXAMPLE))["load"](tmp_path_factory.mktemp("centre"), date(2026, 8, 21))
+    config = runpy.run_path(str(EXAMPLE))["load"](tmp_path_factory.mktemp("centre"), date(2026, 8, 21), days=12)
     with serving(config, "--now", "2026-08-21T08:00:00Z") as served:
         yield served
 
@@ -47,20 +47,21 @@ def page(browser, address):
     assert complaints == []
 
 
-def assert_fits(page, name, width, folder):
+def assert_fits(page, name, width):
     page.wait_for_load_state()
-    page.screenshot(path=Path(os.environ.get("DROPLOAD_SCREENSHOTS", folder), f"{name}-{width}.png"), full_page=True)
+    if folder := os.environ.get("DROPLOAD_SCREENSHOTS"):
+        page.screenshot(path=Path(folder, f"{name}-{width}.png"), full_page=True)
     assert page.evaluate("document.documentElement.scrollWidth") == width, name
 
 
 @pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (375, "light"), (800, "dark")])
-def test_every_page_fits_the_screen(page, tmp_path, width, scheme):
+def test_every_page_fits_the_screen(page, width, scheme):
     page.set_viewport_size({"width": width, "height": 800})
     page.emulate_media(color_scheme=scheme)
 
     def shows(name, text):
         page.get_by_text(text).first.wait_for()
-        assert_fits(page, name, width, tmp_path)
+        assert_fits(page, name, width)
 
     def click(name):
         page.get_by_role("link", name=name).first.click()
@@ -131,12 +132,12 @@ def test_the_pages_of_a_deployment_in_trouble_fit_the_screen(browser, tmp_path, 
         page.set_viewport_size({"width": width, "height": 800})
         for name, path in (("home", "/"), ("files", "/files"), ("jobs", "/jobs"), ("job", "/jobs/orders.after_load")):
             page.goto(served + path)
-            assert_fits(page, f"trouble-{name}", width, tmp_path)
+            assert_fits(page, f"trouble-{name}", width)
         page.goto(served + "/integrations/orders")
-        assert_fits(page, "trouble-integration", width, tmp_path)
+        assert_fits(page, "trouble-integration", width)
         page.get_by_role("row").filter(has_text="not-an-integer").first.get_by_role("link").first.click()
         page.get_by_text("What to do").first.wait_for()
-        assert_fits(page, "trouble-load", width, tmp_path)
+        assert_fits(page, "trouble-load", width)
 
 
 @pytest.mark.parametrize("width", [1280, 375])
@@ -149,7 +150,7 @@ def test_long_names_wrap_and_no_table_scrolls_sideways(browser, tmp_path, width)
         page.set_viewport_size({"width": width, "height": 800})
         for number, path in enumerate(("/", "/files", "/unmatched", f"/integrations/{name}?day=2026-08-23")):
             page.goto(served + path)
-            assert_fits(page, f"long-{number}", width, tmp_path)
+            assert_fits(page, f"long-{number}", width)
             assert page.locator(".scroll").evaluate_all("all => all.every(box => box.scrollWidth <= box.clientWidth)")
 
 
