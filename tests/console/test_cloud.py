@@ -8,6 +8,7 @@ from tests.console.acting import Tab, file_address, operator
 from tests.console.pages import follow
 from tests.console.test_safety import crawl
 from tests.metrics.centre import application, call, file_of, integration, load
+from tests.stand_ins.bigquery import NO_JOB
 
 pytestmark = pytest.mark.cloud
 
@@ -15,6 +16,7 @@ pytestmark = pytest.mark.cloud
 @pytest.fixture
 def world(tmp_path, monkeypatch):
     with cloud_world(tmp_path, monkeypatch) as made:
+        made.bigquery.analyzed = NO_JOB  # It covers commits, and the pages only query.
         configure, drop = made.configure, made.drop
 
         def with_own_datasets(integrations, applications=None, **top):

@@ -9,7 +9,7 @@ from dropload.metrics.model import Per
 from tests.metrics import test_figures, test_other_writers, test_refresh
 from tests.metrics.centre import STRATEGIES, application, call, configure, figures, file_of, integration, load, reader
 from tests.metrics.test_recomputation import assert_stores_are_right, load_at_random
-from tests.stand_ins.bigquery import BigQueryServer, FailedJob
+from tests.stand_ins.bigquery import NO_JOB, BigQueryServer, FailedJob
 from tests.support.world import World
 
 pytestmark = pytest.mark.cloud
@@ -36,6 +36,7 @@ def world(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("strategy", "seed"), list(zip(STRATEGIES, (1, 2, 3, 4), strict=True)))
 def test_aggregates_equal_a_recomputation(world, strategy, seed):
+    world.server.analyzed = NO_JOB  # tests/warehouses/test_googlesql.py has ZetaSQL analyze each strategy's SQL.
     load_at_random(world, strategy, seed, loads=2)
 
 

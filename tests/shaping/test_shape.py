@@ -65,7 +65,15 @@ def test_a_filter_guards_the_columns_that_it_does_not_use(site):
     assert site.rows() == [(12, 2, 6.0, 4, 5, "long")]
 
 
-@pytest.mark.parametrize("number", ["CAST(code AS INT64)", "DIV(14, id)"])
+@pytest.mark.parametrize(
+    ("site", "number"),
+    [
+        ("memory", "CAST(code AS INT64)"),
+        ("memory", "DIV(14, id)"),
+        pytest.param("bigquery", "CAST(code AS INT64)", marks=pytest.mark.cloud),
+    ],
+    indirect=["site"],
+)
 @pytest.mark.parametrize(
     "steps",
     [

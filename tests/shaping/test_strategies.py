@@ -31,7 +31,11 @@ FILES = [
     ],
     ids=["upsert", "filtered upsert", "replace_partitions"],
 )
-@pytest.mark.parametrize("cut", [1, 2, 3])
+@pytest.mark.parametrize(
+    ("site", "cut"),
+    [("memory", 1), ("memory", 2), ("memory", 3), pytest.param("bigquery", 2, marks=pytest.mark.cloud)],
+    indirect=["site"],
+)
 def test_how_files_fall_into_commits_does_not_matter(site, settings, rows, cut):
     loads = Loads(site, t=settings)
     for files in (FILES[:cut], FILES[cut:]):

@@ -35,6 +35,7 @@ _VERBS = {"GET": "get", "POST": "insert", "PATCH": "patch", "PUT": "upload", "DE
 # local-bigquery is sound only one call at a time: its writes clash, and two jobs can get the same id.
 _ALONE = threading.Lock()
 _open_servers = set()
+NO_JOB = re.compile("(?!)")  # For `analyzed`, where other tests have ZetaSQL analyze the same SQL.
 
 
 class Fault(Enum):

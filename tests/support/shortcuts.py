@@ -5,12 +5,27 @@ from concurrent.futures import Executor, Future
 from functools import cache
 
 from dropload.config import load
+from dropload.shaping import change
 from dropload.sql import to_duckdb
 
 
 def remember_pure_work(monkeypatch):
     monkeypatch.setattr(to_duckdb, "translate", remembering_translations(to_duckdb.translate))
     monkeypatch.setattr(load, "validate", _remembering_valid(load.validate))
+    monkeypatch.setattr(change, "change_for", _remembering_changes(change.change_for))
+
+
+def _remembering_changes(change_for):
+    """Every command plans its integrations' SQL again, once to check the config and once for each commit."""
+    known = {}
+
+    def remembered(config, integration, table):
+        settings = repr((config.document, config.integrations, integration, table))
+        if settings not in known:
+            known[settings] = change_for(config, integration, table)
+        return known[settings]
+
+    return remembered
 
 
 def remembering_translations(translate):
