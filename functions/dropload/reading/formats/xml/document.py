@@ -12,6 +12,7 @@ from dropload.reading import limits, text
 from dropload.reading.codes import FileCode, Refusal, refusal
 from dropload.reading.packings.compression import Source
 from dropload.reading.scan import count_line_ends
+from dropload.reading.utf8 import saved_as_utf8, unless_utf8
 
 with needs_extra("xml", "Reading XML"):
     from lxml import etree
@@ -24,6 +25,7 @@ _STATES_ITS_ENCODING = re.compile(rb"\xef\xbb\xbf|\xff\xfe|\xfe\xff|<\0|\0<|<\?x
 _SPACE_BEFORE_DECLARATION = re.compile(rb"(?:\xef\xbb\xbf)?\s+(?=<\?xml)")
 # A declaration that can be read byte by byte is not in UTF-16. .NET often writes one that says so.
 _FALSELY_UTF16 = re.compile(rb"(?i)(?:\xef\xbb\xbf)?<\?xml[^>]*encoding\s*=\s*.utf-16")
+_STATES_ONE_BYTE_ENCODING = re.compile(rb"(?i)<\?xml[^>]*\sencoding\s*=\s*.((?:iso|windows|cp|latin|koi)[\w-]*)")
 _SAFELY: dict[str, Any] = {"resolve_entities": False, "load_dtd": False, "no_network": True, "collect_ids": False}
 
 
@@ -43,10 +45,19 @@ class XmlDocument:
         """Prepare to parse the source. `encoding` counts only for a file that does not state its own."""
         space = _SPACE_BEFORE_DECLARATION.match(source.peek(text.HEAD_BYTES))
         self._lines_before = count_line_ends(source.read(space.end())) if space else 0
-        self._source = source
         self._is_mislabelled = bool(_FALSELY_UTF16.match(source.peek(256)))
-        self._pieces = iter(lambda: source.read(min(_PIECE_BYTES, text.BLOCK_BYTES)), b"")
-        if not _STATES_ITS_ENCODING.match(source.peek(256)) and not codecs.lookup(encoding).name.startswith("utf-8"):
+        head = source.peek(256)
+        is_declared_elsewhere = not _STATES_ITS_ENCODING.match(head) and not codecs.lookup(encoding).name.startswith(
+            "utf-8"
+        )
+        checked = source
+        if is_declared_elsewhere:
+            checked = Source(unless_utf8(source, encoding, saved_as_utf8(encoding)))
+        elif stated := _STATES_ONE_BYTE_ENCODING.match(head):
+            checked = Source(unless_utf8(source, "latin-1", _utf8_that_states(stated[1].decode())))
+        self._source = checked
+        self._pieces = iter(lambda: checked.read(min(_PIECE_BYTES, text.BLOCK_BYTES)), b"")
+        if is_declared_elsewhere:
             decoded = codecs.iterdecode(self._pieces, encoding, "dropload-invalid")
             self._pieces = (piece.encode(errors="surrogatepass") for piece in decoded)
 
@@ -146,6 +157,13 @@ class XmlDocument:
                 "Close each element that is opened, write & as &amp; and < as &lt;, and leave out control characters.",
             )
         return refusal(FileCode.BAD_XML, message, line)
+
+
+def _utf8_that_states(encoding: str) -> Message:
+    return Message(
+        f"This XML is UTF-8, but its first line states {encoding}, so letters such as é would load garbled.",
+        'Write encoding="UTF-8" there.',
+    )
 
 
 def _uses_entities(line: int | None) -> Refusal:
