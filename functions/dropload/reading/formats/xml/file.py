@@ -17,6 +17,7 @@ from dropload.reading.formats.xml.document import Element, XmlDocument, local_na
 from dropload.reading.formats.xml.records import RowElements, RowFinder
 from dropload.reading.packings.compression import Source
 from dropload.reading.rules.header import Names, fold, sources_of
+from dropload.reading.scan import Indices
 from dropload.reading.table import Block, Cells, Fault, FileTable
 from dropload.reading.verdict import excerpt
 
@@ -187,7 +188,7 @@ def _block(batch: RowElements, found: Sequence[_Found], holding_rows: Sequence[i
         faults.append(Fault(FileCode.NESTED_VALUE, rows, "hold other rows", lambda _: _ROW_IN_A_ROW, shown))
     for index, column in enumerate(layout.columns):
         texts, repeated, nested = _texts(sources[index], column.type, len(lines))
-        columns.append([Cells(pa.array(texts, pa.string()))] if sources[index] else [])
+        columns.append([Cells(texts)] if sources[index] else [])
         if repeated:
             rows = np.array(repeated)
             faults.append(
@@ -207,11 +208,13 @@ def _block(batch: RowElements, found: Sequence[_Found], holding_rows: Sequence[i
     )
 
 
-def _texts(sources: Sequence[_Found], kind: ColumnType, count: int) -> tuple[list[str | None], list[int], list[int]]:
+def _texts(sources: Sequence[_Found], kind: ColumnType, count: int) -> tuple[pa.Array, list[int], list[int]]:
     """Return a column's text in each row, the rows that have several, and the rows that have elements instead."""
     is_single = kind not in (ColumnType.JSON, ColumnType.STRING_ARRAY)
-    if is_single and len(sources) == 1 and not sources[0].nested and sources[0].rows == list(range(count)):
-        return sources[0].values, [], []
+    if is_single and len(sources) == 1 and not sources[0].nested:
+        rows = np.fromiter(sources[0].rows, np.int64, len(sources[0].rows))
+        if np.diff(rows).all():  # No row has it twice.
+            return _in_their_rows(pa.array(sources[0].values, pa.string()), rows, count), [], []
     by_row = defaultdict(list)
     for found in sources:
         for place, (row, value) in enumerate(zip(found.rows, found.values, strict=True)):
@@ -229,7 +232,16 @@ def _texts(sources: Sequence[_Found], kind: ColumnType, count: int) -> tuple[lis
             repeated.append(row)
         else:
             texts[row] = values[0]
-    return texts, sorted(repeated), sorted(nested)
+    return pa.array(texts, pa.string()), sorted(repeated), sorted(nested)
+
+
+def _in_their_rows(values: pa.Array, rows: Indices, count: int) -> pa.Array:
+    """Return one value for each of `count` rows, with NULL in those that are not among the `rows`."""
+    if len(rows) == count:
+        return values
+    places = np.full(count, -1)
+    places[rows] = np.arange(len(rows))
+    return values.take(pa.array(places, mask=places < 0))
 
 
 def _encoded(value: Any) -> str:
