@@ -10,6 +10,7 @@ from uuid import UUID
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dropload.columns.typed import as_text
 from dropload.core.scheme import ColumnType, Layout
@@ -52,15 +53,17 @@ def cells_of(records: Sequence[Record], field: AvroField, as_json: bool = False)
         numbers = np.array([type(value) in (int, float, Decimal) for value in values], np.bool_)
         if field.is_uuid:
             values = [UUID(bytes=value) if isinstance(value, bytes) else value for value in values]
-        return Cells(pa.array([_text(value, as_json) for value in values], pa.string()), numbers)
+        floats = pa.array([value if isinstance(value, float) else None for value in values], pa.float64())
+        others = pa.array([_text(value, as_json) for value in values], pa.string())
+        return Cells(pc.coalesce(as_text(floats), others), numbers)
 
 
 def _text(value: Any, as_json: bool) -> str | None:
-    """Return a value of any type as text, with JSON for lists and records."""
+    """Return a value as text, with JSON for lists and records. A float gives None: those are written all at once."""
     if value is None or (isinstance(value, str) and not as_json):
         return value
     if isinstance(value, float):
-        return str(as_text(pa.array([value]))[0])
+        return None
     if isinstance(value, Decimal):
         return f"{value.normalize(_EXACT):f}"
     encoded = _JSON.encode(value).decode()
