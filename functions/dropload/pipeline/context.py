@@ -14,6 +14,7 @@ from dropload.config.model import Config, Integration
 from dropload.core.clock import Clock
 from dropload.core.errors import ConfigError
 from dropload.core.plan import Plan, Table
+from dropload.core.problems import Problem
 from dropload.core.results import Report
 from dropload.state.delivery_log import DeliveryLog
 from dropload.warehouses.port import Warehouse
@@ -21,6 +22,8 @@ from dropload.warehouses.port import Warehouse
 if TYPE_CHECKING:
     from dropload.pipeline.table_work import TableWork
     from dropload.shaping.change import Change
+    from dropload.state.batches import Batch
+    from dropload.state.table_lease import TableLease
 
 
 class Planner(Protocol):
@@ -40,7 +43,9 @@ class Deployment:
     clock: Clock
     lock_folder: Path  # on this machine: shows at once that a run here has died
     planner: Planner
-    place_late_files: Callable[["Deployment", "TableWork"], None]  # It needs a replay, which the stages do not know.
+    # These two need a replay, which the stages do not know.
+    obstacle_to_placing: Callable[["Context", "TableLease", "Batch"], Problem | None] = lambda *_: None
+    place_late_files: Callable[["Deployment", "TableWork"], None]
     on_progress: Callable[[str, int, int], None] = lambda label, done, total: None
     # Within it, the warehouse may stay open between commits.
     keep_warehouse_open: Callable[[], AbstractContextManager[None]] = nullcontext

@@ -103,6 +103,8 @@ class Delivery(Struct, frozen=True, kw_only=True, omit_defaults=True):
     found_lost_by: str = field(name="found_lost_by", default="")  # The commit that noticed, which tells losses apart.
     # The rows that others added (or deleted, if negative) since the last delivery that overwrote rows.
     gap: int = field(name="gap", default=0)
+    # Others changed the table in that time, in a way that left its count of rows as it was.
+    follows_edit: bool = field(name="follows_edit", default=False)
 
     @property
     def name(self) -> str:
@@ -136,6 +138,9 @@ class Delivery(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def rows_read(self) -> int:
         return sum(file.rows_read for file in self.files)
+
+    def with_gap_accepted(self) -> "Delivery":
+        return replace(self, gap=0, follows_edit=False)
 
     def changed(self, **fields: Any) -> "Delivery":
         """Return the next version of this record."""
