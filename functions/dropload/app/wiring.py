@@ -17,10 +17,13 @@ from dropload.config.load import LocalFolder, parse_config, read_document
 from dropload.config.model import Config, ConfigFolder
 from dropload.core.clock import Clock, real_clock
 from dropload.core.errors import ConfigError, Outage, at_setting, needs_extra
+from dropload.core.problems import Problem
 from dropload.core.secrets import secret
-from dropload.pipeline.context import Deployment
+from dropload.pipeline.context import Context, Deployment
 from dropload.pipeline.table_work import TableWork
+from dropload.state.batches import Batch
 from dropload.state.migrations import MigratingBucket
+from dropload.state.table_lease import TableLease
 from dropload.warehouses.port import Warehouse
 
 
@@ -75,9 +78,16 @@ def deployment_for(config: Config, clock: Clock = real_clock) -> Deployment:
         clock=clock,
         lock_folder=lock_folder,
         planner=plan_for,
+        obstacle_to_placing=_obstacle_to_placing,
         place_late_files=_place_late_files,
         keep_warehouse_open=getattr(warehouse, "keeping_open", nullcontext),  # Only a file needs opening.
     )
+
+
+def _obstacle_to_placing(context: Context, lease: TableLease, batch: Batch) -> Problem | None:
+    from dropload.replay.late_files import obstacle_to_placing  # Arrow is slow to import, and most runs are idle.
+
+    return obstacle_to_placing(context, lease, batch)
 
 
 def _place_late_files(deployment: Deployment, work: TableWork) -> None:

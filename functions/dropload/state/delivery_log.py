@@ -55,6 +55,9 @@ class Head(Struct, kw_only=True, omit_defaults=True):
     # The rows that others added (or deleted, if negative) since the last delivery that overwrote rows. It is a running
     # sum because two runs may append at once and be logged in the other order, and those differences cancel out.
     gap: int = field(name="gap", default=0)
+    # The table's revision as dropload left it. None while dropload writes to it, and for a table that only grows.
+    revision: str | None = field(name="revision", default=None)
+    edited: bool = field(name="edited", default=False)  # As `Delivery.follows_edit`, for the next that overwrites.
 
     def loss_seen(self, rows_now: int | None) -> Loss | None:
         """Say whether a table that has this many rows, or None if it is absent, has lost all its deliveries."""
@@ -89,10 +92,10 @@ class Head(Struct, kw_only=True, omit_defaults=True):
         if lost:
             self.found_gone_by, self.gap = commit.id, -rows_since_loss
         if commit.overwrites and deliveries:
-            deliveries[0] = replace(deliveries[0], gap=self.gap)
+            deliveries[0] = replace(deliveries[0], gap=self.gap, follows_edit=self.edited)
         if commit.overwrites or commit.settles_gap:
-            self.gap = 0
-        self.identity, self.last_commit = commit.landed.identity, commit.id
+            self.gap, self.edited = 0, False
+        self.identity, self.last_commit, self.revision = commit.landed.identity, commit.id, None
         self.add(table, [*lost, *deliveries], commit.settings)
         return bool(lost)
 
@@ -100,6 +103,9 @@ class Head(Struct, kw_only=True, omit_defaults=True):
         """Take in the counts around an `after_load`, whose changes are dropload's own and so no gap."""
         if self.rows is not None:
             self._count_rows(counts)
+
+    def note_revision(self, revision: str | None, *, edited: bool) -> None:
+        self.revision, self.edited = revision, self.edited or edited
 
     def seal(self, first_page: int, pages: int) -> None:
         if self.pages == first_page:
@@ -182,6 +188,15 @@ class DeliveryLog:
     def note_own_work(self, counts: RowCounts) -> None:
         self._head = None
         self._document.update(Head.note_own_work, counts)
+
+    def note_revision(self, revision: str | None, *, edited: bool = False) -> None:
+        self._head = None
+        self._document.update(Head.note_revision, revision, edited=edited)
+
+    def suppose(self, table: Table, deliveries: Sequence[Delivery], settings: Settings) -> None:
+        """Have this object read as if the deliveries had been logged. Nothing is stored."""
+        self.head.add(table, deliveries, settings)
+        self._take_in(self.head.records)
 
     def _has_sealed(self, deliveries: Sequence[Delivery], logged_before: int) -> bool:
         """Say whether another run logged these new deliveries so long ago that they have left the head."""
