@@ -2,7 +2,7 @@
 
 import tempfile
 import weakref
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from threading import Lock
 
@@ -51,6 +51,10 @@ class MemoryWarehouse(DuckDBWarehouse):
                 rows = f"SELECT {columns} FROM {quoted(schema)}.{quoted(name)}"
                 found.append((*definition, db.execute(f"SELECT _row::VARCHAR FROM ({rows}) AS _row").fetchall()))
         return tuple(sorted(map(repr, found)))
+
+    def keeping_open(self):
+        """Do nothing, since there is no file."""
+        return nullcontext()
 
     def purge_deleted(self):
         """Do nothing, since there is no file."""
