@@ -175,12 +175,23 @@ class BigQueryServer(Served):
         if reply[0] == 200:
             self._owners[call.name] = self.account
             self._follow_up(call, fault, json.loads(reply[2]), overrides)
-            if "status" not in overrides:
+            if (query := call.job["configuration"].get("query", {})).get("query") == "SELECT NULL":
+                query["destinationTable"] = self._result_table(reference)
+            elif "status" not in overrides:
                 del overrides["configuration"]
             self._jobs[call.name] = overrides
             if fault is Fault.SLOW_JOB:
                 self._slow.add(call.name)
         return reply
+
+    def _result_table(self, job):
+        """Place a query's result in the account's anonymous dataset, which local-bigquery would not let a load use."""
+        dataset = {
+            "projectId": self.project,
+            "datasetId": f"_{self.dataset}_{self.account}_{job['location']}".replace("-", "_"),
+        }
+        self._ask("POST", f"{self.project}/datasets", {"datasetReference": dataset, "location": job["location"]})
+        return dataset | {"tableId": "anon"}
 
     def _analyze(self, call):
         if (query := call.job["configuration"].get("query")) and self.analyzed.match(call.name):
