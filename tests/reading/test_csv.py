@@ -270,3 +270,33 @@ def test_very_long_rows_are_judged_like_others(monkeypatch):
     outcome = read(content, block=20, max_bad_rows=1)
     assert (outcome.loaded, outcome.lines, outcome.faults) == (expected.loaded, [2, 5, 6, 208], [(4, "stray-quote")])
     assert outcome.verdict.swallowed_rows.line == 6
+
+
+PAYMENTS = "id:INTEGER, who:STRING, amount:NUMERIC, note:STRING"
+
+
+@pytest.mark.parametrize("header", ["id,who,amount,note\n", ""])
+@pytest.mark.parametrize(
+    ("rows", "lines"),
+    [
+        ("2,Ann,1,250.00,\n", [1]),
+        ("2,Ann,1,250.00,\n3,Bob,5,paid\n4,Cy,$2,000,\n", [1, 3]),
+        ("2,Smith, Ann,5,\n", [1]),
+    ],
+)
+def test_a_split_value_is_no_habit_of_ending_in_a_separator(header, rows, lines):
+    faults = read(header + rows, PAYMENTS, header=bool(header)).faults
+    assert faults == [(line + bool(header), "too-many-values") for line in lines]
+
+
+@pytest.mark.parametrize(
+    "rows", ["2,Ann,1,250.00,\n3,Bob,5,paid,\n", '2,"Smith, Ann",1,paid,\n', "2, Ann, 1, 7,\n", '2,Ann,1,"250",\n']
+)
+def test_one_row_that_cannot_be_split_shows_the_habit(rows):
+    assert len(read(f"id,who,amount,note\n{rows}", PAYMENTS).loaded) == rows.count("\n")
+
+
+def test_set_aside_rows_with_a_split_value_stay_bad_when_dropped_again():
+    content = "id,who,amount,note\n" + "1,Bob,5,\n" * 9 + "2,Ann,1,250.00,\n"
+    with read(content, PAYMENTS, max_bad_rows=1).verdict.rejects as rejects:
+        assert read(rejects.read(), PAYMENTS).faults == [(2, "too-many-values")]

@@ -17,7 +17,7 @@ from dropload.reading import limits
 from dropload.reading.codes import FileCode, refusal, too_many_columns
 from dropload.reading.formats.csv.dialect import Dialect
 from dropload.reading.formats.csv.rows import CsvRows, refuse_nuls
-from dropload.reading.formats.csv.widths import Widths
+from dropload.reading.formats.csv.widths import Widths, has_split_value
 from dropload.reading.rules.control import is_control_line
 from dropload.reading.rules.header import Header, Names, no_header, passed_over, positions, refuse_header_as_data
 from dropload.reading.scan import present
@@ -228,9 +228,8 @@ def _under(header: Header, text: Text, dialect: Dialect, index: int) -> CsvShape
     )
     text.skip_lines(layout.skip_after_header)
     below = FirstLines(text, layout.comment)
-    sample = [cells for _, cells in below.rows(dialect)]
     padded = max(len(header.cells), header.width)
-    widths = Widths.seen_in(sample, header.width, padded, layout.short_rows == "null")
+    widths = _widths(below, dialect, layout, places, header.width, padded)
     nameless = [place for place, cell in enumerate(header.cells) if not cell.strip() and place not in places]
     top = written.data.rstrip(b"\r\n") + b"\n" * (1 + layout.skip_after_header)
     return CsvShape(dialect, places, widths, nameless, quotes_names or below.has_quoted(dialect), header, top)
@@ -264,9 +263,21 @@ def _without_header(text: Text, top: FirstLines, layout: Layout, candidates: Seq
         width = min(seen, key=lambda count: (-seen[count], count), default=declared)
     width = min(width, declared) if by_order else width
     places = [place if place is not None and place < width else None for place in places]
-    widths = Widths.seen_in((cells for _, cells in sample), width, width, may_be_short)
+    widths = _widths(top, dialect, layout, places, width, width)
     nameless = [place for place in range(width) if place not in places]
     return CsvShape(dialect, places, widths, nameless, top.has_quoted(dialect))
+
+
+def _widths(
+    first: FirstLines, dialect: Dialect, layout: Layout, places: Sequence[int | None], needed: int, padded: int
+) -> Widths:
+    rows = list(first.rows(dialect))
+
+    def may_be_split(row: int) -> bool:
+        index, cells = rows[row]
+        return dialect.delimiter == "," and has_split_value(first.lines[index], cells, layout, places)
+
+    return Widths.seen_in([cells for _, cells in rows], needed, padded, layout.short_rows == "null", may_be_split)
 
 
 def _only_fit(widths: dict[Dialect, Counter[int]], line: int) -> Dialect:
