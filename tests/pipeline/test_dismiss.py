@@ -36,6 +36,8 @@ ONE_BAD = rows(range(20)) + "oops,x\n"
 LATER_FILES = {
     "mended": ("t.csv", ONE_BAD, rows(range(21)), ENDED),
     "mended and sorted": ("t.csv", ONE_BAD, rows(range(25, -1, -1)), ENDED),
+    "one of two rows mended": ("t.csv", rows([0]) + "oops,x\n", rows(range(2)), ENDED),
+    "half the same, with a good row gone": ("t.csv", rows(range(3)) + "oops,x\n", rows([0, 1, 8, 9]), OPEN),
     "without the bad row": ("t.csv", ONE_BAD, rows(range(20)), OPEN),
     "tomorrow's": ("t.csv", ONE_BAD, rows(range(100, 130)), OPEN),
     "half the rows": ("t.csv", ONE_BAD, rows(range(10, 40)), OPEN),

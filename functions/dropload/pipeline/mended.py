@@ -15,6 +15,8 @@ from dropload.state.batches import StagedDrop
 from dropload.state.failures import Failure, failure_ids, note_mended, read_failure
 from dropload.state.table_lease import TableLease
 
+_HALF = 0.5
+
 
 def note_mended_failures(
     context: Context, lease: TableLease, delivered: Sequence[tuple[StagedDrop, list[FileResult]]]
@@ -58,17 +60,25 @@ def _mends(
     integration = context.config.integrations.get(staged.drop.integration)
     if not integration or failure.dismissed or staged.drop.dated < failure.dated:
         return False
-    from dropload.pipeline.stage.raw_rows import RawRows  # Arrow is slow to import.
+    from dropload.pipeline.stage.raw_rows import RawRows, count_bad_rows  # Arrow is slow to import.
 
     new_files = _still_there(context.bucket, [(result.file, result.moved_to or result.file) for result in results])
-    failed = RawRows(layout_for(integration, failure.name, failure.day, failure.dated))
+    failed_layout = layout_for(integration, failure.name, failure.day, failure.dated)
+    failed = RawRows(failed_layout)
     new = RawRows(layout_for(integration, staged.drop.name, staged.drop.day, staged.drop.dated))
     is_readable = all(failed.add_file(context.bucket, *file, lease.keep_alive) for file in failed_files)
     if not is_readable or not failed.count:
         return False
     if not all(new.add_file(context.bucket, *file, lease.keep_alive) for file in new_files):
         return False
-    return new.count >= failed.count and new.holds_most_of(failed)
+    share = new.share_held_of(failed)
+    if new.count < failed.count or share < _HALF:
+        return False
+    if share > _HALF:
+        return True
+    # Half will do if the other half had to change, as in a file of two rows with one mistake.
+    bad_rows = sum(count_bad_rows(context.bucket, *file, failed_layout, context.clock()) for file in failed_files)
+    return bad_rows == _HALF * failed.count
 
 
 def _still_there(bucket: Bucket, names: Sequence[tuple[str, str]]) -> list[tuple[str, ObjectVersion]]:

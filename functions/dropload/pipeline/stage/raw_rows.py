@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 
 import numpy as np
@@ -14,7 +15,7 @@ from dropload.columns.arrays import text_bytes
 from dropload.columns.typed import as_text
 from dropload.core.scheme import Layout
 from dropload.reading.codes import Refusal
-from dropload.reading.file import tables_in
+from dropload.reading.file import read_file, tables_in
 from dropload.reading.hashes import ODD, HashSampler, hashes_of
 from dropload.reading.opening import Unpacker
 from dropload.reading.table import Block
@@ -46,12 +47,13 @@ class RawRows:
             return True
         return False
 
-    def holds_most_of(self, other: "RawRows") -> bool:
+    def share_held_of(self, other: "RawRows") -> float:
+        """Return the share of the other's rows that these files have too."""
         limit = min(sampler.limit for sampler in (*self._samplers, *other._samplers))
         wanted = other._hashes_up_to(limit)
         shared = self._hashes_up_to(limit) & wanted
         del shared[0]  # Rows in which no cell could be read say nothing about each other.
-        return 2 * shared.total() > wanted.total()
+        return shared.total() / max(wanted.total(), 1)
 
     def _hashes_up_to(self, limit: int) -> Counter[int]:
         found = Counter[int]()
@@ -78,6 +80,12 @@ class RawRows:
                     sampler.add(hashes)
         sampler.sampled()  # This settles its limit.
         return count, sampler
+
+
+def count_bad_rows(bucket: Bucket, name: str, stored: ObjectVersion, layout: Layout, now: datetime) -> int:
+    with bucket.open(stored) as stream:
+        verdict = read_file(stream, name, replace(layout, max_bad_rows=0), now=now, on_rows=lambda *_: None)
+    return verdict.bad_rows
 
 
 def _row_hashes(block: Block) -> NDArray[np.uint64]:
