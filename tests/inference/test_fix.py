@@ -9,7 +9,7 @@ import pytest
 
 from dropload.app import wiring
 from dropload.inference import fix
-from tests.inference.deployment import CONFIG, NOW, cli, configure, daily, load, rows, settings
+from tests.inference.deployment import CONFIG, NOW, cli, configure, daily, day, load, rows, save, settings
 
 
 @pytest.fixture(autouse=True)
@@ -97,3 +97,43 @@ def test_a_file_in_another_encoding_is_not_guessed_at():
     before = settings()
     assert "--encoding NAME" in cli("fix", "--write").output
     assert settings() == before
+
+
+@pytest.mark.parametrize(
+    ("later", "wanted"),
+    [
+        (["17", "4"], [17, 4]),
+        (["1.5", "4"], [1.5, 4]),
+        (["2024-01-05", ""], [day(-56), None]),
+        (["007", "4"], ["007", "4"]),
+        (["some", "4"], ["some", "4"]),
+    ],
+    ids=str,
+)
+def test_a_type_that_init_only_guessed_is_changed_if_every_value_fits(later, wanted):
+    files = daily(*(f"id,deaths\n{number},{text}\n" for number, text in enumerate(["", *later])))
+    save("samples", dict([next(iter(files.items()))]))
+    assert cli("init", "samples", "--name", "t").exit_code == 0
+    assert settings()["scheme"][1] == {"name": "deaths", "type": "STRING", "guessed": True}
+    assert load(files) == ["loaded"] * 3
+    assert cli("fix", "t", "--write").exit_code == 0
+    assert rows() == list(enumerate([None, *wanted]))
+
+
+def test_a_guessed_type_stays_where_other_settings_rely_on_it():
+    scheme = [{"name": "id", "type": "INTEGER"}, {"name": "deaths", "type": "STRING", "guessed": True}]
+    configure(scheme, derive={"digits": "LENGTH(deaths)"})
+    load(daily("id,deaths\n1,17\n"))
+    assert (cli("fix", "t", "--write").exit_code, rows()) == (0, [(1, "17", 2)])
+
+
+def test_one_odd_file_before_a_rename_does_not_hide_it():
+    sectors, trades = ["Energy", "Health", "Finance"], ["Oil Wells", "Drug Makers", "Retail Banks"]
+
+    def listing(header, *columns):
+        return header + "".join(f"\n{','.join(row)}" for row in zip(["AA", "BB", "CC"], *columns, strict=True))
+
+    renamed = listing("Symbol,GICS Sector,GICS Industry", sectors, trades)
+    save("samples", daily(listing("Symbol,Sector", sectors), listing("Symbol,Sector", trades), renamed))
+    assert cli("init", "samples", "--name", "t").exit_code == 0
+    assert [column.get("source") for column in settings()["scheme"]][1:] == [["sector", "GICS Sector"], "GICS Industry"]

@@ -113,7 +113,8 @@ def _row_settings(written: Mapping[str, Any]) -> dict[str, Any]:
         settings[_HAS_DAY] = True
     if isinstance(settings.get("scheme"), list):
         settings["scheme"] = [
-            {name: value for name, value in column.items() if name != "description"} for column in settings["scheme"]
+            {name: value for name, value in column.items() if name not in ("description", "guessed")}
+            for column in settings["scheme"]
         ]
     return settings
 

@@ -28,6 +28,7 @@ from dropload.inference.follow_values import (
     runs_through,
     widen,
 )
+from dropload.inference.guessed_types import mark_guesses, type_guessed_columns
 from dropload.inference.left_open import advice_on_unread
 from dropload.inference.outline import Settings
 from dropload.inference.propose import Proposal, Proposer
@@ -67,7 +68,7 @@ class Follower:
         self._dated_on_trust: dict[str, Settings] = {}  # How to take back each edit that rests on an assumed order.
         self._orders_settled = False
         self._looked_in_vain: set[object] = set()
-        self._last_fitting: FeedFile | None = None
+        self._fitting: list[FeedFile] = []  # The files of this round that could be read.
         self._last_look: tuple[FeedFile, Proposal | None] | None = None
 
     def follow(self) -> None:
@@ -76,7 +77,7 @@ class Follower:
             self._trust([column.name for column in draft.integration.layout.columns], as_text=True)
         total = sum(file.size for file in self._files)
         for number in range(1, _MOST_ROUNDS + 1):
-            before, self._last_fitting = draft.settings, None
+            before, self._fitting = draft.settings, []
             for file in self._files:
                 self._follow(file)
                 self._on_progress(f"{draft.name}: reading {len(self._files):,} files, round {number}", file.size, total)
@@ -84,6 +85,8 @@ class Follower:
             self._widen_for_recurring_values()
             if draft.settings == before:
                 break
+        type_guessed_columns(draft, self._files, self._look_at)
+        mark_guesses(draft)
         draft.doubts += advice_on_unread(draft, self._files)
 
     def types_for_guessed_columns(self) -> list[str]:
@@ -94,6 +97,7 @@ class Follower:
             column.name
             for column in draft.integration.layout.columns
             if files and column.type is ColumnType.STRING and column.name in self._in_table
+            if not draft.entries()[column.name].get("guessed")  # These have been tried, and need to stay text.
             if draft.read(files[-1]).filled[column.name] and not draft.read(files[0]).filled[column.name]
         ]
         fresh = self._look_at(files[-1]) if names and not draft.is_private else None
@@ -131,7 +135,7 @@ class Follower:
             if draft.settings == before:
                 self._looked_in_vain.add(symptoms)
         if draft.read(file).is_readable and draft.read(file).rows:
-            self._last_fitting = file
+            self._fitting.append(file)
 
     def _symptoms(self, file: FeedFile, reading: Reading) -> object:
         """Return what calls for a fresh look at the file, or None. Files with the same slips get the same answer."""
@@ -177,14 +181,19 @@ class Follower:
         self._last_look = file, proposal
         return proposal
 
+    def _look_back(self, files: int) -> Proposal | None:
+        return self._look_at(self._fitting[-files]) if len(self._fitting) >= files else None
+
     def _take_on(self, file: FeedFile, fresh: Proposal) -> None:
         draft = self._draft
         take_back, before, known = draft.checkpoint(), draft.read(file), set(draft.entries())
         has_other_header = bool(before.undeclared) or not (before.is_readable or before.bad_rows)
-        earlier = self._look_at(self._last_fitting) if has_other_header and self._last_fitting else None
+        earlier = self._look_back(1) if has_other_header else None
         found: dict[str, Choice] | None = declared_columns(draft.layout_of(file), fresh)
         if has_other_header or not draft.layout_of(file).header:
-            found = follow_columns(draft, self._files, file, fresh, earlier, may_add=self._may_add)
+            found = follow_columns(
+                draft, self._files, file, fresh, earlier, lambda: self._look_back(2), may_add=self._may_add
+            )
         if found is None:
             self.strangers.add(file)
             return

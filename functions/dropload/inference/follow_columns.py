@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Sequence, Set
 
 from dropload.core.scheme import Column, Layout
 from dropload.core.text import one_line
@@ -10,7 +10,7 @@ from dropload.inference.decide import Choice
 from dropload.inference.draft import Draft, FeedFile
 from dropload.inference.outline import Settings
 from dropload.inference.propose import Proposal
-from dropload.inference.renames import find_renames
+from dropload.inference.renames import find_renames, find_renames_by_older_file
 from dropload.inference.scheme import entries_of, one_or_list
 from dropload.inference.timeline import vary
 from dropload.reading.rules.header import fold, sources_of
@@ -26,12 +26,19 @@ def declared_columns(layout: Layout, fresh: Proposal) -> dict[str, Choice]:
 
 
 def follow_columns(
-    draft: Draft, files: Sequence[FeedFile], file: FeedFile, fresh: Proposal, earlier: Proposal | None, *, may_add: bool
+    draft: Draft,
+    files: Sequence[FeedFile],
+    file: FeedFile,
+    fresh: Proposal,
+    earlier: Proposal | None,
+    older: Callable[[], Proposal | None],
+    *,
+    may_add: bool,
 ) -> dict[str, Choice] | None:
     """Edit the scheme for the file's header, and return its columns by their declared names.
 
-    `fresh` is what `init` makes of this file alone, and `earlier` of one before it. Returns None, with nothing
-    changed, if the file has too little in common with the feed to be one of its own.
+    `fresh` is what `init` makes of this file alone, `earlier` of one before it, and `older` of one before that.
+    Returns None, with nothing changed, if the file has too little in common with the feed to be one of its own.
     """
     take_back = draft.checkpoint()
     _part_false_renames(draft, file, fresh)
@@ -46,13 +53,20 @@ def follow_columns(
     if earlier:
         name_of = {id(choice): name for name, choice in before.items()}
         usual = [name_of[id(choice)] for choice in earlier.decision.columns if id(choice) in name_of]
+    named_gone = [column for column in gone if layout.header and not column.position]
+    named_new = [choice for choice in new if choice.evidence.source.strip()]
     renames = find_renames(
-        [column for column in gone if layout.header and not column.position],
-        [choice for choice in new if choice.evidence.source.strip()],
+        named_gone,
+        named_new,
         order_before=usual,
         order_now=choices,
         known=found,
         values_before=before,
+    )
+    renames |= find_renames_by_older_file(
+        [column for column in named_gone if column.name not in renames],
+        [choice for choice in named_new if id(choice) not in map(id, renames.values())],
+        lambda: declared_columns(layout, proposal) if (proposal := older()) else {},
     )
     found |= renames
     if not found or 3 * len(found) < min(len(usual), len(choices)) or (len(choices) == 1 and len(usual) > 2):

@@ -23,6 +23,7 @@ from dropload.inference.decide import Ask, Question
 from dropload.inference.draft import Draft, FeedFile, OnProgress, with_short_scheme
 from dropload.inference.file_names import PARTITION, pattern_for
 from dropload.inference.follow import Follower
+from dropload.inference.guessed_types import mark_guesses
 from dropload.inference.names import integration_name
 from dropload.inference.outline import Settings
 from dropload.inference.propose import Proposal, Proposer
@@ -93,6 +94,7 @@ def propose_feed(name: str, samples: Sequence[FeedFile], target: ConfigFile, opt
                     f"{stranger.name} has other columns than the files that are named like it."
                 )
         files = [file for file in files if file.label not in feed.refused]
+    mark_guesses(draft)
     feed.notes += draft.changes
     feed.undecided += draft.doubts
     _count(feed, draft, files, first)

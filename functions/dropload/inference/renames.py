@@ -99,6 +99,21 @@ def find_renames(
     return renames
 
 
+def find_renames_by_older_file(
+    gone: Sequence[Column], new: Sequence[Choice], older_values: Callable[[], Mapping[str, Choice]]
+) -> dict[str, Choice]:
+    """Return the renames that an odd last file has hidden: the old name is kept, and so are an older file's values."""
+    matches = (_Match(column=column, choice=choice, by_name=0, by_values=0) for column in gone for choice in new)
+    by_name = [match for match in matches if _keeps_every_word(match) and _name_score(match.column, match.choice) > 0]
+    older = older_values() if by_name else {}
+    proven = [
+        match
+        for match in by_name
+        if _value_score(match.column, older.get(match.column.name), match.choice) == _SAME_VALUES
+    ]
+    return {match.column.name: match.choice for match in proven if sum(map(match.overlaps, proven)) == 1}
+
+
 def _hold_contest(matches: Sequence[_Match], jump_of: Callable[[_Match], Jump | None]) -> None:
     """Rule out the doubtful among several possible successors of one column, since a like name does not decide."""
     candidates = [match for match in matches if match.could_follow]
