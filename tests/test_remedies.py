@@ -182,12 +182,19 @@ ELSEWHERE = {
     },
     "sources/test_remedies.py": {
         "bad-id-column": "test_another_id_column_is_named",
+        "bad-updated-column": "test_another_updated_column_is_named",
         "other-savepoint": "test_the_savepoint_is_set_again",
     },
     "reading/test_pgp.py": {"wrong-key": "test_keys_that_were_rotated"},
     "metrics/test_refresh.py": {
-        "no-detail-kept": "test_with_no_detail_a_changed_definition_loses_nothing_and_says_what_to_do"
+        "no-detail-kept": "test_with_no_detail_a_changed_definition_loses_nothing_and_says_what_to_do",
+        "figures-not-recomputed": "test_a_rebuild_lets_rows_go_unstored_and_counts_them_all",
     },
+    "sources/test_mariadb.py": {"other-time-zone": "test_a_procedures_timestamp_needs_the_sessions_zone"},
+    "replay/test_remedies.py": {"side-table-changed": "test_a_reload_whose_side_table_was_altered_works_the_next_time"}
+    | dict.fromkeys(
+        ("no-work-dataset", "values-masked"), "test_a_protected_table_reloads_with_its_work_dataset_and_unmasked_values"
+    ),
     "replay/test_undo.py": {"would-recompute": "test_a_changed_reference_matters_only_to_rows_that_come_back"},
     "replay/test_reload.py": {
         "archive-altered": "test_a_person_is_erased_from_the_archive_and_the_table",
@@ -212,18 +219,13 @@ ELSEWHERE = {
         "other-days-rows": "test_the_senders_zone_keeps_every_day",
     },
 }
-# No test follows these remedies yet. A new code does not belong here.
-NOT_FOLLOWED = {
-    *("side-table-changed", "no-work-dataset", "values-masked", "other-time-zone"),  # It needs a service.
-    *("figures-not-recomputed", "bad-updated-column"),
-}
 
 
 def test_every_code_that_names_a_setting_has_a_case():
     elsewhere = {code for tests in ELSEWHERE.values() for code in tests}
     followed = {*FILES, *VALUES, *RUNS, *elsewhere}
     naming = {value for value, code in CODES.items() if "`" in code.meaning or code.general.for_operator}
-    assert naming - followed == NOT_FOLLOWED
+    assert not naming - followed
     assert followed <= CODES.keys()
     for path, tests in ELSEWHERE.items():
         source = (Path(__file__).parent / path).read_text()

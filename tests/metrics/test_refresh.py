@@ -1,5 +1,6 @@
 """Aggregates stay right when the config changes, a run dies, or the table is changed by hand."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import count
@@ -7,6 +8,7 @@ from itertools import count
 import pytest
 
 from dropload.core.errors import Outage
+from dropload.core.results import Report
 from dropload.metrics.refresh import refresh
 from tests.metrics.centre import application, call, configure, figures, file_of, integration, load, reader, stored_calls
 from tests.metrics.test_recomputation import assert_stores_are_right
@@ -229,6 +231,19 @@ def test_with_no_detail_a_changed_definition_loses_nothing_and_says_what_to_do(w
     assert [world.cli("metrics", "cc", *options).exit_code for options in ([], ["--rebuild"])] == [2, 2]
     assert world.cli("metrics", "cc", "--rebuild", "--force").exit_code == 0
     assert world.cli("retry").exit_code == 0
+    assert figures(world, "team", "calls") == {"red": 2}
+
+
+def test_a_rebuild_lets_rows_go_unstored_and_counts_them_all(world, monkeypatch):
+    configure(world)
+    load(world, call(1))
+    configure(world, source={"detail": "none", "filter": "seconds > 0"})
+    with monkeypatch.context() as patched:  # As if the refresh at the start of the run had failed.
+        patched.setattr("dropload.metrics.refresh.refresh_before_loads", lambda *_: Report())
+        (problem,) = world.load(file_of(call(2)), "t2.csv").errors
+    assert problem.code == "figures-not-recomputed"
+    for command in re.findall("`dropload (.*?)`", problem.message):
+        assert world.cli(*command.split()).exit_code == 0
     assert figures(world, "team", "calls") == {"red": 2}
 
 
