@@ -33,7 +33,8 @@ def stage(config_path: str, output: str, *cloud: str) -> bool:
         clock=real_clock,
         lock_folder=Path(output).parent,
         planner=plan_for,
-        place_late_files=None,  # Nothing is committed here.
+        obstacle_to_placing=None,  # Nothing is committed here.
+        place_late_files=None,
         limits=UNLIMITED,
         report=Report(),
     )

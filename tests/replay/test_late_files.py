@@ -8,7 +8,7 @@ import pytest
 
 from dropload.core.errors import Outage
 from dropload.pipeline.retry import retry_failed
-from tests.replay.support import PAIR, UPSERT, change, pairs, side_tables, values
+from tests.replay.support import PAIR, UPSERT, by_hand, change, pairs, side_tables, values
 from tests.support.faults import Killed
 from tests.support.sweeps import after_a_fault_at_any_call
 from tests.support.tiers import slow_except
@@ -91,10 +91,102 @@ def test_forcing_applies_no_change_of_config_to_other_rows(world):
     assert (values(world), problems(world)) == (["old1", "new2", "new3"], [])
 
 
-def test_the_next_run_places_a_file_if_the_retry_was_cut_short(world, monkeypatch):
-    def cut_short(*arguments):
-        raise Outage("The warehouse is down.")
+def refused_retry(world, failed):
+    """Return the error of a forced retry that must fail, and change nothing."""
+    before = world.rows()
+    (result,) = retry_failed(world.deployment(), failed.moved_to, force=True).files
+    assert (result.status, result.errors[0].code) == ("failed", "out-of-order")
+    assert (world.rows(), side_tables(world), result.moved_to in world.files()) == (before, [], True)
+    return result
 
+
+@pytest.mark.parametrize("change_by_hand", ["DELETE FROM t", "UPDATE t SET v = 'edited'"])
+@pytest.mark.parametrize("lineage", [False, True])
+def test_a_late_file_that_would_discard_the_work_of_others_does_not_load(world, change_by_hand, lineage):
+    failed = late_upsert(world, lineage=lineage)
+    by_hand(world, f"{change_by_hand} WHERE id = 2")
+    failed = refused_retry(world, failed)
+    assert "`dropload reload t --accept changed-by-others`" in failed.errors[0].for_operator
+    change(world, "reload", "t", "--accept", "changed-by-others")
+    force(world, failed)
+    assert (values(world), problems(world)) == (["old1", "new2", "new3"], [])
+
+
+@pytest.mark.parametrize(
+    ("change_by_hand", "third"), [("DELETE FROM t", []), ("UPDATE t SET v = 'edited'", ["edited"])]
+)
+def test_changes_to_rows_that_a_late_file_does_not_affect_are_kept(world, change_by_hand, third):
+    failed = late_upsert(world)
+    by_hand(world, f"{change_by_hand} WHERE id = 3")
+    force(world, failed)
+    assert (values(world), problems(world)) == (["old1", "new2", *third], [])
+
+
+@pytest.mark.parametrize("altered", [None, pairs([2], "other"), "id,v\nx,y\n"])
+def test_a_late_file_does_not_load_while_a_later_one_is_missing_or_altered(world, altered):
+    failed = late_upsert(world)
+    (later,) = world.files("Uploaded")
+    original = world.read(later)
+    if altered:
+        world.write(later, altered)
+    else:
+        world.delete(later)
+    failed = refused_retry(world, failed)
+    assert later in failed.errors[0].cause
+    assert "--accept" not in failed.errors[0].for_operator.replace("reload t --accept", "")
+    world.write(later, original)
+    force(world, failed)
+    assert (values(world), problems(world)) == (["old1", "new2", "new3"], [])
+
+
+def test_a_late_file_that_needs_no_force_is_rehearsed_too_and_fails_alone(world):
+    shared = {"scheme": PAIR, "table": "t"}
+    world.configure({"t": {"file_name": DATED, **shared, **UPSERT}, "u": {"file_name": f"u{DATED}", **shared}})
+    world.delete(load(world, "t_20260820.csv", pairs([1], "new")).moved_to)
+    world.drop("ut_20260819.csv", pairs([1], "old"))
+    world.drop("ut_20260821.csv", pairs([2], "last"))
+    assert world.statuses() == {"ut_20260819.csv": "failed", "ut_20260821.csv": "loaded"}
+    assert values(world) == ["new1", "last2"]
+
+
+def test_a_late_file_with_a_fault_of_its_own_fails_for_that(world):
+    world.one(PAIR, file_name=DATED, derive={"k": "NULLIF(id, 1)"}, insert_strategy="upsert", key="k")
+    load(world, "t_20260821.csv", pairs([2, 3], "new"))
+    failed = load(world, "t_20260820.csv", pairs([1, 2], "old"))
+    (result,) = retry_failed(world.deployment(), failed.moved_to, force=True).files
+    assert (result.errors[0].code, values(world)) == ("empty-key", ["new2", "new3"])
+
+
+def test_a_late_file_with_a_bad_row_and_a_companion_is_placed(world):
+    control = {"file": "{stem}.ctl", "pattern": "(?P<rows>\\d+)"}
+    world.one(PAIR, file_name=DATED, max_bad_rows=1, control=control, **UPSERT)
+    for stem, content in (("t_20260821", pairs([2, 3, 4], "new")), ("t_20260820", pairs([1, "x", 2], "old"))):
+        world.drop(f"{stem}.ctl", "3")
+        result = load(world, f"{stem}.csv", content)
+    world.cli("retry", result.moved_to, "--force")
+    assert values(world) == ["old1", "new2", "new3", "new4"]
+
+
+def cut_short(*arguments):
+    raise Outage("The warehouse is down.")
+
+
+def test_a_change_between_loading_and_placing_is_told_once_and_shown_until_a_reload(world, monkeypatch):
+    failed = late_upsert(world)
+    with monkeypatch.context() as patched:
+        patched.setattr("dropload.replay.late_files.put_in_place", cut_short)
+        world.cli("retry", failed.moved_to, "--force")
+    by_hand(world, "DELETE FROM t WHERE id = 2")
+    assert not world.run().ok
+    assert world.run().ok
+    assert world.mail_text().count("may lie over newer ones") == 1
+    assert "`dropload reload t` puts it in its place" in problems(world)[0]
+    assert world.json("status")["t"]["status"] == "Failed"
+    change(world, "reload", "t", "--accept", "changed-by-others")
+    assert (values(world), problems(world)) == (["old1", "new2", "new3"], [])
+
+
+def test_the_next_run_places_a_file_if_the_retry_was_cut_short(world, monkeypatch):
     failed = late_upsert(world)
     with monkeypatch.context() as patched:
         patched.setattr("dropload.replay.late_files.put_in_place", cut_short)

@@ -16,6 +16,7 @@ from dropload.jobs.outcomes import conclude
 from dropload.jobs.settings import Job, after_load_name, jobs_of
 from dropload.jobs.state import KILLED, JobLease, JobState
 from dropload.pipeline.context import Deployment, Limits
+from dropload.pipeline.edits import after_own_write, before_own_write
 from dropload.pipeline.pull.port import TaskAction, TaskResult, TaskValue
 from dropload.state.attempts import PERSISTENT, Attempts
 from dropload.state.delivery_log import DeliveryLog
@@ -91,22 +92,26 @@ class Worker:
 
     @contextmanager
     def _counting_rows(self, job: Job) -> Iterator[None]:
-        """Log the rows that an `after_load` adds to its own table or deletes, so that no replay blames others."""
+        """Log what an `after_load` does to its own table, so that no replay blames others."""
         deployment = self._deployment
         integration = None if job.schedule else deployment.config.integrations.get(job.owner)
         if not (integration and integration.file_name and integration.has_one_table):
             yield
             return
         log = DeliveryLog(deployment.bucket, journal_name(integration), integration.table.name)
-        before = None
+        before, is_watched = None, False
         # Without the counts its changes look like another writer's, which is safe, so a fault must not stop the job.
-        with suppress(Outage):
+        with suppress(Outage, DamagedState):
             before = deployment.warehouse.row_count(integration.table)
+            is_watched = log.head.revision is not None
+            before_own_write(deployment.warehouse, log)
         yield
         with suppress(Outage, DamagedState):
             after = deployment.warehouse.row_count(integration.table)
             if before is not None and after is not None and before != after:
                 log.note_own_work(RowCounts(before, after))
+            if is_watched:
+                after_own_write(deployment.warehouse, log)
 
     def _absorb_follow_ups(self, job: Job, lease: JobLease) -> None:
         """Move the loads that journals have noted for an `after_load` into the job's own state."""

@@ -102,6 +102,12 @@ def _answer(context: Context, lease: TableLease, batch: Batch, plan: Plan) -> tu
             return abandon("divide"), attempts
         if attempts and attempts.crashed_alone and PERSISTENT.is_exhausted(attempts, context.clock()):
             return abandon("fail"), attempts
+        is_late = any(staged.out_of_place for staged in batch.drops)
+        if is_late and (obstacle := context.obstacle_to_placing(context, lease, batch)):
+            # An earlier try may have landed it all the same, and only taking its id can tell.
+            answer = abandon("divide")
+            refused = Refused(obstacle.code, obstacle.cause, obstacle.for_sender, obstacle.for_operator)
+            return refused if answer == ABANDONED else answer, attempts
         return _commit(context, lease, batch, plan), attempts
     except Outage as error:
         attempts = after_outage(attempts, str(error), context.clock())

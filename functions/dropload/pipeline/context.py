@@ -44,7 +44,7 @@ class Deployment:
     lock_folder: Path  # on this machine: shows at once that a run here has died
     planner: Planner
     # These two need a replay, which the stages do not know.
-    obstacle_to_placing: Callable[["Context", "TableLease", "Batch"], Problem | None] = lambda *_: None
+    obstacle_to_placing: Callable[["Context", "TableLease", "Batch"], Problem | None]
     place_late_files: Callable[["Deployment", "TableWork"], None]
     on_progress: Callable[[str, int, int], None] = lambda label, done, total: None
     # Within it, the warehouse may stay open between commits.

@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from dropload.core.errors import Outage, QueryError
 from dropload.core.logs import logged_stage
 from dropload.pipeline.archive import archive
 from dropload.pipeline.commit import commit_batch, released_on_outage
 from dropload.pipeline.context import Context
+from dropload.pipeline.edits import after_own_write, before_own_write
 from dropload.pipeline.finalize import finalize, record
 from dropload.pipeline.prepare import prepare_batches
 from dropload.pipeline.pull.attempt import prepare_piece, pull_attempt
 from dropload.pipeline.stage.drops import Stager
 from dropload.pipeline.table_work import TableWork
 from dropload.pipeline.unmoved import finish_moves
+from dropload.state.batches import Batch
 from dropload.state.journal import Journal
 from dropload.state.table_lease import TableLease
 
@@ -56,9 +58,11 @@ def finish_open_batches(context: Context, lease: TableLease, work: TableWork, *,
             with released_on_outage(context, lease, [batch]):
                 if batch.record:
                     finish_moves(context, lease, batch)
-                elif outcome := commit_batch(context, lease, batch):
-                    files = archive(context, lease, batch, outcome)
-                    recorded.append(record(context, lease, work, journal, batch, outcome, files))
+                    continue
+                with _noticing_edits(context, work, batch):
+                    if outcome := commit_batch(context, lease, batch):
+                        files = archive(context, lease, batch, outcome)
+                        recorded.append(record(context, lease, work, journal, batch, outcome, files))
         if recorded:
             with released_on_outage(context, lease, [entry.batch for entry in recorded]):
                 finalize(context, lease, recorded)
@@ -82,6 +86,19 @@ def drop_side_tables(context: Context, lease: TableLease) -> None:
             lease.document.update(Journal.forget_side_tables, unused)
         except (Outage, QueryError) as error:
             context.report.note_outage(error)
+
+
+@contextmanager
+def _noticing_edits(context: Context, work: TableWork, batch: Batch) -> Iterator[None]:
+    """Look at the table before and after a commit, if files can overwrite its rows."""
+    if not (batch.plan and work.is_ordered and any(integration.file_name for integration in work.integrations)):
+        yield
+        return
+    log = context.deliveries_to(work.name, batch.plan.target.table.name)
+    before_own_write(context.warehouse, log)
+    yield
+    with suppress(Outage):  # The batch is done, and the next commit takes up the watch again.
+        after_own_write(context.warehouse, log)
 
 
 @contextmanager

@@ -95,7 +95,7 @@ def undo(deployment: Deployment, found: Found, options: Options) -> list[TableCh
     delivery = found.delivery
     if delivery.pulled:
         raise _pulled(delivery.integration)
-    writers = _writers(deployment, found.journal, first=delivery.integration)
+    writers = writers_of(deployment, found.journal, first=delivery.integration)
 
     def work_out(context: Context, lease: TableLease) -> list[Rework]:
         replay = TableReplay(
@@ -115,7 +115,7 @@ def reload(
     if integration.source is not None:
         raise _pulled(name)
     journal = journal_name(integration)
-    writers = _writers(deployment, journal, first=name)
+    writers = writers_of(deployment, journal, first=name)
 
     def work_out(context: Context, lease: TableLease) -> list[Rework]:
         replays = (TableReplay(context, lease, log, writers, options) for log in delivery_logs(context.bucket, journal))
@@ -132,7 +132,7 @@ def reload(
 
 def put_in_place(deployment: Deployment, journal: str, table_name: str, delivery_ids: Sequence[str]) -> None:
     """Give a table the rows that it would have if these late deliveries had come in their order."""
-    writers, options = _writers(deployment, journal, first=""), Options(reason="A late file was put in its place.")
+    writers, options = writers_of(deployment, journal, first=""), Options(reason="A late file was put in its place.")
 
     def work_out(context: Context, lease: TableLease) -> list[Rework]:
         log = DeliveryLog(context.bucket, journal, table_name)
@@ -144,7 +144,7 @@ def put_in_place(deployment: Deployment, journal: str, table_name: str, delivery
 def erase_traces(deployment: Deployment, name: str) -> None:
     """Remove quoted cells and outdated hashes from the state, and deleted values from the warehouse."""
     journal = journal_name(deployment.config.integration(name))
-    names = {writer.name for writer in _writers(deployment, journal, first=name)}
+    names = {writer.name for writer in writers_of(deployment, journal, first=name)}
     for log in delivery_logs(deployment.bucket, journal):
         names.update(delivery.integration for delivery in log.newest_first())
         delete_outdated_hashes(deployment.bucket, log)
@@ -164,7 +164,8 @@ def _pulled(name: str) -> ProblemError:
     )
 
 
-def _writers(deployment: Deployment, journal: str, *, first: str) -> list[Integration]:
+def writers_of(deployment: Deployment, journal: str, *, first: str) -> list[Integration]:
+    """Return the integrations that load the journal's tables, starting with the named one."""
     writers = (writer for writer in deployment.config.integrations.values() if journal_name(writer) == journal)
     return sorted(writers, key=lambda writer: writer.name != first)
 

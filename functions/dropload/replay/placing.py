@@ -3,11 +3,13 @@
 Like an undo, it reads files under their recorded settings, and changes only the rows that depend on the order.
 """
 
+import shlex
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from dropload.config.matching import day_time_of
 from dropload.config.model import Strategy
+from dropload.core.problems import ProblemError
 from dropload.core.text import counted
 from dropload.replay import sql
 from dropload.replay.codes import ReplayCode
@@ -22,40 +24,95 @@ from dropload.state.deliveries import Delivery
 class _Reordering(NamedTuple):
     """The rows that only the order of loading gives, and those that only the right order gives."""
 
+    replayed: Sequence[Delivery]  # Those that were read to find them.
     to_delete: Rows
     to_insert: Rows
-    delete_counts: dict[str, int]  # By delivery.
-    insert_counts: dict[str, int]
+    losing: list[Delivery]  # Those that have rows to delete.
+    restored: list[Delivery]  # Those that have rows to insert.
 
 
-def work_out_placing(replay: TableReplay, delivery_ids: Collection[str]) -> Rework:
-    """Raises ProblemError to refuse."""
-    rework, as_loaded = replay.rework, [] if replay.loss else oldest_in_effect_first(replay.logged)
-    rework.placed = tuple(delivery_ids)
-    targets = [delivery for delivery in as_loaded if delivery.id in delivery_ids]
+def work_out_placing(replay: TableReplay, late_ids: Collection[str]) -> Rework:
+    """Work out the change that puts the late deliveries in their places, or raise ProblemError to refuse it."""
+    rework = replay.rework
+    rework.placed = tuple(late_ids)
+    if change := _needed_change(replay, late_ids):
+        target = next(delivery for delivery in replay.ordered if delivery.id in late_ids)
+        fields = replay.stable_fields(replay.real.fields, change.losing)
+        removal = find_by_value(replay, target, replay.real, change.to_delete, fields)
+        if removal.count != replay.count(change.to_delete):
+            cause = f"Someone else has changed the rows of {named(change.losing)}."
+            raise refusal(ReplayCode.CHANGED_BY_OTHERS, cause, "")
+        rework.rows_to_insert = replay.count(change.to_insert)
+        removal.plan(replay, change.to_insert if change.restored else None)
+    rework.files_read = replay.archive.deliveries_read
+    return rework
+
+
+def rehearse_placing(replay: TableReplay, late_ids: Collection[str], coming_ids: Collection[str]) -> None:
+    """Raise ProblemError if placing would be refused, or would discard others' work, once the coming ones have loaded.
+
+    The replay's log has the coming deliveries already. The table does not, so it still has the rows that they displace.
+    """
+    try:
+        change = _needed_change(replay, late_ids)
+    except ProblemError as error:
+        if error.problem.code == ReplayCode.FILE_INVALID and not _can_load(replay, coming_ids):
+            return  # Their own commit refuses them, and says better why.
+        raise
+    if not change:
+        return
+    loaded = oldest_in_effect_first(delivery for delivery in replay.logged if delivery.id not in coming_ids)
+    replayed_ids = {delivery.id for delivery in change.replayed}
+    held = replay.sides.build(
+        replay.as_loaded(delivery for delivery in loaded if delivery.id in replayed_ids), replay.real.fields
+    ).rows
+    fields = replay.stable_fields(replay.real.fields, change.replayed)
+    remedy = f"To discard such changes, {reload_accepting(replay.logged[0].integration, ReplayCode.CHANGED_BY_OTHERS)}."
+    for rows, deliveries in ((change.to_delete, change.losing), (change.to_insert, change.restored)):
+        at_stake = held.within(sql.equal_to_any(held, rows, [*fields, TAG]))
+        if deliveries and (changed := replay.difference(replay.real, at_stake, fields).only_second):
+            givers = [delivery for delivery in deliveries if delivery.id not in coming_ids]
+            cause = f"Someone else has changed or deleted {counted(changed, 'row')} of {named(givers)} that it affects."
+            raise refusal(ReplayCode.CHANGED_BY_OTHERS, cause, remedy)
+
+
+def reload_accepting(integration: str, code: ReplayCode) -> str:
+    return f"run `dropload reload {shlex.quote(integration)} --accept {code}`"
+
+
+def _can_load(replay: TableReplay, delivery_ids: Collection[str]) -> bool:
+    try:
+        replay.sides.build(replay.as_loaded(found for found in replay.ordered if found.id in delivery_ids), ())
+    except ProblemError:
+        return False
+    return True
+
+
+def _needed_change(replay: TableReplay, late_ids: Collection[str]) -> _Reordering | None:
+    """Mark the deliveries as late in the rework, and return the rows that this changes, if any."""
+    as_loaded = [] if replay.loss else oldest_in_effect_first(replay.logged)
+    targets = [delivery for delivery in as_loaded if delivery.id in late_ids]
     if not targets:
-        return rework
+        return None
     # A late file that replaced the whole table has put the later ones out of effect, and they must come back.
     standing = [delivery for delivery in replay.ordered if not delivery.undone and not delivery.lost]
     was_replaced_late = any(target.strategy is Strategy.REPLACE for target in targets)
     passed = standing if was_replaced_late else as_loaded
     _refuse_unknown_days(replay, passed, targets)
     late = {delivery.id: delivery.changed(late=True) for delivery in _late_ones(passed, targets)}
-    rework.records = list(late.values())
+    replay.rework.records = list(late.values())
     in_order = oldest_in_effect_first(late.get(delivery.id, delivery) for delivery in replay.logged)
     start = _first_difference(as_loaded, in_order)
     if start is None:
-        return rework
+        return None
     change = _reordering(replay, as_loaded[start:], in_order[start:])
     rules = [replay.recorded.as_loaded(delivery) for delivery in as_loaded[start:]]
     # Under `order_by`, any earlier delivery may hold a greater value, which neither order displaces.
     has_order_by = [bool(rule.order_by) for rule in rules]
-    if any(has_order_by) and (change.delete_counts or not all(has_order_by)):
+    if any(has_order_by) and (change.losing or not all(has_order_by)):
         change = _reordering(replay, as_loaded, in_order)
-    if change.delete_counts or change.insert_counts:
-        _plan(replay, change, passed, targets[0])
-    rework.files_read = replay.archive.deliveries_read
-    return rework
+    _refuse_recomputing(replay, change.restored, is_forced=targets[0].forced)
+    return change if change.losing or change.restored else None
 
 
 def _first_difference(as_loaded: Sequence[Delivery], in_order: Sequence[Delivery]) -> int | None:
@@ -87,47 +144,36 @@ def _refuse_unknown_days(replay: TableReplay, as_loaded: Sequence[Delivery], tar
         for delivery in (delivery for delivery in as_loaded if not delivery.day):
             in_name = day_time_of(writer, delivery.name)
             if (in_name or target.day_time, delivery.arrival) > target.place:
-                cause = f"{delivery.label} was loaded without a day, so it has no place among the days yet."
-                raise refusal(ReplayCode.NOT_REPLAYABLE, cause, "")
+                raise refusal(
+                    ReplayCode.NOT_REPLAYABLE,
+                    f"{delivery.label} was loaded without a day, so it has no place among the days yet.",
+                    f"Run `dropload reload {shlex.quote(writer.name)}` to give the loaded files their days.",
+                )
 
 
 def _reordering(replay: TableReplay, as_loaded: Sequence[Delivery], in_order: Sequence[Delivery]) -> _Reordering:
-    deliveries = [*as_loaded, *in_order]
-    if missing := replay.archive.missing(list({delivery.id: delivery for delivery in deliveries}.values())):
-        raise refusal(ReplayCode.FILE_MISSING, f"The archive no longer has {named(missing)}.", "")
+    deliveries = list({delivery.id: delivery for delivery in (*as_loaded, *in_order)}.values())
+    if missing := replay.archive.missing(deliveries):
+        raise refusal(
+            ReplayCode.FILE_MISSING, f"The archive no longer has {named(missing)}.", "Put back what is missing."
+        )
     before, after = (
         replay.sides.build(replay.as_loaded(order), replay.real.fields).rows for order in (as_loaded, in_order)
     )
     fields = [*replay.stable_fields(replay.real.fields, deliveries), TAG]
     to_delete = replay.sides.copy(before.within(sql.outside(sql.equal_to_any(before, after, fields))))
     to_insert = replay.sides.copy(after.within(sql.outside(sql.equal_to_any(after, before, fields))))
-    return _Reordering(to_delete, to_insert, replay.rows_by_delivery(to_delete), replay.rows_by_delivery(to_insert))
+    losing, restored = (
+        [delivery for delivery in deliveries if delivery.id in counts]
+        for counts in map(replay.rows_by_delivery, (to_delete, to_insert))
+    )
+    return _Reordering(deliveries, to_delete, to_insert, losing, restored)
 
 
-def _plan(replay: TableReplay, change: _Reordering, as_loaded: Sequence[Delivery], target: Delivery) -> None:
-    losing = [delivery for delivery in as_loaded if delivery.id in change.delete_counts]
-    _refuse_doubtful_rows(replay, change, as_loaded, target)
-    fields = replay.stable_fields(replay.real.fields, losing)
-    removal = find_by_value(replay, target, replay.real, change.to_delete, fields)
-    if removal.count != sum(change.delete_counts.values()):
-        raise refusal(ReplayCode.CHANGED_BY_OTHERS, f"Someone else has changed the rows of {named(losing)}.", "")
-    replay.rework.rows_to_insert = sum(change.insert_counts.values())
-    removal.plan(replay, change.to_insert if change.insert_counts else None)
-
-
-def _refuse_doubtful_rows(
-    replay: TableReplay, change: _Reordering, as_loaded: Sequence[Delivery], target: Delivery
-) -> None:
-    """Refuse to restore rows that someone may have deleted since, or that could come out differently today."""
-    restored = [delivery for delivery in as_loaded if delivery.id in change.insert_counts]
-    if not restored:
-        return
-    gaps = [replay.open_gap, *(delivery.gap for delivery in as_loaded[as_loaded.index(restored[0]) + 1 :])]
-    if deleted := sum(-gap for gap in gaps if gap < 0):
-        cause = f"Someone else has deleted {counted(deleted, 'row')}, which could come back."
-        raise refusal(ReplayCode.CHANGED_BY_OTHERS, cause, "")
+def _refuse_recomputing(replay: TableReplay, restored: Sequence[Delivery], *, is_forced: bool) -> None:
+    """Refuse to restore rows that could come out differently today."""
     if causes := [cause for delivery in restored for cause in replay.recorded.drift_of(delivery).causes]:
-        if not target.forced:
+        if not is_forced:
             cause = f"The rows of {named(restored)} could differ, because {' and '.join(dict.fromkeys(causes))}."
             raise refusal(ReplayCode.WOULD_RECOMPUTE, cause, "")
         # The operator has chosen to load it, and newer rows as they come out today are better than older ones.

@@ -297,7 +297,7 @@ class _Reload:
             )
 
     def _refuse_across_gaps(self, loads: Sequence[Load]) -> None:
-        """Refuse if rows that had been displaced or lost come back, and someone has since deleted rows by hand."""
+        """Refuse if rows that had been displaced or lost come back, and someone has since deleted or edited rows."""
         replay, wanted = self._replay, {load.delivery.id for load in loads}
         restored = wanted - self._held_ids if self._overwrites_as_before else wanted
         first = next((index for index, delivery in enumerate(replay.ordered) if delivery.id in restored), None)
@@ -313,8 +313,16 @@ class _Reload:
                 f"{replay.ordered[first].label} had loaded, and this reload restores rows from before then.",
                 in_order_to=f"go on, although up to {counted(deleted, 'deleted row')} may come back",
             )
-            for delivery in gaps:
-                self._records[delivery.id] = structs.replace(self._records[delivery.id], gap=0)
+        edits = [delivery for delivery in replay.ordered[first + 1 :] if delivery.follows_edit]
+        if edits:
+            replay.consent.require(
+                ReplayCode.CHANGED_BY_OTHERS,
+                f"Someone else changed {replay.table.name} after {replay.ordered[first].label} had loaded, and this "
+                "reload restores rows from before then.",
+                in_order_to="restore them as their files have them, without any edits",
+            )
+        for delivery in (*gaps, *edits):
+            self._records[delivery.id] = self._records[delivery.id].with_gap_accepted()
 
     def _refuse_sources(self) -> None:
         if pulled := next((writer.name for writer in self._replay.writers if writer.source is not None), None):
@@ -363,8 +371,8 @@ class _Reload:
         """Strike off the gaps from the first of these deliveries on, since the rows of others are now gone."""
         first = min((delivery.number for delivery in deliveries), default=None)
         for record in list(self._records.values()):
-            if record.gap and first is not None and record.number >= first:
-                self._records[record.id] = structs.replace(record, gap=0)
+            if first is not None and record.number >= first:
+                self._records[record.id] = record.with_gap_accepted()
 
     def _restate(self, loads: Sequence[Load], after: Side) -> None:
         """Note a new version of each record that no longer says how its delivery stands in the table."""

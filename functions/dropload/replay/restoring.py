@@ -34,7 +34,7 @@ class Restoring:
         self._replay, self._target, self._window, self._exchange = replay, target, window, exchange
 
     def refuse_across_gaps(self, position: dict[str, int]) -> list[Delivery]:
-        """Refuse if others deleted rows that may now come back, or added some that the target may have displaced.
+        """Refuse if others deleted or edited rows that may come back, or added some that the target may have displaced.
 
         Return the deliveries whose gaps have been accepted.
         """
@@ -47,15 +47,17 @@ class Restoring:
             # The target may have met a table without the row that it would have lost to.
             oldest_restored = min(oldest_restored, floor if exchange.insert_counts else end)
         may_have_displaced = not target.strategy.keeps_files_apart
+        since_restored = self._loaded_after(oldest_restored, end)
         gaps = [
             delivery
-            for index, delivery in enumerate(replay.ordered[: end + 1])
-            if (delivery.gap and index > oldest_restored) or (delivery.gap > 0 and index > floor and may_have_displaced)
+            for index, delivery in enumerate(replay.ordered)
+            if (delivery.id in since_restored and (delivery.gap or delivery.follows_edit))
+            or (delivery.gap > 0 and floor < index <= end and may_have_displaced)
         ]
         deleted_since = 0
         if window.revived and exchange.insert_counts:
             # A whole file comes back, and may repeat any row that has been deleted since.
-            gaps += [delivery for delivery in replay.ordered[end + 1 :] if delivery.gap < 0]
+            gaps += [delivery for delivery in replay.ordered[end + 1 :] if delivery.gap < 0 and delivery not in gaps]
             deleted_since = max(0, -replay.open_gap)
         if not gaps and not deleted_since:
             return []
@@ -66,6 +68,11 @@ class Restoring:
             causes.append(
                 f"The table had {counted(added, 'row')} that no file gave it, and any that {target.label} displaced "
                 "cannot come back."
+            )
+        if any(delivery.follows_edit for delivery in gaps):
+            causes.append(
+                f"Someone else changed {replay.table.name}. Any rows that they edited would come back as their files "
+                "have them, without the edits."
             )
         if gaps:
             causes.append(f"That was noticed when {named(gaps)} loaded.")
@@ -107,6 +114,13 @@ class Restoring:
                 f"{' and '.join(dict.fromkeys(causes))}.",
                 in_order_to="restore them as they come out today",
             )
+
+    def _loaded_after(self, start: int, end: int) -> set[str]:
+        """Return the ids after one position and up to another, and those of the late files that loaded in that time."""
+        ordered = self._replay.ordered
+        first_number = ordered[start].number if start >= 0 else 0
+        late = (found for found in ordered if start < end and first_number < found.number <= ordered[end].number)
+        return {delivery.id for delivery in (*ordered[start + 1 : end + 1], *late)}
 
     def _rows_that_may_matter(self, load: Load, own: Load | None, *, is_revived: bool) -> int:
         """Count the rows that a delivery may once have had under the target's keys, though today it gives others."""

@@ -6,8 +6,6 @@ The delivery's window is replayed twice, with it and without it. The rows that o
 from collections.abc import Sequence
 from dataclasses import replace
 
-from msgspec import structs
-
 from dropload.core.plan import DELIVERY
 from dropload.core.text import counted
 from dropload.replay import sql
@@ -209,5 +207,5 @@ def _merged(records: Sequence[Delivery], accepted_gaps: Sequence[Delivery]) -> l
     """Return one new version for each delivery that changes. A gap that was accepted is struck from its record."""
     by_id = {record.id: record for record in records}
     for delivery in accepted_gaps:
-        by_id[delivery.id] = structs.replace(by_id.get(delivery.id) or delivery.changed(), gap=0)
+        by_id[delivery.id] = (by_id.get(delivery.id) or delivery.changed()).with_gap_accepted()
     return list(by_id.values())
