@@ -12,7 +12,7 @@ from dropload.warehouses.bigquery import scripts
 from dropload.warehouses.fit import compare
 from dropload.warehouses.port import Partitioning
 from tests.fakes.warehouse import MemoryWarehouse
-from tests.replay.support import BY_DAY, BY_FILE, PAIR, UPSERT, by_hand, change, ids, pairs, refusal
+from tests.replay.support import BY_DAY, BY_FILE, PAIR, UPSERT, by_hand, change, ids, pairs, refusal, values
 
 DATED = "id:INTEGER, day:DATE"
 TABLE = Table("", "main", "t")
@@ -110,6 +110,43 @@ def test_a_table_whose_days_have_all_expired_has_lost_nothing(world):
     expire_before(world, 9)
     assert "reload" not in world.cli("status").output
     assert (change(world, "reload", "t")["rows_added"], world.rows()) == (0, [])
+
+
+def load_across_an_expiry(world, settings, old, new, *, lingers=False):
+    """Load two files into partitions by the time of writing. The first has expired, but its rows may linger."""
+    world.one(PAIR, **settings)
+    world.warehouse.split = Partitioning(None, 4000, 10_000, world.now - timedelta(days=1))
+    assert world.load(old, "t1.csv").status == "loaded"
+    world.later(days=3)
+    world.warehouse.split = Partitioning(None, 4000, 10_000, world.now - timedelta(days=1))
+    if not lingers:
+        by_hand(world, "DELETE FROM t WHERE TRUE")
+    assert world.load(new, "t2.csv").status == "loaded"
+
+
+KEEPING_ROWS = [{}, {"lineage": True}, UPSERT, UPSERT | {"lineage": True}, BY_FILE]
+
+
+@pytest.mark.parametrize("lingers", [False, True])
+@pytest.mark.parametrize("settings", KEEPING_ROWS, ids=str)
+def test_files_that_expired_by_their_time_of_loading_are_no_difference_and_stay_out(world, settings, lingers):
+    load_across_an_expiry(world, settings, pairs([1, 2], "old"), pairs([3], "new"), lingers=lingers)
+    assert (change(world, "reload", "t")["accepted"], values(world)) == ([], ["new3"])
+    by_hand(world, "UPDATE t SET v = 'edited' WHERE id = 3")
+    assert refusal(world, "reload", "t")["code"] == "changed-by-others"
+
+
+@pytest.mark.parametrize("lingers", [False, True])
+@pytest.mark.parametrize("settings", KEEPING_ROWS, ids=str)
+def test_undoing_an_expired_file_takes_out_what_is_left_of_it_and_no_other_row(world, settings, lingers):
+    load_across_an_expiry(world, settings, pairs([1, 2]), pairs([2, 3]), lingers=lingers)
+    assert (change(world, "undo", "t1.csv")["accepted"], ids(world)) == ([], [2, 3])
+
+
+@pytest.mark.parametrize("settings", [UPSERT, {"insert_strategy": "replace"}], ids=str)
+def test_an_undo_restores_no_row_of_an_expired_file(world, settings):
+    load_across_an_expiry(world, settings, pairs([1, 2], "old"), pairs([2], "new"))
+    assert (change(world, "undo", "t2.csv")["accepted"], world.rows()) == ([], [])
 
 
 @pytest.mark.parametrize("is_dropped", [False, True])

@@ -35,9 +35,17 @@ def test_a_partition_is_kept_for_its_life_after_its_end(unit, life, kept_from, d
     assert (found.kept_from, found.days_per_statement) == (datetime(*kept_from, tzinfo=UTC), days_per_statement)
 
 
+def test_partitions_by_the_time_of_writing_expire_too():
+    table = bigquery.Table("p.d.t")
+    table.time_partitioning = bigquery.TimePartitioning("DAY", None, 86_400_000)
+    found = partitioning_of(table, "day", NOW)
+    assert (found.column, found.kept_from) == (None, datetime(2024, 3, 19, tzinfo=UTC))
+
+
 def test_only_a_new_table_is_partitioned_as_the_config_says():
     assert partitioning_of(None, "day", NOW) == ("day", 3999, 10_000, None)
     assert partitioning_of(bigquery.Table("p.d.t"), "day", NOW) is None
+    assert partitioning_of(None, None, NOW) is None
 
 
 def test_the_estimate_adds_what_a_plan_reads_to_what_jobs_have_read():

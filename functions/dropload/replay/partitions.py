@@ -8,13 +8,24 @@ from dropload.core.plan import Field
 from dropload.replay.sql import Rows, Scope
 from dropload.shaping.days import OLD, PartitionDays
 from dropload.sql.names import name_sql, type_sql
+from dropload.state.deliveries import Delivery
 from dropload.warehouses.port import PARTITION_TYPES, Partitioning
 
 _FIRST_PARTITION = "1960-01-01"  # Earlier rows, like NULLs, lie in a partition that has no date and never expires.
 
 
+def has_expired(delivery: Delivery, partitioning: Partitioning | None) -> bool:
+    """Say whether the table is partitioned by the time of writing, and the delivery's own partition has expired.
+
+    Its rows may still be in the table, since those that an undo or a reload writes go to that day's partition.
+    """
+    if not partitioning or partitioning.column or not partitioning.kept_from:
+        return False
+    return delivery.loaded < partitioning.kept_from
+
+
 def unexpired(rows: Rows, partitioning: Partitioning | None) -> Rows:
-    """Leave out the rows that the table would no longer hold, since their partitions have expired."""
+    """Leave out the rows that the table would no longer hold, since their partition column's days have expired."""
     if not (partitioning and partitioning.kept_from and (column := _column_of(rows, partitioning))):
         return rows
     kept_from = partitioning.kept_from
@@ -53,5 +64,6 @@ def _is_in_span(column: Field, start: date | None, end: date | None, alias: str)
 
 
 def _column_of(rows: Rows, partitioning: Partitioning) -> Field | None:
-    kind = rows.type_of(partitioning.column)
-    return Field(partitioning.column, kind) if kind and kind in PARTITION_TYPES else None
+    name = partitioning.column
+    kind = name and rows.type_of(name)
+    return Field(name, kind) if name and kind and kind in PARTITION_TYPES else None

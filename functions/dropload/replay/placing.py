@@ -161,8 +161,8 @@ def _reordering(replay: TableReplay, as_loaded: Sequence[Delivery], in_order: Se
         replay.sides.build(replay.as_loaded(order), replay.real.fields).rows for order in (as_loaded, in_order)
     )
     fields = [*replay.stable_fields(replay.real.fields, deliveries), TAG]
-    to_delete = replay.sides.copy(before.within(sql.outside(sql.equal_to_any(before, after, fields))))
-    to_insert = replay.sides.copy(after.within(sql.outside(sql.equal_to_any(after, before, fields))))
+    to_delete = replay.sides.copy(before.without(after, fields))
+    to_insert = replay.sides.copy(after.without(before, fields))
     losing, restored = (
         [delivery for delivery in deliveries if delivery.id in counts]
         for counts in map(replay.rows_by_delivery, (to_delete, to_insert))

@@ -21,7 +21,7 @@ from dropload.reading.verdict import Verdict
 from dropload.replay import sql
 from dropload.replay.archive import Archive, Reread
 from dropload.replay.codes import ReplayCode
-from dropload.replay.partitions import unexpired
+from dropload.replay.partitions import has_expired, unexpired
 from dropload.replay.recorded import OVERWRITING
 from dropload.replay.refusals import named, refusal
 from dropload.replay.sql import Rows
@@ -54,6 +54,8 @@ class Side:
 
     rows: Rows
     read: dict[str, Reread]
+    # These also have the rows of deliveries that have expired by their time of loading, which the table may still hold.
+    possible_rows: Rows
 
 
 class SideTables:
@@ -157,7 +159,10 @@ class SideTables:
                 uncast = self._new_table(own_fields)
                 read |= self._load(deliveries, integration, uncast)
                 self._merge(uncast, side, integration, deliveries)
-        return Side(unexpired(side, self._partitioning), read)
+        rows = possible_rows = unexpired(side, self._partitioning)
+        if expired := [load.delivery for load in loads if has_expired(load.delivery, self._partitioning)]:
+            rows = rows.within(sql.outside(self.scope_of(expired, TAG.name)))
+        return Side(rows, read, possible_rows)
 
     def _load(self, deliveries: Sequence[Delivery], integration: Integration, side: Rows) -> dict[str, Reread]:
         # Files that were replaced whole are left out of a replay, so the others only have to be added.

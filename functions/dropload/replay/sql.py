@@ -61,6 +61,10 @@ class Rows:
             return replace(self, scope=scope)
         return replace(self, scope=lambda alias: f"({self.scope(alias)}) AND ({scope(alias)})")
 
+    def without(self, others: "Rows", fields: Sequence[Field]) -> "Rows":
+        """Leave out the rows that agree with one of the others in these fields."""
+        return self.within(outside(equal_to_any(self, others, fields)))
+
     def source(self, alias: str = OLD) -> str:
         return f"FROM {table_sql(self.table)} AS {alias} WHERE {self.scope(alias)}"
 

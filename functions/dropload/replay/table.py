@@ -133,6 +133,9 @@ class TableReplay:
             return self.head.gap
         return self.head.gap + self.row_count - self.head.rows
 
+    def has_expired(self, delivery: Delivery) -> bool:
+        return partitions.has_expired(delivery, self._partitioning)
+
     def is_tagged(self, delivery: Delivery) -> bool:
         return delivery.tagged and self.real.type_of(DELIVERY) is not None
 
@@ -225,7 +228,7 @@ class TableReplay:
         """Return the exchange, in several statements if it changes more days than the warehouse allows in one."""
         change = replace(sql.exchange(to_delete, to_insert, fields), checks=tuple(checks))
         partitioning = self._partitioning
-        if not partitioning:
+        if not (partitioning and partitioning.column):
             return change
         days_to_insert = self._days_of(to_insert) if to_insert else []
         if len(days_to_insert) > partitioning.most_days:

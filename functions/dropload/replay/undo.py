@@ -105,6 +105,10 @@ class _Undo:
         found = self._find(exchange) if own else Removal.of(replay, replay.real)
         if found.count == expected and not found.changed:
             return found
+        if own and replay.has_expired(target) and found.count < expected and not found.changed:
+            # An append's rows are all there or all gone, so without lineage any that were found are another file's.
+            is_another_files = is_whole_file and not replay.is_tagged(target)
+            return Removal.of(replay, replay.real.within(sql.no_rows)) if is_another_files else found
         drift = replay.recorded.drift_of(target)
         if found.count > expected and not drift.keeps_same_rows and not replay.is_tagged(target):
             replay.consent.require(
@@ -164,11 +168,11 @@ class _Undo:
 
         before = replayed([*window.in_effect, *filter(None, [own])])
         after = replayed([*window.in_effect, *window.revived])
-        to_delete, to_insert = before.rows, after.rows
+        to_delete, to_insert = before.possible_rows, after.rows
         if window.in_effect:
             fields = [*replay.stable_fields(replay.real.fields, (load.delivery for load in window.in_effect)), TAG]
-            to_delete = sides.copy(before.rows.within(sql.outside(sql.equal_to_any(before.rows, after.rows, fields))))
-            to_insert = sides.copy(after.rows.within(sql.outside(sql.equal_to_any(after.rows, before.rows, fields))))
+            to_delete = sides.copy(to_delete.without(after.possible_rows, fields))
+            to_insert = sides.copy(to_insert.without(before.rows, fields))
         return Exchange(
             to_delete, to_insert, replay.rows_by_delivery(to_delete), replay.rows_by_delivery(to_insert), after
         )

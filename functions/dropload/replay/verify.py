@@ -37,6 +37,9 @@ def verify(replay: TableReplay, real: Rows, loads: Sequence[Load], missing: Sequ
     difference = replay.difference(real, side.rows, compared(real.fields))
     if not difference:
         return Verification(difference.unchanged, same_rows=side.rows)
+    may_hold_expired_rows = side.possible_rows is not side.rows and not difference.only_second
+    if may_hold_expired_rows and not replay.difference(real, side.possible_rows, compared(real.fields)).only_first:
+        return Verification(difference.unchanged)
     altered = [delivery for delivery in deliveries if side.read[delivery.id].was_altered]
     stable = replay.stable_fields(real.fields, drifting)
     unexplained = replay.difference(real, side.rows, stable)

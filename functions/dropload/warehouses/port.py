@@ -33,9 +33,9 @@ class Cost(NamedTuple):
 
 
 class Partitioning(NamedTuple):
-    """How a table is split by a dated column."""
+    """How a table is split by a dated column, or by the time at which its rows were written."""
 
-    column: str
+    column: str | None  # None for the time of writing.
     days_per_statement: int  # The most that one statement may change. Undated rows are allowed for.
     most_days: int  # The most that the table can hold.
     kept_from: datetime | None = None  # In UTC. Earlier partitions have expired. None if they never do.
@@ -64,7 +64,7 @@ class Warehouse(Protocol):
         """
 
     def partitioning(self, table: Table, column_if_new: str | None = None) -> Partitioning | None:
-        """Return how the table is partitioned, or would be once created. None if no dated column splits it."""
+        """Return how the table is partitioned, or would be once created. None if no date or time splits it."""
 
     def is_masked(self, table: Table) -> bool:
         """Say whether queries by this account are given masked values in the place of some of the table's own."""

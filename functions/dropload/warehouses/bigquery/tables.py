@@ -103,7 +103,7 @@ def partitions_expire(table: bigquery.Table) -> bool:
 def partitioning_of(table: bigquery.Table | None, column_if_new: str | None, now: datetime) -> Partitioning | None:
     """Describe the partitions of a table, or of the one that would be created. Their life counts from their end."""
     split = bigquery.TimePartitioning("DAY", column_if_new) if table is None else table.time_partitioning
-    if not (split and split.field):
+    if not split or (table is None and not column_if_new):
         return None
     kept_from = None
     if split.expiration_ms:
