@@ -1,24 +1,24 @@
 """Working out a reload: the table as today's config would have made it from the files in the archive."""
 
 from collections.abc import Sequence
-from datetime import date, datetime
+from datetime import datetime
 from functools import cached_property
 from itertools import takewhile
 
 from msgspec import structs
 
-from dropload.config.file_days import has_day, replaces_its_day
+from dropload.config.file_days import has_day
 from dropload.config.matching import day_time_of, takers
 from dropload.config.model import Integration, Strategy
 from dropload.core.errors import ConfigError
 from dropload.core.plan import Check, Plan
 from dropload.core.scheme import ColumnType
 from dropload.core.text import counted
-from dropload.guards.second_file import is_same_feed
 from dropload.replay.codes import ReplayCode
 from dropload.replay.lost import find_copies
 from dropload.replay.recorded import OVERWRITING
 from dropload.replay.refusals import named, refusal
+from dropload.replay.reload_checks import ReloadChecks
 from dropload.replay.side_tables import Load, Side
 from dropload.replay.sql import Rows
 from dropload.replay.table import Rework, TableReplay, compared, oldest_in_effect_first
@@ -44,12 +44,13 @@ class _Reload:
         self._logged = {delivery.id: delivery for delivery in replay.logged}
         self._held = [] if replay.loss else oldest_in_effect_first(replay.logged)  # Those that the table holds.
         self._held_ids = {delivery.id for delivery in self._held}
+        self._checks = ReloadChecks(replay, self._held_ids)
         self._records = dict(self._logged)  # As they will be, newest first.
         self._kept: set[str] = set()  # Those whose files have gone, and whose rows stay as they are.
 
     def whole_table(self) -> Rework:
         replay = self._replay
-        self._refuse_sources()
+        self._checks.refuse_sources()
         self._put_in_order_of_drops()
         loads = self._loads_wanted()
         after = self._build(loads)
@@ -58,8 +59,9 @@ class _Reload:
             self._rework.notes.append(f"Marked as undone, since other files hold all their rows: {named(copies)}.")
             loads = self._loads_wanted()
             after = self._build(loads)
-        self._refuse_refilling(loads)
-        self._refuse_across_gaps(loads)
+        self._checks.refuse_refilling(loads)
+        for delivery in self._checks.refuse_across_gaps(loads, overwrites_as_before=self._overwrites_as_before):
+            self._records[delivery.id] = self._records[delivery.id].with_gap_accepted()
         self._exchange(replay.real, self._held, loads, after, is_whole=True)
         self._rework.is_whole, self._rework.settles_gap = not self._kept, True
         return self._rework
@@ -132,8 +134,8 @@ class _Reload:
     def _loads_wanted(self) -> list[Load]:
         while True:
             wanted = oldest_in_effect_first(self._records.values())
-            self._refuse_orphans(wanted)
-            self._refuse_erasing_snapshots(wanted)
+            self._checks.refuse_orphans(wanted)
+            self._checks.refuse_erasing_snapshots(wanted)
             # A file that is given up may have replaced others, which are then wanted instead.
             if not self._settle_missing(wanted):
                 return self._loads_of(wanted)
@@ -230,7 +232,7 @@ class _Reload:
                 "that were deleted on purpose",
             )
             self._accept_gaps(held[1:] if held and held[0].strategy is Strategy.REPLACE else held)
-        self._refuse_recomputing(finding.drifted if finding else (), loads, after)
+        self._checks.refuse_recomputing(finding.drifted if finding else (), loads, after)
         self._restate(loads, after)
         rework.files_read = len(after.read)
         if newly_bad := sum(reread.newly_bad for reread in after.read.values()):
@@ -265,107 +267,6 @@ class _Reload:
         else:
             rework.rows_to_delete = 0 if replay.columns is None else replay.count(before)
             rework.rows_to_insert = replay.count(after)
-
-    def _refuse_recomputing(self, drifted: Sequence[Delivery], loads: Sequence[Load], after: Side) -> None:
-        """Refuse if rows would change for a reason that is not in the config. A new `anonymize_key` is in it."""
-        replay = self._replay
-        arriving = [self._logged[load.delivery.id] for load in loads if load.delivery.id not in self._held_ids]
-        causes, doubtful = [], []
-        for delivery in (*drifted, *arriving):
-            if delivery.id in after.read and (found := replay.recorded.drift_of(delivery).causes_outside_config):
-                causes += found
-                doubtful.append(delivery)
-        if doubtful and (self._rework.rows_to_delete or self._rework.rows_to_insert):
-            replay.consent.require(
-                ReplayCode.WOULD_RECOMPUTE,
-                f"The rows of {named(doubtful)} would be worked out again and could differ, because "
-                f"{' and '.join(dict.fromkeys(causes))}.",
-                in_order_to=f"discard {counted(self._rework.rows_to_delete, 'row')} and put in "
-                f"{self._rework.rows_to_insert:,} as they come out today",
-            )
-
-    def _refuse_refilling(self, loads: Sequence[Load]) -> None:
-        """Refuse to bring back the rows of a table that someone emptied, since that may have been on purpose."""
-        logged = (self._logged[load.delivery.id] for load in loads)
-        emptied = [delivery for delivery in logged if (delivery.lost or self._replay.loss) is Loss.EMPTIED]
-        if rows := sum(delivery.rows for delivery in emptied):
-            self._replay.consent.require(
-                ReplayCode.CHANGED_BY_OTHERS,
-                f"Someone deleted every row of {self._replay.table.name} after {named(emptied)} had loaded.",
-                other_remedy="If those rows are to stay out, `dropload undo` their files first.",
-                in_order_to=f"bring back up to {counted(rows, 'row')}",
-            )
-
-    def _refuse_across_gaps(self, loads: Sequence[Load]) -> None:
-        """Refuse if rows that had been displaced or lost come back, and someone has since deleted or edited rows."""
-        replay, wanted = self._replay, {load.delivery.id for load in loads}
-        restored = wanted - self._held_ids if self._overwrites_as_before else wanted
-        first = next((index for index, delivery in enumerate(replay.ordered) if delivery.id in restored), None)
-        if first is None:
-            return
-        gaps = [delivery for delivery in replay.ordered[first + 1 :] if delivery.gap < 0]
-        # Rows that the table lacks now are noticed when it is compared with its files, unless it has gone.
-        deleted = sum(-delivery.gap for delivery in gaps) + (max(0, -replay.head.gap) if replay.loss else 0)
-        if deleted:
-            replay.consent.require(
-                ReplayCode.CHANGED_BY_OTHERS,
-                f"Someone else deleted {counted(deleted, 'row')} of {replay.table.name} after "
-                f"{replay.ordered[first].label} had loaded, and this reload restores rows from before then.",
-                in_order_to=f"go on, although up to {counted(deleted, 'deleted row')} may come back",
-            )
-        edits = [delivery for delivery in replay.ordered[first + 1 :] if delivery.follows_edit]
-        if edits:
-            replay.consent.require(
-                ReplayCode.CHANGED_BY_OTHERS,
-                f"Someone else changed {replay.table.name} after {replay.ordered[first].label} had loaded, and this "
-                "reload restores rows from before then.",
-                in_order_to="restore them as their files have them, without any edits",
-            )
-        for delivery in (*gaps, *edits):
-            self._records[delivery.id] = self._records[delivery.id].with_gap_accepted()
-
-    def _refuse_sources(self) -> None:
-        if pulled := next((writer.name for writer in self._replay.writers if writer.source is not None), None):
-            raise refusal(
-                ReplayCode.NOT_REPLAYABLE,
-                f"{self._replay.table.name} is also fed by the source of '{pulled}', whose rows are in no file.",
-                "Give that integration a 'table' of its own, and reload again.",
-            )
-
-    def _refuse_orphans(self, wanted: Sequence[Delivery]) -> None:
-        orphans = [found for found in wanted if found.integration not in self._writers and not found.pulled]
-        if orphans:
-            raise refusal(
-                ReplayCode.NOT_REPLAYABLE,
-                f"{self._replay.table.name} also holds files of '{orphans[0].integration}', which no longer loads it, "
-                f"and no other integration of the table matches them: {named(orphans)}.",
-                "Put that integration back, with 'enabled' false if you like, or undo its files.",
-            )
-
-    def _refuse_erasing_snapshots(self, wanted: Sequence[Delivery]) -> None:
-        """Refuse to make files the snapshots of their days, if one has no day or would erase another's rows."""
-        last_of_day: dict[date, Delivery] = {}
-        for delivery in wanted:
-            writer = self._writers.get(delivery.integration)
-            if not writer or not replaces_its_day(writer):
-                continue
-            if not delivery.day:
-                raise refusal(
-                    ReplayCode.FILE_INVALID,
-                    f"The name of {delivery.label} holds no day under today's 'file_name'.",
-                    f"Change 'file_name' so that it matches, or take the file out with `dropload undo {delivery.id}`.",
-                )
-            earlier, last_of_day[delivery.day] = last_of_day.get(delivery.day), delivery
-            if not earlier or is_same_feed(writer, earlier, delivery):
-                continue
-            logged = self._logged[delivery.id]
-            if logged.day != delivery.day or not replaces_its_day(self._replay.recorded.as_loaded(logged)):
-                raise refusal(
-                    ReplayCode.FILE_INVALID,
-                    f"{delivery.label} would replace {earlier.label}, which has another name but the same day.",
-                    "If both belong in the table, use 'replace_file'. If the second corrects the first, run "
-                    f"`dropload undo {earlier.id}`.",
-                )
 
     def _accept_gaps(self, deliveries: Sequence[Delivery]) -> None:
         """Strike off the gaps from the first of these deliveries on, since the rows of others are now gone."""
