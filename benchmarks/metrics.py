@@ -1,18 +1,15 @@
 """Add a day to a year of 10 million rows, and open the console on them: python -m benchmarks.metrics"""
 
 import json
-import re
 import shutil
-import statistics
 import subprocess
 import tempfile
-import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from urllib.request import ProxyHandler, build_opener
 
 from benchmarks import inputs
-from benchmarks.measure import DROPLOAD, FOLDER, ROUNDS, Contender, print_race, print_table, race
+from benchmarks.console import time_pages
+from benchmarks.measure import DROPLOAD, FOLDER, Contender, print_race, race
 
 ROWS = inputs.ROWS * 5 // 2
 A_DAY = ROWS // 365
@@ -106,32 +103,13 @@ def add_a_day(scratch: Path, strategy: str) -> None:
     print_race(f"`dropload run`: {strategy} a day of {A_DAY:,} rows, with metrics, to", figures, "an empty table")
 
 
-def open_the_console(folder: Path) -> None:
-    opener, rows = build_opener(ProxyHandler({})), []
-    with subprocess.Popen(dropload(folder, "ui", "--port", "0"), stdout=subprocess.PIPE, text=True) as server:
-        try:
-            address = re.search(r"http://[\d.:]+", server.stdout.readline())[0]
-            for name, path in _PAGES.items():
-                times = []
-                for _ in range(ROUNDS):
-                    time.sleep(0.2)  # a person's pause
-                    began = time.perf_counter()
-                    with opener.open(address + path) as response:
-                        response.read()
-                    times.append(1000 * (time.perf_counter() - began))
-                rows.append((name, f"{statistics.median(times):.0f}", f"{max(times):.0f}"))
-        finally:
-            server.terminate()
-    print_table(f"Console pages at {366 * A_DAY:,} rows", ("", "Median ms", "Slowest ms"), rows)
-
-
 def main(scratch: Path) -> None:
     for name, rows in (("empty", 0), ("year", 365 * A_DAY)):
         set_up(scratch / name, "append", calls(name, 0, rows))
         subprocess.run(dropload(scratch / name, "run"), check=True, stdout=subprocess.DEVNULL)
     for strategy in _STRATEGIES:
         add_a_day(scratch, strategy)
-    open_the_console(scratch / "year-and-day")
+    time_pages(f"Console pages at {366 * A_DAY:,} rows", dropload(scratch / "year-and-day", "ui"), _PAGES)
 
 
 if __name__ == "__main__":
