@@ -70,7 +70,7 @@ def test_between_calls_the_file_is_whole_and_free(site, tmp_path, monkeypatch):
 
 
 def test_commits_share_an_opening_of_the_file_until_the_run_ends(site, tmp_path, monkeypatch):
-    monkeypatch.setattr(kept_open, "OPEN_SECONDS", 600)
+    monkeypatch.setattr(kept_open, "WRITING_SECONDS", 600)
     log = tmp_path / "warehouse.duckdb.wal"
     with site.warehouse.keeping_open():
         site.load(site.plan(), [(1,)])
@@ -88,8 +88,22 @@ def test_commits_share_an_opening_of_the_file_until_the_run_ends(site, tmp_path,
     assert site.reopen().row_count(site.table(), wait=0) == 4
 
 
+def test_questions_share_an_opening_and_miss_no_commit(site, monkeypatch):
+    monkeypatch.setattr(kept_open, "READING_SECONDS", 600)
+    other, plan = site.reopen(), site.plan()
+    with site.warehouse.keeping_open():
+        assert site.warehouse.row_count(site.table()) is None
+        other.commit(new_id(), plan, [site.stage(plan, [(1,)])], wait=0)
+        assert site.warehouse.row_count(site.table()) == 1
+        with pytest.raises(StillRunning):
+            other.commit(new_id(), plan, [], wait=0)
+        site.load(plan, [(2,)])
+        assert site.warehouse.row_count(site.table()) == 2
+    assert other.row_count(site.table(), wait=0) == 2
+
+
 def test_others_get_their_turn_at_a_file_that_is_kept_open(site, monkeypatch):
-    monkeypatch.setattr(kept_open, "OPEN_SECONDS", 0.05)
+    monkeypatch.setattr(kept_open, "WRITING_SECONDS", 0.05)
     with site.warehouse.keeping_open(), ThreadPoolExecutor() as pool:
         site.load(site.plan(), [(0,)])
         assert site.reopen().row_count(site.table(), wait=30) == 1  # The run is busy with something else.
@@ -105,7 +119,7 @@ def test_commits_outlive_a_process_that_dies_with_the_file_open(site, tmp_path):
 import os, pathlib, sys
 from dropload.warehouses.duckdb import kept_open
 from tests.warehouses.sites import open_site
-kept_open.OPEN_SECONDS = 600
+kept_open.WRITING_SECONDS = 600
 with open_site("duckdb", pathlib.Path(sys.argv[1])) as site, site.warehouse.keeping_open():
     site.load(site.plan(), [(1,)])
     site.load(site.plan("id:NUMERIC, added:STRING"), [(2, "b")])

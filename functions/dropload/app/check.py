@@ -116,11 +116,12 @@ def _table_changes(config: Config, integrations: Iterable[Integration], clock: C
         return [], []
     try:
         deployment = deployment_for(without_mail(config), clock)
-        for integration in fixed:
-            target = deployment.plan_for(integration, integration.table).target
-            changes += deployment.warehouse.changes(target)
-            if integration.key and (cost := deployment.warehouse.upsert_cost(target, integration.key)):
-                changes.append(cost.explanation)
+        with deployment.keep_warehouse_open():
+            for integration in fixed:
+                target = deployment.plan_for(integration, integration.table).target
+                changes += deployment.warehouse.changes(target)
+                if integration.key and (cost := deployment.warehouse.upsert_cost(target, integration.key)):
+                    changes.append(cost.explanation)
     except (Outage, ConfigError) as error:
         return changes, [f"The config could not be compared with the tables. {error}"]
     return list(dict.fromkeys(changes)), []

@@ -52,13 +52,20 @@ LATE_AFTER = timedelta(hours=2)  # Hourly runs have then missed it twice.
 
 
 def read_statuses(
-    deployment: Deployment, name: str | None = None, *, show_time: ShowTime = iso, logs: Logs | None = None
+    deployment: Deployment,
+    name: str | None = None,
+    *,
+    show_time: ShowTime = iso,
+    logs: Logs | None = None,
+    with_deadlines: bool = True,
 ) -> Statuses:
     """Return the status of everything, or of only the named integration or job. Raises ConfigError.
 
     `show_time` writes the times that problems and reasons mention. `logs` is for a caller that reads them too.
+    Without deadlines no day is missing, which spares going through each table's whole log.
     """
-    return _Survey(deployment, show_time, logs or Logs(deployment)).statuses(name)
+    with deployment.keep_warehouse_open():
+        return _Survey(deployment, show_time, logs or Logs(deployment), with_deadlines=with_deadlines).statuses(name)
 
 
 def read_day_status(deployment: Deployment, name: str, day: date) -> DayStatus:
@@ -71,8 +78,8 @@ def read_day_status(deployment: Deployment, name: str, day: date) -> DayStatus:
 class _Survey:
     """One reading of the bucket, from which every status follows."""
 
-    def __init__(self, deployment: Deployment, show_time: ShowTime, logs: Logs) -> None:
-        self._show_time, self._logs = show_time, logs
+    def __init__(self, deployment: Deployment, show_time: ShowTime, logs: Logs, *, with_deadlines: bool) -> None:
+        self._show_time, self._logs, self._with_deadlines = show_time, logs, with_deadlines
         self._deployment, self._config, self._now = deployment, deployment.config, deployment.clock()
         self._damaged: dict[str, str] = {}
         self._journals = read_journals(deployment.bucket, self._damaged)
@@ -139,7 +146,7 @@ class _Survey:
             progress, lost = self._progress_by_log(integration, journal), self._logs.lost(integration, journal)
             set_aside = {rows.name: rows.rows for rows in self._logs.set_aside(integration, journal)}
             warned_of = self._logs.warned_of(integration, journal)
-            if integration.expect:
+            if integration.expect and self._with_deadlines:
                 pending = not_loaded(integration, journal, self._arrivals, self._failed_drops)
                 misses = read_misses(self._deployment, integration, journal, pending)
         except DamagedState as error:

@@ -87,14 +87,15 @@ def history(
     is_filtered = search != Search()
     found = entries_in(deployment, [name] if name else names, search)
     entries = islice(found, limit or (None if is_filtered or as_csv else _SHOWN))
-    if as_json:
-        print_json([_for_programs(entry) for entry in entries])
-    elif as_csv:
-        _print_csv(entries)
-    elif shown := list(entries):
-        _print_text(shown)
-    else:
-        say("Nothing matches." if is_filtered else "Nothing has been loaded yet.")
+    with deployment.keep_warehouse_open():
+        if as_json:
+            print_json([_for_programs(entry) for entry in entries])
+        elif as_csv:
+            _print_csv(entries)
+        elif shown := list(entries):
+            _print_text(shown)
+        else:
+            say("Nothing matches." if is_filtered else "Nothing has been loaded yet.")
 
 
 def _for_programs(entry: Entry) -> dict[str, Any]:

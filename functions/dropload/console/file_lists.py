@@ -41,10 +41,14 @@ class FileOutcome(NamedTuple):
 def local_statuses(deployment: Deployment, name: str | None = None, logs: Logs | None = None) -> Statuses:
     """Read the statuses, with the times in their sentences written as the pages write times.
 
-    Only a page that shows integrations' problems passes `logs`. For the others, no table's rows are counted.
+    Only a page that shows integrations' problems passes `logs`. For the others, no rows are counted
+    and no deadlines worked out.
     """
     show_time = partial(formats.moment, zone=deployment.config.timezone)
-    return read_statuses(deployment, name, show_time=show_time, logs=logs or Logs(deployment, counts_rows=False))
+    if logs:
+        return read_statuses(deployment, name, show_time=show_time, logs=logs)
+    logs = Logs(deployment, counts_rows=False)
+    return read_statuses(deployment, name, show_time=show_time, logs=logs, with_deadlines=False)
 
 
 def unloaded_files(statuses: Statuses, *, with_ignored: bool) -> list[Unloaded]:

@@ -26,7 +26,8 @@ def search() -> str:
     text, page, (first, last) = _requested_text(), requested_page(), requested_days()
     unloaded, entries = _found()
     start, end = (page - 1) * _FILES_ON_A_PAGE, page * _FILES_ON_A_PAGE
-    found = [*unloaded, *islice(entries, max(0, end + 1 - len(unloaded)))]
+    with current_site().deployment.keep_warehouse_open():
+        found = [*unloaded, *islice(entries, max(0, end + 1 - len(unloaded)))]
     shown = found[start:end]
     return render_template(
         "files.html",
@@ -47,7 +48,9 @@ def search_csv() -> Response:
     if only and only not in shown_integrations(deployment.config):
         abort(404, "The config has no such integration.")
     unloaded, entries = ([], _entries([only], Search())) if only else _found()
-    return files_csv(deployment, only or "files", unloaded, outcomes_of(deployment, list(entries)))
+    with deployment.keep_warehouse_open():
+        outcomes = outcomes_of(deployment, list(entries))
+    return files_csv(deployment, only or "files", unloaded, outcomes)
 
 
 @pages.get("/unmatched")

@@ -137,12 +137,12 @@ class Cron:
 
     def _days(self, start: date) -> Iterator[date]:
         years = self._years or range(start.year, min(start.year + _CALENDAR_REPEATS_YEARS + 1, MAXYEAR))
-        for year, month in product(years, self._months):
-            if (year, month) >= (start.year, start.month):
-                days = (date(year, month, number + 1) for number in range(monthrange(year, month)[1]))
-                yield from (
-                    day for day in days if day >= start and self._combine(rule(day) for rule in self._day_rules)
-                )
+        first_month = start.year, start.month
+        months = ((year, month) for year in years for month in self._months if (year, month) >= first_month)
+        for year, month in months:
+            first = start.day if (year, month) == first_month else 1
+            days = (date(year, month, number) for number in range(first, monthrange(year, month)[1] + 1))
+            yield from (day for day in days if self._combine(rule(day) for rule in self._day_rules))
 
 
 def _day_rule(text: str) -> DayRule:

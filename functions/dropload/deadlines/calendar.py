@@ -108,20 +108,21 @@ def check_expect(integration: Integration) -> None:
                 "Add one, or remove 'lag'."
             )
         with at_setting("by"):
-            _check_schedule(terms)
+            _check_schedule(terms.by)
         if terms.holidays:
             with at_setting("holidays"):
                 _holidays_of(terms.holidays)
 
 
-def _check_schedule(terms: Terms) -> None:
-    cron = Cron(terms.by, ZoneInfo("UTC"))
+@cache  # Many integrations share a schedule.
+def _check_schedule(by: str) -> None:
+    cron = Cron(by, ZoneInfo("UTC"))
     times = list(islice(cron.times_between(BEGINNING, datetime.max.replace(tzinfo=UTC)), _TIMES_TRIED))
     if not times:
-        raise ConfigError(f"'{terms.by}' names a day that never comes.")
+        raise ConfigError(f"'{by}' names a day that never comes.")
     if any(later - earlier < _SHORTEST_GAP for earlier, later in pairwise(times)):
         raise ConfigError(
-            f"'{terms.by}' has deadlines less than 5 minutes apart. For one at 07:00 each day, write '0 7 * * *'."
+            f"'{by}' has deadlines less than 5 minutes apart. For one at 07:00 each day, write '0 7 * * *'."
         )
 
 

@@ -97,20 +97,23 @@ def _successor(failure: Failure, integration: Integration, log: DeliveryLog) -> 
     try:
         if replaces_its_day(integration):
             return _later_snapshot(failure, integration, log)
+        since, file = min(failure.uploaded, failure.dated), (integration.name, path_of(failure.name))
         for delivery, effect, _ in fates(log.newest_first()):
-            if delivery.loaded < min(failure.uploaded, failure.dated):
+            if delivery.loaded < since:
                 break
-            same_path = (delivery.integration, path_of(delivery.name)) == (integration.name, path_of(failure.name))
             replaces = delivery.strategy is Strategy.REPLACE or (
-                delivery.strategy is Strategy.REPLACE_FILE and same_path
+                delivery.strategy is Strategy.REPLACE_FILE and (delivery.integration, path_of(delivery.name)) == file
             )
-            have_days = delivery.day and failure.day
-            is_later = delivery.place > failure.place if have_days else delivery.arrival > failure.arrival
-            if replaces and effect is not Effect.UNDONE and is_later:
+            if replaces and effect is not Effect.UNDONE and _is_later(delivery, failure):
                 return delivery
     except DamagedState:
         pass  # Nothing proves that its place was taken, so it stays open.
     return None
+
+
+def _is_later(delivery: Delivery, failure: Failure) -> bool:
+    have_days = delivery.day and failure.day
+    return delivery.place > failure.place if have_days else delivery.arrival > failure.arrival
 
 
 def _later_snapshot(failure: Failure, integration: Integration, log: DeliveryLog) -> Delivery | None:

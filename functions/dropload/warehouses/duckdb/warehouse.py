@@ -4,6 +4,7 @@ import glob
 import json
 import os
 import shutil
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
@@ -30,33 +31,37 @@ from dropload.warehouses.port import Cost, Existing, Partitioning
 _ERASED_CAUSE = "The warehouse refused the rows. Its reason has since been erased, because it could quote a cell."
 
 
+class _PerThread(threading.local):
+    kept: KeptOpen | None = None
+
+
 class DuckDBWarehouse:
     def __init__(self, path: Path, bucket: Bucket) -> None:
         self._file = DatabaseFile(path)
         self._bucket = bucket
-        self._kept: KeptOpen | None = None
+        self._thread = _PerThread()
 
     @contextmanager
     def keeping_open(self) -> Iterator[None]:
-        """Let the commits that follow each other closely share one opening of the file."""
-        outer = self._kept
-        kept = self._kept = outer or KeptOpen(self._file)
+        """Let this thread's commits, and its questions about single tables, share an opening of the file."""
+        outer = self._thread.kept
+        kept = self._thread.kept = outer or KeptOpen(self._file)
         try:
             yield
         finally:
-            self._kept = outer
+            self._thread.kept = outer
             kept.close()
 
     def identity(self, table: Table) -> str | None:
-        with self._reading() as db:
+        with self._looking() as db:
             return tables.identity(db, table)
 
     def columns(self, table: Table) -> Sequence[Existing] | None:
-        with self._reading() as db:
+        with self._looking() as db:
             return tables.columns(db, table)
 
     def row_count(self, table: Table, *, wait: float | None = None) -> int | None:
-        with self._reading(wait) as db:
+        with self._looking(wait) as db:
             return tables.row_count(db, table)
 
     def revision(self, table: Table) -> str | None:
@@ -79,7 +84,7 @@ class DuckDBWarehouse:
         return None
 
     def changes(self, spec: TableSpec) -> list[str]:
-        with self._reading() as db:
+        with self._looking() as db:
             try:
                 return tables.changes(db, spec)
             except CommitRefusal as refusal:
@@ -91,7 +96,7 @@ class DuckDBWarehouse:
     def commit(
         self, commit_id: str, plan: Plan, files: Sequence[ObjectVersion], *, wait: float | None = None
     ) -> Landed | Refused:
-        with self._kept.committing(wait) if self._kept else self._writing(wait) as db:
+        with self._committing(wait) as db:
             return in_limited_memory(db, partial(self._commit, db, commit_id, plan, files))
 
     def abandon(self, commit_id: str, plan: Plan) -> Landed | Refused:
@@ -131,14 +136,23 @@ class DuckDBWarehouse:
             db.execute(f"ROLLBACK; BEGIN; {tables.RECORDS}")
         return _finish(db, commit_id, answer)
 
+    def _looking(self, wait: float | None = None) -> AbstractContextManager[Connection]:
+        kept = self._thread.kept
+        return kept.connection(wait, writes=False) if kept and self._file.path.exists() else self._reading(wait)
+
+    def _committing(self, wait: float | None) -> AbstractContextManager[Connection]:
+        kept = self._thread.kept
+        return kept.connection(wait, writes=True) if kept else self._writing(wait)
+
     def _reading(self, wait: float | None = None) -> AbstractContextManager[Connection]:
-        if self._kept:
-            self._kept.close_if_idle()
+        """Lend a connection of its own, as users' SQL needs."""
+        if self._thread.kept:
+            self._thread.kept.close()
         return self._file.reading(wait)
 
     def _writing(self, wait: float | None = None) -> AbstractContextManager[Connection]:
-        if self._kept:
-            self._kept.close_if_idle()
+        if self._thread.kept:
+            self._thread.kept.close()
         return self._file.writing(wait)
 
     @contextmanager
