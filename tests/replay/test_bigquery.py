@@ -7,7 +7,7 @@ from google.cloud import bigquery
 
 from dropload.replay.table import TableReplay
 from tests.cloud.world import cloud_world
-from tests.replay.support import PAIR, by_hand, change, pairs, refusal, side_tables
+from tests.replay.support import PAIR, UPSERT, by_hand, change, pairs, refusal, side_tables
 from tests.warehouses.test_bigquery_service import TAGS
 
 pytestmark = [pytest.mark.cloud, pytest.mark.on_disk]
@@ -103,6 +103,38 @@ def test_a_protected_table_loads_without_a_work_dataset_but_is_not_replayed(clou
     error = refusal(cloud, "reload", "t", "--dry-run", "--force")
     assert (error["code"], "row access policies" in error["message"]) == ("no-work-dataset", True)
     assert f"{cloud.bigquery.dataset}_work_eu" in error["message"]
+
+
+@pytest.mark.parametrize("protection", ["tags", "row policy", None])
+def test_without_a_work_dataset_a_protected_tables_rows_are_staged_where_only_this_account_reads(cloud, protection):
+    server = cloud.bigquery
+    cloud.one(PAIR, **UPSERT)
+    load(cloud, pairs([1]), "t1.csv")
+    if protection == "tags":
+        first, second = stored(cloud).schema
+        alter(cloud, schema=[first, bigquery.SchemaField(second.name, second.field_type, policy_tags=TAGS)])
+    elif protection:
+        by_hand(
+            cloud, "CREATE ROW ACCESS POLICY everything ON t GRANT TO ('allAuthenticatedUsers') FILTER USING (TRUE)"
+        )
+    server.calls.clear()
+    assert load(cloud, pairs([1, 2], "new"), "t2.csv").status == "loaded"
+    loads = (call.job["configuration"].get("load") for call in server.calls if call.job)
+    (scratch,) = (job["destinationTable"] for job in loads if job)
+    anonymous = server.client().query("SELECT NULL").destination.dataset_id
+    assert scratch["datasetId"] == (anonymous if protection else server.dataset)
+    assert scratch["tableId"] not in tables_in(cloud, scratch["datasetId"])
+    assert cloud.rows() == [(1, "new1"), (2, "new2")]
+
+
+def test_an_edit_that_a_load_overwrote_is_noticed_by_the_modification_time(cloud):
+    cloud.one(PAIR, **UPSERT)
+    load(cloud, pairs([1], "first"), "t1.csv")
+    load(cloud, pairs([1], "second"), "t2.csv")
+    assert cloud.json("undo", "t2.csv", "--dry-run")["errors"] == []
+    by_hand(cloud, "UPDATE t SET v = 'edited' WHERE TRUE")
+    load(cloud, pairs([1], "third"), "t3.csv")
+    assert "without the edits" in refusal(cloud, "undo", "t3.csv", "--dry-run")["message"]
 
 
 def test_an_account_that_sees_masked_values_changes_nothing(cloud):

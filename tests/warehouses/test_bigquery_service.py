@@ -122,6 +122,7 @@ def test_an_append_that_is_overtaken_counts_only_its_own_rows(site, steps):
 
 
 def test_counting_a_transactions_rows_takes_no_further_job(site):
+    site.server.create_dataset(f"{site.dataset}_work_eu")  # Without one, a query looks for row access policies.
     committing(site, INSERT)()
     site.server.calls.clear()
     assert committing(site, INSERT)().rows == RowCounts(1, 2)
@@ -130,6 +131,7 @@ def test_counting_a_transactions_rows_takes_no_further_job(site):
 
 @pytest.mark.parametrize("fault", [Fault.NOT_FOUND, Fault.FORBIDDEN], ids=["expired", "another account's"])
 def test_row_counts_outlive_the_result_of_their_script(site, fault):
+    site.server.create_dataset(f"{site.dataset}_work_eu")
     commit = committing(site, INSERT)
     commit()
     site.server.fault = lambda call: (

@@ -77,8 +77,8 @@ def _table_settings(warehouse: BigQueryWarehouse, table: Table) -> str:
         )
     if protections and tables.work_dataset(found.location) is None:
         warnings.append(
-            "Every reader of its dataset can see its rows while they are staged, and `undo` and `reload` refuse to "
-            f"copy them. {protection.how_to_get_work_dataset(api, tables, found.location)}"
+            "Files load, but `undo`, `reload` and late files are refused, since every reader of its dataset could see "
+            f"their working copies. {protection.how_to_get_work_dataset(api, tables, found.location)}"
         )
     if protection.is_masked(api, table, found):
         warnings.append(

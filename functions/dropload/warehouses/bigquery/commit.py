@@ -5,6 +5,7 @@ finished job means depends on nothing else. So every process that walks the atte
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import count
 from typing import Any
 from uuid import uuid4
@@ -18,6 +19,7 @@ from dropload.core.plan import ABANDONED, Field, Landed, Plan, Refused, RowCount
 from dropload.warehouses.bigquery import scripts, swap
 from dropload.warehouses.bigquery.api import Api, BigQueryFault, BigQueryOutage, Job, fault_of
 from dropload.warehouses.bigquery.loads import load_config, load_job
+from dropload.warehouses.bigquery.protection import place_for_scratch
 from dropload.warehouses.bigquery.tables import (
     SCRATCH_LIFE,
     Tables,
@@ -249,8 +251,15 @@ class BigQueryCommit:
 
         If two accounts disagree on its dataset, the second finds it missing and moves on to the next attempt.
         """
-        beside = replace(self._plan.target.table, name=job_id.replace("dropload_", "_dropload_scratch_", 1))
-        return self._tables.in_work_dataset(beside, self._location) or beside
+        return replace(self._scratch_place, name=job_id.replace("dropload_", "_dropload_scratch_", 1))
+
+    @cached_property
+    def _scratch_place(self) -> Table:
+        target = self._plan.target
+        if self._plan.staged and not target.side_of:
+            return place_for_scratch(self._api, self._tables, target.table, self._location)
+        # A replay has already been refused if its table is protected and there is no work dataset.
+        return self._tables.in_work_dataset(target.table, self._location) or target.table
 
 
 def _labels_for(target: bigquery.Table) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 from google.cloud import bigquery
 
+from dropload.core.errors import QueryError
 from dropload.core.plan import Table
 from dropload.core.problems import Problem, ProblemError
 from dropload.sql.names import name_sql, table_sql
@@ -67,6 +68,21 @@ def place_for_copies(api: Api, tables: Tables, table: Table) -> Table:
     return table
 
 
+def place_for_scratch(api: Api, tables: Tables, table: Table, location: str) -> Table:
+    """Return the table's namesake in a dataset where its incoming rows are shown to no one who may not read them.
+
+    Without a work dataset, a protected table's rows go to the anonymous dataset in which BigQuery keeps this account's
+    query results. Only this account may read it, and using it takes no further role.
+    """
+    if private := tables.in_work_dataset(table, location):
+        return private
+    found = tables.find(table)
+    if found is None or not _is_hidden_from_some_readers(api, table, found):
+        return table
+    results = api.run("SELECT NULL", location).destination
+    return Table(results.project, results.dataset_id, table.name)
+
+
 def how_to_get_work_dataset(api: Api, tables: Tables, location: str) -> str:
     name = f"{api.project}:{tables.work_dataset_name(location)}"
     return (
@@ -75,6 +91,16 @@ def how_to_get_work_dataset(api: Api, tables: Tables, location: str) -> str:
         f"`bq mk --location={location} --default_table_expiration={SIDE_TABLE_LIFE.total_seconds():.0f} {name}`, "
         "and remove the project's viewers and editors from its access list."
     )
+
+
+def _is_hidden_from_some_readers(api: Api, table: Table, found: bigquery.Table) -> bool:
+    """Say whether the table has policy tags or row access policies, or cannot be asked for the latter."""
+    if tagged_columns(found) or found.require_partition_filter:
+        return True
+    try:
+        return has_row_policies(api, table, found.location)
+    except QueryError:
+        return True
 
 
 def _is_reported(job: Job, statistic: str, flag: str) -> bool:
