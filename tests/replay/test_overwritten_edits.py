@@ -1,13 +1,12 @@
 """An edit by hand leaves the count of rows as it was, and a later load may overwrite every trace of it."""
 
-from contextlib import suppress
-
 import pytest
 
 from dropload.app.run import run_once
 from dropload.pipeline.retry import retry_failed
 from tests.replay.support import BY_DAY, BY_FILE, REPLACE, UPSERT, by_hand, change, refusal, values
-from tests.support.faults import Faults, Killed
+from tests.support.faults import Killed
+from tests.support.sweeps import after_a_fault_at_any_call
 from tests.support.world import MemoryWorld
 
 SCHEME = "id:INTEGER, v:STRING, day:DATE"
@@ -100,21 +99,15 @@ def test_what_dropload_itself_does_to_a_table_is_no_edit(world):
     assert values(world) == ["first", "mended", "wider"]
 
 
-@pytest.mark.parametrize("is_edited", [False, True])
-@pytest.mark.parametrize("step", [7, pytest.param(1, marks=pytest.mark.slow)])
-def test_a_kill_neither_hides_an_edit_nor_looks_like_one(step, is_edited):
-    start, counting = MemoryWorld(), Faults()
+@pytest.mark.parametrize("is_edited", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_kill_neither_hides_an_edit_nor_looks_like_one(one_thread, is_edited):
+    start = MemoryWorld()
     start.one(SCHEME, **UPSERT)
     load(start, 1, "first")
     if is_edited:
         by_hand(start, EDIT)
     start.drop("t2.csv", row(1, "second"))
-    rehearsal = start.copy()
-    rehearsal.run(counting)
-    for call in range(len(counting.calls), 0, -step):
-        world = start.copy()
-        with suppress(Killed):
-            run_once(Faults.at_call(call, "after", Killed).wrap(world.deployment()))
+    for world in after_a_fault_at_any_call(start, run_once, [("after", Killed)], more_calls_than=20):
         world.later(hours=1)
         world.run()
-        assert bool(change(world, "undo", "t2.csv", "--force")["accepted"]) == is_edited, call
+        assert bool(change(world, "undo", "t2.csv", "--force")["accepted"]) == is_edited
