@@ -44,7 +44,7 @@ def convert(array: pa.Array, kind: ColumnType, layout: Layout, parse: Callable[[
     given = array.type
     if types.is_floating(given) and kind is ColumnType.STRING:
         array = only(array, ~mask_of(pc.is_nan(array.cast(pa.float64()))))  # pandas writes NaN for no value.
-    if any(_may_be_written_as(given, text) for text in layout.null_values or ()):
+    if layout.null_values and any(_may_be_written_as(given, text) for text in layout.null_values):
         array = only(array, ~among(_texts(array), layout.null_values))
     if _is_time(given) and kind in (ColumnType.DATE, ColumnType.DATETIME, ColumnType.TIMESTAMP):
         return convert_times(array, kind, layout.timezone)
