@@ -136,6 +136,11 @@ def test_escapes_are_decoded_once(written, text):
     assert read(shared, "v:STRING", "t.xlsx", header=False).loaded == [(text,)]
 
 
+@pytest.mark.parametrize("written", ["&nbsp;", "a & b", "&amp", "&#233", "&#;", "&#0;", "&#xD800;", "&#x110000;"])
+def test_an_entity_that_xml_does_not_allow_is_damage(written):
+    assert one_cell(f'<c t="inlineStr"><is><t>&#233;{written}</t></is></c>').refusal.code == "damaged-file"
+
+
 @pytest.mark.parametrize(
     ("cell", "kind", "value"),
     [
