@@ -159,8 +159,11 @@ def test_the_hashes_in_the_log_stand_in_for_a_document_that_has_gone(world):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("rows_before", "rows_now"), [(40_000, 40_000), (100_000, 1_500), (300, 100_000)])
-def test_a_sample_catches_a_fifth_of_either_file_99_times_in_100(world, rows_before, rows_now):
+@pytest.mark.parametrize(
+    ("rows_before", "rows_now", "shared"),
+    [(40_000, 40_000, 8_000), (100_000, 1_500, 300), (300, 100_000, 60), (66_000, 44, 44)],
+)
+def test_a_sample_catches_a_fifth_or_a_small_piece_99_times_in_100(world, rows_before, rows_now, shared):
     world.one("id:INTEGER, qty:INTEGER")
     layout, rng = world.deployment().config.integrations["t"].layout, np.random.default_rng(1)
 
@@ -174,7 +177,7 @@ def test_a_sample_catches_a_fifth_of_either_file_99_times_in_100(world, rows_bef
     earlier = replace(blank, files=(DeliveredFile(name="t.csv", rows_read=rows_before),))
     caught = 0
     for _ in range(100):
-        start, shared = rng.integers(10**12), min(rows_before, rows_now) // 5
+        start = rng.integers(10**12)
         first, traits = observed(start + np.arange(rows_before))
         (sample,) = traits.samples
         second, _ = observed(start + rows_before - shared + np.arange(rows_now)[::-1], traits.samples)

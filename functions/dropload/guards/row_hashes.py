@@ -19,7 +19,7 @@ LOWEST_KEPT = 64  # How many hashes the log itself holds.
 ROWS_KEPT_WHOLE = 2**15
 KEY_BYTES = 4
 
-_LIMIT_OF_LARGE_FILES = HIGHEST_HASH // 16
+_MOST_HALVINGS = 4  # Beyond these, the sampler halves its own limit, by the distinct rows that it has seen.
 _LOWER_HALF = np.uint64(2**32 - 1)
 _BYTES_HASHED_TOGETHER = 2**21
 _BITS_LOOKED_AT = 20
@@ -88,6 +88,8 @@ class RowSampler:
         self._is_sought = np.zeros(0, np.bool_)  # By the first bits of a hash.
         self._picked: list[tuple[pa.RecordBatch, Hashes]] = []  # With the upper halves of their hashes.
         self._picked_bytes = 0
+        self._rows = ROWS_KEPT_WHOLE  # Only later rows are counted one by one.
+        self._lowest_limit = 0  # This keeps enough hashes for the log.
 
     def add_first_rows(self, rows: HashedRows) -> None:
         """Take rows from among the first ROWS_KEPT_WHOLE."""
@@ -96,6 +98,11 @@ class RowSampler:
     def add_later_rows(self, rows: HashedRows) -> None:
         if self.is_whole:
             self._start_picking()
+        self._rows += len(rows.rows)
+        # Hashing a row in full is slow, so halve the share of rows that are picked each time that the drop doubles.
+        halvings = min(((self._rows - 1) // ROWS_KEPT_WHOLE).bit_length(), _MOST_HALVINGS)
+        if (limit := max(HIGHEST_HASH >> halvings, self._lowest_limit)) < self.limit:
+            self._sampler.lower_limit(limit)
         upper = rows.over(self._picking, self._cheap, self._salt)
         is_picked = upper <= np.uint64(self._sampler.limit) | _LOWER_HALF
         if len(self._sought):
@@ -143,8 +150,7 @@ class RowSampler:
 
     def _start_picking(self) -> None:
         first = self.hashes
-        enough = int(first[:LOWEST_KEPT][-1] | _LOWER_HALF)
-        self._sampler.lower_limit(min(HIGHEST_HASH - 1, max(_LIMIT_OF_LARGE_FILES, enough)))
+        self._lowest_limit = min(HIGHEST_HASH - 1, int(first[:LOWEST_KEPT][-1] | _LOWER_HALF))
         self._sought = np.sort(self._ask_sought())
         self._was_found = are_among(self._sought, first)
         self._is_sought = np.zeros(2**_BITS_LOOKED_AT, np.bool_)
