@@ -1,10 +1,12 @@
 """What `fix` leaves to a person, what it says about that, and how much work it does."""
 
+import io
 import re
 import shlex
 from datetime import timedelta
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 from dropload.app import wiring
@@ -137,3 +139,31 @@ def test_one_odd_file_before_a_rename_does_not_hide_it():
     save("samples", daily(listing("Symbol,Sector", sectors), listing("Symbol,Sector", trades), renamed))
     assert cli("init", "samples", "--name", "t").exit_code == 0
     assert [column.get("source") for column in settings()["scheme"]][1:] == [["sector", "GICS Sector"], "GICS Industry"]
+
+
+def test_more_sheets_are_left_to_a_person_since_they_may_repeat_loaded_rows():
+    def months(**sheets):
+        book = openpyxl.Workbook(write_only=True)
+        for name, number in sheets.items():
+            sheet = book.create_sheet(name)
+            sheet.append(["id", "name"])
+            sheet.append([number, name])
+        book.save(saved := io.BytesIO())
+        return saved.getvalue()
+
+    configure("id:INTEGER, name:STRING", file_name="t*.xlsx")
+    load({"t1.xlsx": months(April=4)}, NOW - timedelta(1))
+    load({"t2.xlsx": months(May=5, April=4)})
+    text, result = CONFIG.read_text(), cli("fix", "--write")
+    assert (result.exit_code, CONFIG.read_text(), rows()) == (1, text, [(4, "April")])
+    assert "remove the others from the file" in result.output
+    next(Path("bucket/Failed").glob("*t2.xlsx")).write_bytes(months(May=5))
+    assert (cli("retry").exit_code, rows()) == (0, [(4, "April"), (5, "May")])
+
+
+def test_the_question_about_day_and_month_leaves_out_files_with_iso_dates():
+    configure("id:INTEGER, sold:DATE")
+    load(daily("id,sold\n1,2020-01-02\n", "id,sold\n2,2020-01-03\n", "id,sold\n3,04/01/2020\n"))
+    assert re.search(r"month first in Failed/\S+\. Say which", cli("fix").output)
+    assert cli("fix", "--write", "--date-order", "dmy").exit_code == 0
+    assert [str(row[1]) for row in rows()] == ["2020-01-02", "2020-01-03", "2020-01-04"]

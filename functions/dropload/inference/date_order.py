@@ -131,10 +131,10 @@ def _fill_gaps(draft: Draft, pairs: Sequence[_Both], orders: list[str | None], a
             before = pairs[gap[0]].order if any(pairs[index].file.is_loaded for index in gap) else None
             after = after or pairs[gap[0]].order
         around = {before, after} - {None}
-        doubtful = [pairs[index].file for index in gap if not around or _differs(pairs[index])]
+        unproven = (pairs[index] for index in gap if not around or _differs(pairs[index]))
         if len(around) == 1:
             answer = around.pop()
-        elif not doubtful:
+        elif not (doubtful := [pair.file for pair in unproven if _needs_an_order(draft, pair)]):
             answer = before
         elif not (answer := ask(question := _question(doubtful, changed=bool(around)))):
             is_known = False
@@ -142,6 +142,16 @@ def _fill_gaps(draft: Draft, pairs: Sequence[_Both], orders: list[str | None], a
         for index in gap:
             orders[index] = answer if answer in _OTHER else None
     return is_known
+
+
+def _needs_an_order(draft: Draft, pair: _Both) -> bool:
+    """Say whether the file uses a pattern in which day and month could change places. One with ISO dates does not."""
+    layout = draft.layout_of(pair.file)
+    columns = tuple(
+        replace(column, date_formats=tuple(pattern for pattern in column.date_formats if not _can_swap(pattern)))
+        for column in layout.columns
+    )
+    return draft.read_under(replace(layout, columns=columns), pair.file).refused != pair.as_is.refused
 
 
 def _differs(pair: _Both) -> bool:

@@ -37,6 +37,13 @@ def follow_settings(
         edit.pop("short_rows", None)  # A few short rows are damaged, and may lack a value in the middle.
     if edit.get("footer_rows", True) is None and not (earlier and _notes_of(earlier)):
         del edit["footer_rows"]  # A missing trailer shows that a file was cut short.
+    adds_sheets = _are_several(edit.get("sheet")) and not _are_several(present.get("sheet"))
+    if adds_sheets and any(other.is_loaded for other in files):
+        draft.doubts.append(
+            f"{one_line(file.label)} has several sheets that could be loaded, and some may repeat earlier files. If "
+            'all hold new rows, set `sheet` to "*". Otherwise remove the others from the file. Then `dropload retry`.'
+        )
+        return
     if not edit or not any(reading.badness):
         return
     best = _badness_under(draft, files, file, edit)
@@ -62,6 +69,10 @@ def follow_to_utf8(draft: Draft, files: Sequence[FeedFile], file: FeedFile) -> N
         return
     if _apply(draft, files, file, {"encoding": "utf-8"}):
         draft.changes.append(f'{one_line(file.label)} needs `encoding` set to "utf-8".')
+
+
+def _are_several(sheets: object) -> bool:
+    return sheets == "*" or (isinstance(sheets, list) and len(sheets) > 1)
 
 
 def _apply(draft: Draft, files: Sequence[FeedFile], file: FeedFile, edit: Mapping[str, Any]) -> bool:
