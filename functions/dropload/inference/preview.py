@@ -9,7 +9,7 @@ from itertools import islice
 
 from dropload.config.file_days import has_day
 from dropload.config.integrations import as_it_was
-from dropload.config.matching import day_of, takers
+from dropload.config.matching import PatternIndex, day_of, takers
 from dropload.config.model import Integration, Strategy
 from dropload.config.variants import for_file
 from dropload.core.errors import ConfigError, Outage, QueryError
@@ -39,11 +39,12 @@ def preview_changes(deployment: Deployment) -> Preview:
     """Compare each integration with the settings of its last delivery. Nothing is written."""
     preview = Preview()
     abandoned_logs = cache(lambda: _abandoned_logs(deployment))
+    patterns = PatternIndex(deployment.config.integrations.values())
     for integration in deployment.config.integrations.values():
         if integration.enabled:
             try:
                 # Each is kept as it is found, so that a later fault does not hide it.
-                for change in _changes(deployment, integration, abandoned_logs, preview.notes):
+                for change in _changes(deployment, integration, patterns, abandoned_logs, preview.notes):
                     preview.changes.append(f"{integration.name}: {change}")
             except (ConfigError, Outage, QueryError) as error:
                 preview.notes.append(f"'{integration.name}' could not be compared with its earlier files. {error}")
@@ -51,7 +52,11 @@ def preview_changes(deployment: Deployment) -> Preview:
 
 
 def _changes(
-    deployment: Deployment, integration: Integration, abandoned_logs: Callable[[], list[DeliveryLog]], notes: list[str]
+    deployment: Deployment,
+    integration: Integration,
+    patterns: PatternIndex,
+    abandoned_logs: Callable[[], list[DeliveryLog]],
+    notes: list[str],
 ) -> Iterator[str]:
     logs = _recent_logs(deployment, integration)
     recent = [(delivery, log) for log in logs for delivery in islice(_own(deployment, integration, log), _MOST_NAMES)]
@@ -63,7 +68,7 @@ def _changes(
         return
     recent.sort(key=lambda pair: pair[0].loaded, reverse=True)
     deliveries = [delivery for delivery, _ in recent]
-    yield from _name_changes(deployment, integration, deliveries)
+    yield from _name_changes(patterns, integration, deliveries)
     last, log = recent[0]
     recorded = log.head.settings.get(last.basis.settings)
     if recorded is None or last.basis.settings == settings_hash(integration):
@@ -137,7 +142,7 @@ def _own(deployment: Deployment, integration: Integration, log: DeliveryLog) -> 
             yield delivery
 
 
-def _name_changes(deployment: Deployment, integration: Integration, deliveries: Sequence[Delivery]) -> Iterator[str]:
+def _name_changes(patterns: PatternIndex, integration: Integration, deliveries: Sequence[Delivery]) -> Iterator[str]:
     """Look at the last few names, and at all of the last day's, since each may come from another sender."""
     if not integration.file_name:
         return
@@ -147,8 +152,7 @@ def _name_changes(deployment: Deployment, integration: Integration, deliveries: 
         for place, delivery in enumerate(deliveries)
         if delivery.files[0].archived and not delivery.pulled and (place < _RECENT_FILES or delivery.loaded > since)
     ]
-    integrations = deployment.config.integrations.values()
-    matching = {file.name: takers(integrations, file.name) for delivery in recent for file in delivery.files}
+    matching = {file.name: patterns.takers(file.name) for delivery in recent for file in delivery.files}
     lost = [name for name, taking in matching.items() if all(taker.table != integration.table for taker in taking)]
     if lost:
         others = matching[lost[0]]
