@@ -39,7 +39,7 @@ def obstacle_to_placing(context: Context, lease: TableLease, batch: Batch) -> Pr
     late_ids = {key for key, late_file in lease.document.last_known().late_files().items() if not late_file.refusal}
     try:
         replay = TableReplay(context, lease, log, writers_of(context, lease.name, first=batch.integration), Options())
-        rehearse_placing(replay, late_ids, {delivery.id for delivery in coming})
+        rehearse_placing(replay, late_ids, {delivery.id for delivery in coming}, batch.plan.target)
     except ProblemError as error:
         cause, remedy = error.problem.cause, error.problem.for_operator
         if error.problem.code == ReplayCode.FILE_ALTERED:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from dropload.config.matching import day_time_of
 from dropload.config.model import Strategy
+from dropload.core.plan import Field, TableSpec
 from dropload.core.problems import ProblemError
 from dropload.core.text import counted
 from dropload.replay import sql
@@ -19,6 +20,7 @@ from dropload.replay.sql import Rows
 from dropload.replay.table import Rework, TableReplay, oldest_in_effect_first
 from dropload.shaping.fields import TAG
 from dropload.state.deliveries import Delivery
+from dropload.warehouses.fit import compare
 
 
 class _Reordering(NamedTuple):
@@ -35,7 +37,7 @@ def work_out_placing(replay: TableReplay, late_ids: Collection[str]) -> Rework:
     """Work out the change that puts the late deliveries in their places, or raise ProblemError to refuse it."""
     rework = replay.rework
     rework.placed = tuple(late_ids)
-    if change := _needed_change(replay, late_ids):
+    if change := _needed_change(replay, late_ids, replay.real.fields):
         target = next(delivery for delivery in replay.ordered if delivery.id in late_ids)
         fields = replay.stable_fields(replay.real.fields, change.losing)
         removal = find_by_value(replay, target, replay.real, change.to_delete, fields)
@@ -48,13 +50,18 @@ def work_out_placing(replay: TableReplay, late_ids: Collection[str]) -> Rework:
     return rework
 
 
-def rehearse_placing(replay: TableReplay, late_ids: Collection[str], coming_ids: Collection[str]) -> None:
+def rehearse_placing(
+    replay: TableReplay, late_ids: Collection[str], coming_ids: Collection[str], target: TableSpec
+) -> None:
     """Raise ProblemError if placing would be refused, or would discard others' work, once the coming ones have loaded.
 
     The replay's log has the coming deliveries already. The table does not, so it still has the rows that they displace.
+    Their commit gives it the columns of `target`.
     """
+    widened = {field.name.lower(): field for field in compare(target.fields, replay.columns or ()).widened}
+    columns = tuple(widened.get(field.name.lower(), field) for field in replay.real.fields)
     try:
-        change = _needed_change(replay, late_ids)
+        change = _needed_change(replay, late_ids, columns)
     except ProblemError as error:
         if error.problem.code == ReplayCode.FILE_INVALID and not _can_load(replay, coming_ids):
             return  # Their own commit refuses them, and says better why.
@@ -64,9 +71,9 @@ def rehearse_placing(replay: TableReplay, late_ids: Collection[str], coming_ids:
     loaded = oldest_in_effect_first(delivery for delivery in replay.logged if delivery.id not in coming_ids)
     replayed_ids = {delivery.id for delivery in change.replayed}
     held = replay.sides.build(
-        replay.as_loaded(delivery for delivery in loaded if delivery.id in replayed_ids), replay.real.fields
+        replay.as_loaded(delivery for delivery in loaded if delivery.id in replayed_ids), columns
     ).rows
-    fields = replay.stable_fields(replay.real.fields, change.replayed)
+    fields = replay.stable_fields(columns, change.replayed)
     remedy = f"To discard such changes, {reload_accepting(replay.logged[0].integration, ReplayCode.CHANGED_BY_OTHERS)}."
     for rows, deliveries in ((change.to_delete, change.losing), (change.to_insert, change.restored)):
         at_stake = held.within(sql.equal_to_any(held, rows, [*fields, TAG]))
@@ -88,7 +95,7 @@ def _can_load(replay: TableReplay, delivery_ids: Collection[str]) -> bool:
     return True
 
 
-def _needed_change(replay: TableReplay, late_ids: Collection[str]) -> _Reordering | None:
+def _needed_change(replay: TableReplay, late_ids: Collection[str], columns: tuple[Field, ...]) -> _Reordering | None:
     """Mark the deliveries as late in the rework, and return the rows that this changes, if any."""
     as_loaded = [] if replay.loss else oldest_in_effect_first(replay.logged)
     targets = [delivery for delivery in as_loaded if delivery.id in late_ids]
@@ -105,12 +112,12 @@ def _needed_change(replay: TableReplay, late_ids: Collection[str]) -> _Reorderin
     start = _first_difference(as_loaded, in_order)
     if start is None:
         return None
-    change = _reordering(replay, as_loaded[start:], in_order[start:])
+    change = _reordering(replay, as_loaded[start:], in_order[start:], columns)
     rules = [replay.recorded.as_loaded(delivery) for delivery in as_loaded[start:]]
     # Under `order_by`, any earlier delivery may hold a greater value, which neither order displaces.
     has_order_by = [bool(rule.order_by) for rule in rules]
     if any(has_order_by) and (change.losing or not all(has_order_by)):
-        change = _reordering(replay, as_loaded, in_order)
+        change = _reordering(replay, as_loaded, in_order, columns)
     _refuse_recomputing(replay, change.restored, is_forced=targets[0].forced)
     return change if change.losing or change.restored else None
 
@@ -151,16 +158,16 @@ def _refuse_unknown_days(replay: TableReplay, as_loaded: Sequence[Delivery], tar
                 )
 
 
-def _reordering(replay: TableReplay, as_loaded: Sequence[Delivery], in_order: Sequence[Delivery]) -> _Reordering:
+def _reordering(
+    replay: TableReplay, as_loaded: Sequence[Delivery], in_order: Sequence[Delivery], columns: tuple[Field, ...]
+) -> _Reordering:
     deliveries = list({delivery.id: delivery for delivery in (*as_loaded, *in_order)}.values())
     if missing := replay.archive.missing(deliveries):
         raise refusal(
             ReplayCode.FILE_MISSING, f"The archive no longer has {named(missing)}.", "Put back what is missing."
         )
-    before, after = (
-        replay.sides.build(replay.as_loaded(order), replay.real.fields).rows for order in (as_loaded, in_order)
-    )
-    fields = [*replay.stable_fields(replay.real.fields, deliveries), TAG]
+    before, after = (replay.sides.build(replay.as_loaded(order), columns).rows for order in (as_loaded, in_order))
+    fields = [*replay.stable_fields(columns, deliveries), TAG]
     to_delete = replay.sides.copy(before.without(after, fields))
     to_insert = replay.sides.copy(after.without(before, fields))
     losing, restored = (
