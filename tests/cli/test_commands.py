@@ -97,6 +97,12 @@ class TestCheck:
         assert (result["status"], result["preview"]) == ("valid", [{"id": 1, "day": "2024-01-02"}])
         assert sorted(path.name for path in world.root.rglob("*")) == ["bucket", "dropload.json", "t.csv"]
 
+    def test_a_long_value_is_cut_short_in_the_table_and_whole_in_json(self, world):
+        world.one("note:STRING")
+        content = f"note\n{'x' * 5000}\nshort\n"
+        assert self.check(world, content).stdout.splitlines()[-2:] == [f"{'x' * 200}…", "short"]
+        assert "x" * 5000 in self.check(world, content, "--json").stdout
+
     def test_it_previews_shaped_rows(self, world):
         world.one(derive={"twice": "id * 2"}, filter="id > 1", lineage=True, keep=["twice"])
         (result,) = json.loads(self.check(world, "id\n1\n2\n", "--json").stdout)["files"]

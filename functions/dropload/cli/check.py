@@ -11,6 +11,8 @@ from dropload.core.results import Status
 from dropload.core.text import counted, one_line
 from dropload.inference.check import check_all
 
+_LONGEST_PREVIEWED = 200  # Every row is padded to the longest cell, which may have megabytes.
+
 
 @click.command()
 @click.argument("paths", nargs=-1, metavar="[PATH]...", type=click.Path(path_type=Path))
@@ -67,4 +69,4 @@ def _show(result: CheckedFile) -> None:
     show_details([result])
     if result.preview:
         say()
-        print_rows(result.preview)
+        print_rows(result.preview, _LONGEST_PREVIEWED)

@@ -58,9 +58,10 @@ def say(text: str = "", *, colour: str | None = None, bold: bool = False) -> Non
     click.secho(printable(text), fg=colour, bold=bold or None)
 
 
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], longest: int | None = None) -> None:
+    """Print a table. With `longest`, a cell is cut short after so many characters."""
     titles = list(map(one_line, headers))
-    cells = [[_cell(header, value) for header, value in zip(headers, row, strict=True)] for row in rows]
+    cells = [[_cell(header, value, longest) for header, value in zip(headers, row, strict=True)] for row in rows]
     # Rich folds and colours a table for a terminal, but importing it would add a tenth to a small run.
     lines = _fitted_to_terminal(titles, cells) if sys.stdout.isatty() else _aligned(titles, cells)
     click.echo("\n".join(line.rstrip() for line in lines))
@@ -72,9 +73,11 @@ class _Cell(NamedTuple):
     colour: str = ""
 
 
-def _cell(header: str, value: object) -> _Cell:
+def _cell(header: str, value: object, longest: int | None) -> _Cell:
     shown = plain(value)
     text = "" if shown is None else shown if isinstance(shown, str) else json.dumps(shown, ensure_ascii=False)
+    if longest and len(text) > longest:
+        text = f"{text[:longest]}…"
     is_number = isinstance(value, int | float | Decimal) and not isinstance(value, bool)
     return _Cell(one_line(text), is_number, _colour_of(text) if header == "status" else "")
 
@@ -124,9 +127,10 @@ def _colour_of(status: str) -> str:
     return next((name for name, words in _COLOURS.items() if status in words), "")
 
 
-def print_rows(rows: Sequence[Mapping[str, object]]) -> None:
+def print_rows(rows: Sequence[Mapping[str, object]], longest: int | None = None) -> None:
     if rows:
-        print_table(list(rows[0]), ([("NULL" if value is None else value) for value in row.values()] for row in rows))
+        values = ([("NULL" if value is None else value) for value in row.values()] for row in rows)
+        print_table(list(rows[0]), values, longest)
     else:
         say("No rows.")
 
