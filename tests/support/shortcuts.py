@@ -4,6 +4,8 @@ from collections import defaultdict
 from concurrent.futures import Executor, Future
 from functools import cache
 
+from jinja2 import Environment
+
 from dropload.config import load
 from dropload.shaping import change
 from dropload.sql import to_duckdb
@@ -13,6 +15,21 @@ def remember_pure_work(monkeypatch):
     monkeypatch.setattr(to_duckdb, "translate", remembering_translations(to_duckdb.translate))
     monkeypatch.setattr(load, "validate", _remembering_valid(load.validate))
     monkeypatch.setattr(change, "change_for", _remembering_changes(change.change_for))
+    monkeypatch.setattr(Environment, "compile", _remembering_templates(Environment.compile))
+
+
+def _remembering_templates(compile_template):
+    """Each test of the console makes an application of its own, which compiles the same template files again."""
+    known = {}
+
+    def remembered(environment, source, name=None, filename=None, **options):
+        if filename is None or options:
+            return compile_template(environment, source, name, filename, **options)
+        if (filename, source) not in known:
+            known[filename, source] = compile_template(environment, source, name, filename)
+        return known[filename, source]
+
+    return remembered
 
 
 def _remembering_changes(change_for):

@@ -142,8 +142,11 @@ class MemoryWorld(World):
 
     def stored_state(self):
         """Return all that a later run or a person could find, as a value that can be compared and hashed."""
-        mail = tuple((message["To"], message["Subject"]) for message in self.mail())
-        return self.memory.snapshot(), self.warehouse.contents(), mail, self.mail_text()
+        # The default policy would parse every header, which takes longer than the rest together.
+        messages = [message_from_bytes(path.read_bytes()) for path in sorted((self.root / "outbox").glob("*.eml"))]
+        parts = (part for message in messages for part in message.walk())
+        mail = tuple((part["To"], part["Subject"], part.get_payload(decode=True)) for part in parts)
+        return self.memory.snapshot(), self.warehouse.contents(), mail
 
     def write(self, name, content, at=None):
         self.memory.upload(name, content, at)
