@@ -5,7 +5,7 @@ PYTEST := $(BIN)/python -m pytest -q -n auto --dist worksteal
 # Without cached bytecode, every process that a test starts compiles dropload again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow lint test-cloud test-services test-install test-rest cloud-tools services-tools bench example docs lock
+.PHONY: demo test test-slow lint test-cloud test-services test-install test-rest cloud-tools services-tools zetasql bench example docs lock
 
 demo: .venv-demo/ready
 	@.venv-demo/bin/dropload demo
@@ -41,11 +41,15 @@ cloud-tools:
 services-tools:
 	scripts/install-gnupg.sh
 
+# The first test that needs ZetaSQL would compile it while the other workers wait.
+zetasql: .venv/ready
+	$(BIN)/python -m tests.stand_ins.zetasql
+
 test-install: .venv/ready
 	scripts/try-install.sh $(BIN)/python
 
 bench: .venv/ready
-	for name in shapes against_dlt formats commands files many_files upsert sources metrics; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in shapes against_dlt formats commands files many_files years upsert sources metrics; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 example: .venv/ready
 	$(BIN)/python examples/contact-centre/run.py

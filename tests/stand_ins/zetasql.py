@@ -305,3 +305,7 @@ def _compiled(engine, source):
             partial.write_bytes(wasmtime.Module.from_file(engine, source).serialize())
             partial.rename(path)
     return wasmtime.Module.deserialize_file(engine, str(path))
+
+
+if __name__ == "__main__":
+    _client()
