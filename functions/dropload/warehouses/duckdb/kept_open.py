@@ -9,7 +9,7 @@ from dropload.core.disk import sync_folder
 from dropload.core.errors import Outage
 from dropload.warehouses.duckdb.file import CATALOG, POLL_SECONDS, SESSION, Connection, DatabaseFile, as_outages
 
-WRITING_SECONDS = 0.5
+WRITING_SECONDS = 1.0
 READING_SECONDS = 0.25  # `status` waits only half a second for the file.
 _FREE_SECONDS = 2 * POLL_SECONDS  # Whoever waits for the file tries again within this time.
 
