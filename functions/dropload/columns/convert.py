@@ -1,13 +1,13 @@
 """One column's values, block by block, as the declared type. This is all that `reading` calls."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec import Struct
 
 from dropload.columns import typed
 from dropload.columns.anonymize import anonymized
@@ -61,8 +61,7 @@ _ADVICE = {
 }
 
 
-@dataclass(frozen=True)
-class Converted:
+class Converted(Struct, frozen=True):
     values: pa.Array  # of `arrow_type(column.stored_type)`; NULL where bad
     bad: Integers  # row indices, ascending
     flags: Flags

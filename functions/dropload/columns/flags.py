@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
+from msgspec import Struct, field
 
 from dropload.columns.arrays import Mask
 from dropload.columns.codes import ValueCode
@@ -38,8 +38,7 @@ class Sighting(NamedTuple):
     times: int
 
 
-@dataclass(frozen=True)
-class Flags:
+class Flags(Struct, frozen=True):
     """Per block: `total = total.merge(converted.flags.placed(line_of_row))`. Empty flags are false."""
 
     seen: Mapping[Sign | str, Sighting] = field(default_factory=dict)  # a text is a currency's sign

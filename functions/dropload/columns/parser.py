@@ -3,12 +3,12 @@
 import json
 import re
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec import Struct, field
 
 from dropload.columns.arrays import Bytes, Mask, booleans_of, only
 from dropload.columns.codes import ValueCode
@@ -26,8 +26,7 @@ NO_VALUE = (
 _NO_VALUE = re.compile(NO_VALUE)
 
 
-@dataclass(frozen=True)
-class Parsed:
+class Parsed(Struct, frozen=True):
     values: pa.Array  # NULL where there is a fault
     faults: Bytes  # for each row, an index into CODES
     signs: Signs = field(default_factory=dict)

@@ -1,8 +1,9 @@
 """A `java.text.SimpleDateFormat` pattern, taken apart."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
+
+from msgspec import Struct
 
 from dropload.core.errors import ConfigError
 
@@ -24,8 +25,7 @@ _AS_SPACES = dict.fromkeys(map(ord, SPACES), " ")
 _PIECE = re.compile(r"(?P<field>([A-Za-z])\2*)|''|'(?P<quoted>(?:[^']|'')+)'(?!')|[^A-Za-z']")
 
 
-@dataclass(frozen=True)
-class PatternField:
+class PatternField(Struct, frozen=True):
     letter: str  # L is given as M
     count: int
     start: int  # in the pattern

@@ -1,12 +1,12 @@
 """Reading a column of texts under one pattern, into the parts of dates as they were written."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from msgspec import Struct, field
 
 from dropload.columns.arrays import Bytes, Integers, Mask, present, text_bytes
 from dropload.columns.dates.cursor import TextCursor
@@ -34,8 +34,7 @@ _OFFSETS = {  # the lowest bytes and their spread, by the number of X
 }
 
 
-@dataclass
-class Parts:
+class Parts(Struct):
     fits: Mask  # the rows that have the pattern's form; in the others every number is arbitrary
     numbers: dict[str, Integers] = field(default_factory=dict)  # by pattern letter; E is given as u, S in nanoseconds
     short_year: Mask | None = None
