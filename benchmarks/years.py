@@ -81,17 +81,14 @@ def time_everything(title: str, folder: Path) -> None:
     }
     time_pages(f"{title}: console pages", command(folder, "ui", *NOW), pages)
     commands = {
-        "an idle `run`": (0, "run"),
-        "`status`": (1, "status"),
-        "`history`": (0, "history"),
-        "`check` of a new file": (0, "check", drop(folder, "t0", TODAY + timedelta(days=1))),
-        "`fix`": (0, "fix", "t0"),
-        "`undo` of one file": (0, "undo", yesterday),
+        "an idle `run`": ("run",),
+        "`status`": ("status",),
+        "`history`": ("history",),
+        "`check` of a new file": ("check", drop(folder, "t0", TODAY + timedelta(days=1))),
+        "`fix`": ("fix", "t0"),
+        "`undo` of one file": ("undo", yesterday),
     }
-    contenders = {
-        name: Contender(command(folder, *arguments, *NOW), exit_code=exit_code, rounds=1)
-        for name, (exit_code, *arguments) in commands.items()
-    }
+    contenders = {name: Contender(command(folder, *arguments, *NOW), rounds=1) for name, arguments in commands.items()}
     print_race(title, race(contenders), "an idle `run`")
 
 
