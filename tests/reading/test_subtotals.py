@@ -24,7 +24,8 @@ ROLLUP = [
 @pytest.mark.parametrize(
     ("rows", "line"),
     [
-        ([*EAST, (None, 34), *WEST], 4),
+        ([*WEST, (None, 131), *EAST], 5),
+        ([*EAST, (None, 34), ("c", 5), ("d", 7), (None, 12)], 4),
         ([*EAST, (None, 34), *WEST, (None, 131)], 4),
         ([*EAST, (None, 34), *WEST, (None, 131), (None, 165)], 4),
         ([*EAST, (None, 34), *WEST, (None, 165), ("f", 1)], 4),
@@ -58,7 +59,7 @@ def test_rounded_sums_beside_an_average_are_a_subtotal():
     [
         (as_csv([HEADER, *EAST, (None, 34), *WEST, (None, 131)]), SHOPS),
         (as_csv([HEADER, *EAST, (None, 34), *WEST, (None, 131), ("Total", 165)]), SHOPS),
-        ('shop,n\na,11\nb,23\n"",34\nc,37\nd,41\ne,53\n', SHOPS),
+        ('shop,n\na,11\nb,23\n"",34\nc,37\nd,41\ne,53\n"",131\n', SHOPS),
         (as_csv(ROLLUP), ROLLUP_SCHEME),
     ],
 )
@@ -84,6 +85,8 @@ def test_no_filter_is_advised_that_would_drop_a_real_row():
         ("shop,n\na,1\nb,2\n,3\nc,4\n", SHOPS),
         ("region,shop,n\nEast,a,1107\nEast,b,2300\nWest,,3407\nWest,c,1\n", ROLLUP_SCHEME),
         ("region,shop,n\nEast,a,10\nEast,b,20\nEast,,30\nWest,c,1\n", ROLLUP_SCHEME),
+        ("shop,n\na,10\nb,20\n,30\nc,40\n", SHOPS),
+        ("region,shop,n\nEast,a,101\nEast,b,202\nEast,,303\nWest,c,1\n", ROLLUP_SCHEME),
         ("shop,n\n,101\n,202\n,303\n,7\n", SHOPS),
         ("shop,n\na,101\nb,\n,101\nc,7\n", SHOPS),
         ("shop,n\na,101\nb,0\n,101\nc,7\n", "shop:STRING, n:NUMERIC"),
@@ -95,6 +98,8 @@ def test_no_filter_is_advised_that_would_drop_a_real_row():
         "row numbers",
         "its own text",
         "a round number, once",
+        "a round number with no text, once",
+        "a long number beside a text, once",
         "never filled",
         "one number",
         "one number and a zero",
@@ -118,6 +123,6 @@ def test_a_file_that_an_earlier_release_loaded_can_be_undone(world):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("dropload.pipeline.record.READER_VERSION", 2)
         patch.setattr("dropload.reading.rules.unlabelled._GAPS_JUDGED", 0)
-        assert world.load(as_csv([HEADER, *EAST, (None, 34), *WEST])).rows == 6
+        assert world.load(as_csv([HEADER, *WEST, (None, 131), *EAST])).rows == 6
     change(world, "undo", "t.csv")
     assert world.rows() == []

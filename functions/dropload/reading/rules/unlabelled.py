@@ -22,7 +22,7 @@ from dropload.reading.scan import Indices, Mask
 
 _GAPS_JUDGED = 200  # Of each column. After that, a column that is often empty costs nothing more.
 _REAL_ROWS_CROSSED = 3  # A group may hold so many real rows with the same empty cell.
-# Half of a column's candidates must add up, or this share if the sums have three digits before any last zeros.
+# This share of a column's candidates is enough, if their sums have three digits before any last zeros.
 _SHARE_IF_LONG = 1 / 10
 _FEWEST_IF_NUMBERS_REPEAT = 3
 
@@ -168,12 +168,15 @@ class SubtotalSearch:
         # A last row that sums up the whole table is left to the rule for last rows.
         is_last_total = (rows.lines == self._last_good_line) & (len(units) == 1)
         is_proof &= ~(counts_to_three | is_last_total)
-        is_no_chance = is_proof.sum() > 1 or (is_proof & (rows.is_bare | is_long)).any()
-        # A sum of one row, or of other subtotals, counts neither for nor against.
-        half_add_up = is_proof.sum() >= (~adds_up).sum()
-        if is_no_chance and (half_add_up or _are_enough(units[is_proof & is_long], units)):
-            return int(np.argmax(adds_up)), adds_up
-        return None, adds_up
+        is_long &= is_proof
+        if is_long.any():
+            is_no_chance = is_proof.sum() > 1 or (is_long & rows.is_bare).any()
+            # A sum of one row, or of other subtotals, counts neither for nor against.
+            half_add_up = is_proof.sum() >= (~adds_up).sum()
+            are_subtotals = is_no_chance and (half_add_up or _are_enough(units[is_long], units))
+        else:  # Small and round numbers often add up by chance.
+            are_subtotals = is_proof.sum() > 1 and adds_up.all()
+        return int(np.argmax(adds_up)) if are_subtotals else None, adds_up
 
 
 def _are_enough(long_sums: Floats, candidates: Floats) -> bool:
