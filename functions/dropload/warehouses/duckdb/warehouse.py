@@ -65,7 +65,7 @@ class DuckDBWarehouse:
             return tables.row_count(db, table)
 
     def revision(self, table: Table) -> str | None:
-        with self._reading() as db:
+        with self._looking() as db:
             return in_limited_memory(db, partial(tables.revision, db, table))
 
     def partitioning(self, table: Table, column_if_new: str | None = None) -> Partitioning | None:
