@@ -38,6 +38,13 @@ _PLAIN = {key.split(":")[0]: Column(key.split(":")[1], value) for key, value in 
 }
 _CENTS = "(hash(n, 6) % 1000000000)::BIGINT"
 _GROUPED = f"format('{{:,}}.{{:02d}}', {_CENTS} // 100, {_CENTS} % 100)"
+_WORDS = "the customer asked about total cost of delivery and was told to wait".split()  # noqa: SIM905
+_SENTENCE = " || ' ' || ".join(f"{_WORDS}[(hash(n, {place}) % {len(_WORDS)})::INT + 1]" for place in range(16))
+_MORE_COLUMNS = {
+    f"{kind.lower()}_{number}": Column(kind, value.format(f"hash(n, {number})"))
+    for number in range(64)
+    for kind, value in (("INTEGER", "{} % 1000"), ("FLOAT", "({} % 100000) / 100"), ("STRING", "'k' || {} % 50"))
+}
 
 
 def _dated(kind: str, java: str, strftime: str) -> Column:
@@ -167,6 +174,11 @@ SHAPES = {
         settings={"footer_rows": 1, "row_count": "^([0-9]+) rows"},
         footer="{rows} rows\n",
     ),
+    "free text": Shape("text.csv", {"note": Column("STRING", _SENTENCE)}, share=0.5),
+    "floats with exponents": Shape(
+        "floats.csv", {"amount": Column("FLOAT", "hash(n, 6) / 7e18 * pow(10, (hash(n, 7) % 12)::INT - 9)")}
+    ),
+    "200 columns": Shape("wide.csv", _MORE_COLUMNS, share=0.1),
     "JSON lines": Shape("plain.jsonl", share=0.7),
     "JSON lines with JSON and lists": Shape(
         "nested.jsonl",
