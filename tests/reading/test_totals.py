@@ -185,3 +185,20 @@ def test_a_third_row_called_total_is_passed_over_only_if_more_than_its_id_adds_u
 def test_a_word_for_a_total_is_found_among_few_cells_and_among_many(label, rows_before):
     cells = pa.array([*["Berlin"] * rows_before, label, "Totally"])
     assert with_total_word(cells).tolist() == [rows_before]
+
+
+def notes_that_mention_totals(count):
+    chance = random.Random(1)
+    return [(f"c{number}", "asked for the total cost", chance.randrange(100, 1000)) for number in range(count)]
+
+
+def test_a_few_of_many_notes_that_mention_a_total_add_up_by_chance():
+    rows = [*notes_that_mention_totals(2000), ("a", "-", 110), ("b", "-", 220), ("c", "a total loss", 330)]
+    content = as_csv([("who", "note", "n"), *rows, ("d", "-", 1)])
+    assert len(read(content, "who:STRING, note:STRING, n:INTEGER").loaded) == 2004
+
+
+def test_such_notes_do_not_hide_a_row_that_is_plainly_a_total():
+    rows = notes_that_mention_totals(2000)
+    content = as_csv([("who", "note", "n"), *rows, ("East Total", None, sum(row[2] for row in rows)), ("d", "-", 1)])
+    assert read(content, "who:STRING, note:STRING, n:INTEGER").refusal.code == "wrong-total"

@@ -26,6 +26,8 @@ _NEIGHBOURS = 4
 # Beside a row that is worded like a total and has no other text, any run of up to this many rows may be its group.
 _NEARBY_ROWS = 1_000
 _NEARBY_SEARCHES = 20  # Where there are more such rows, they mark the ends of each other's groups.
+# Where many rows only mention a total, as notes do, a few of them add up by chance. Real totals are this share or more.
+_SHARE_BEYOND_CHANCE = 1 / 20
 _BATCH_ROWS = 20_000  # Labelled rows are judged so many at a time, which keeps memory flat.
 _KEPT_LABELS = 10_000
 
@@ -74,7 +76,7 @@ class TotalsSearch:
     def __init__(self) -> None:
         self._findings = FoundTotals()
         self._parts: list[_Labelled] = []
-        self._waiting = 0
+        self._labelled_rows = self._waiting = 0
         self._recent: deque[pa.RecordBatch] = deque()  # The numbers of the last `_NEARBY_ROWS` good rows, or more.
         self._searches_left = _NEARBY_SEARCHES
         self._open: list[tuple[_Labelled, int, Floats]] = []  # Rows that wait for more of the numbers below them.
@@ -88,6 +90,7 @@ class TotalsSearch:
             self._open = [(part, at, np.concatenate((rows, below))[:_NEARBY_ROWS]) for part, at, rows in self._open]
         if len(checked.labelled):
             self._parts.append(_labelled_in(checked, above))
+            self._labelled_rows += len(checked.labelled)
             self._waiting += len(checked.labelled)
             self._note_nearby(self._parts[-1], checked, good)
         self._nearby += [search for search in self._open if len(search[2]) == _NEARBY_ROWS]
@@ -105,7 +108,9 @@ class TotalsSearch:
         self._search_nearby(sums)
         if self._parts:
             self._judge(sums, is_end=True)
-        return self._findings
+        found = self._findings
+        is_chance = not found.is_clear and found.count < _SHARE_BEYOND_CHANCE * self._labelled_rows
+        return FoundTotals() if is_chance else found
 
     def _note_nearby(self, part: _Labelled, checked: Checked, good: pa.RecordBatch) -> None:
         for at in np.flatnonzero(part.is_clear)[: self._searches_left].tolist():
