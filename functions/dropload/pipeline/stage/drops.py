@@ -77,6 +77,10 @@ class Stager:
         self._bytes_held = sum(observer.bytes_held for observer in self.observers.values())
         with logged_stage("stage", table=self._work.name, drops=len(reserved)):
             results = read_each(self._stage, reserved, lambda drop: drop.size)
+        if any(drop.size >= SMALL_BYTES for drop in reserved):
+            import pyarrow as pa
+
+            pa.default_memory_pool().release_unused()  # Or DuckDB's commit would need its memory on top of this.
         self._work.queue.remove([drop for drop, result in zip(reserved, results, strict=True) if not result])
         return [result for result in results if result]
 
