@@ -1,5 +1,6 @@
 """How each declared type is held in Arrow, and passing between Arrow and numpy without copying values."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -85,6 +86,25 @@ def only(array: pa.Array, kept: Mask) -> pa.Array:
 
 def rows_of(array: pa.Array, chosen: Mask) -> pa.Array:
     return array if chosen.all() else array.filter(booleans_of(chosen))
+
+
+def rows_holding(places: Integers, offsets: Integers) -> Mask:
+    """Return which texts hold any of these bytes. `places` ascend, and `offsets` are as `text_bytes` gives them."""
+    places = places.astype(np.int32)
+    if len(places) > len(offsets):
+        return np.not_equal(np.diff(np.searchsorted(places, offsets)), 0)
+    rows = np.zeros(len(offsets) - 1, np.bool_)
+    rows[np.searchsorted(offsets, places, "right") - 1] = True
+    return rows
+
+
+def rewritten(texts: pa.Array, chosen: Mask, rewrite: Callable[[str], str]) -> pa.Array:
+    """Return the texts with the chosen ones rewritten. `rewrite` is called once for each distinct text."""
+    if not chosen.any():
+        return texts
+    distinct = rows_of(texts, chosen).dictionary_encode()
+    new_texts = pa.array(map(rewrite, distinct.dictionary.to_pylist()), pa.string())
+    return pc.replace_with_mask(texts, booleans_of(chosen), new_texts.take(distinct.indices))
 
 
 def matches(texts: pa.Array, regex: str) -> Mask:

@@ -110,7 +110,7 @@ class Converter:
         return _converted(self._finish(self._parse(texts, numbers)), texts)
 
     def convert_alike(self, columns: Sequence[pa.Array], numbers: Sequence[bool | Mask]) -> list[Converted]:
-        """Convert equally long columns that have this one's settings, as `convert` would, but in one go."""
+        """Convert several columns in one call. They must be equally long, and have the same settings as this one."""
         rows = len(columns[0])
         were_numbers = np.empty((len(columns), rows), np.bool_)
         for place, column_numbers in enumerate(numbers):

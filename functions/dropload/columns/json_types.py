@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dropload.columns.arrays import Mask, mask_of, matches, only, present, rows_of, slices, text_bytes
+from dropload.columns.arrays import Mask, mask_of, matches, only, present, rows_holding, rows_of, slices, text_bytes
 from dropload.columns.codes import ValueCode
 from dropload.columns.parser import Advice, Parsed, Parser, or_another_type
 from dropload.core.problems import Message, column_edit
@@ -158,8 +158,7 @@ def _altered(valid: pa.Array) -> Mask:
     # Searching a row is slow, and an exponent of three digits has one there, with a sign or without.
     long_exponents = exponents[digits.take(exponents + 4, mode="clip")]
     if len(long_exponents):
-        searched = np.zeros(len(valid), np.bool_)
-        searched[np.searchsorted(offsets, long_exponents, "right") - 1] = True
+        searched = rows_holding(long_exponents, offsets)
         rows[searched] |= mask_of(pc.match_substring_regex(rows_of(valid, searched), _FAR_EXPONENT))
     if rows.any():
         rows[rows] = [_first_altered(text) is not None for text in rows_of(valid, rows).to_pylist()]

@@ -11,12 +11,12 @@ from dropload.columns.arrays import (
     Integers,
     Mask,
     array_of,
-    booleans_of,
     mask_of,
     matches,
     numbers_of,
     only,
     present,
+    rewritten,
     rows_of,
 )
 from dropload.columns.codes import ValueCode
@@ -186,10 +186,7 @@ def decimals(plain: pa.Array, whole_digits: int, places: int, too_fine: ValueCod
 
     Digits are counted first, because Arrow's cast wraps around when there are too many.
     """
-    scientific = has_exponent(plain)
-    if scientific.any():
-        written_out = [_written_out(text) for text in rows_of(plain, scientific).to_pylist()]
-        plain = pc.replace_with_mask(plain, booleans_of(scientific), pa.array(written_out))
+    plain = rewritten(plain, has_exponent(plain), _written_out)
     small = matches(plain, rf"-?0*\d{{0,{whole_digits}}}(\.\d*)?")
     coarse = matches(plain, rf"-?\d*(\.\d{{0,{places}}}0*)?")
     fitting = only(plain, small & coarse)

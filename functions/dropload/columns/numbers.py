@@ -18,6 +18,7 @@ from dropload.columns.arrays import (
     numbers_of,
     only,
     present,
+    rows_holding,
     rows_of,
     slices,
     text_bytes,
@@ -113,7 +114,7 @@ class NumberParser(Parser):
             simple &= ~marked | ((after > 0) & (after <= most_after))
         before = before - negative
         simple &= (before > 0) & (before <= most_before)
-        simple &= ~_rows_holding(odd, offsets)
+        simple &= ~rows_holding(np.flatnonzero(odd), offsets)
         signs: Signs = {}
         if most_after and not self._style.decimal:
             unsure = (after == 3) & (before <= 3)
@@ -202,15 +203,6 @@ def shapes_of(texts: pa.Array) -> tuple[list[bytes], Integers]:
 
 def _are_digits(data: Bytes) -> Mask:
     return data - np.uint8(ord("0")) < 10
-
-
-def _rows_holding(chosen_bytes: Mask, offsets: Integers) -> Mask:
-    places = np.flatnonzero(chosen_bytes).astype(np.int32)
-    if len(places) > len(offsets):
-        return np.not_equal(np.diff(np.searchsorted(places, offsets)), 0)
-    rows = np.zeros(len(offsets) - 1, np.bool_)
-    rows[np.searchsorted(offsets, places, "right") - 1] = True
-    return rows
 
 
 def _positions(texts: pa.Array, mark: str) -> Integers:

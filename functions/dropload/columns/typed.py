@@ -17,12 +17,11 @@ from dropload.columns.arrays import (
     among,
     array_of,
     arrow_type,
-    booleans_of,
     mask_of,
     numbers_of,
     only,
     present,
-    rows_of,
+    rewritten,
 )
 from dropload.columns.codes import ValueCode
 from dropload.columns.dates.typed import convert_times, convert_times_of_day, times_as_text
@@ -165,12 +164,7 @@ def _texts(array: pa.Array) -> pa.Array:
 def _decimals_as_text(array: pa.Array) -> pa.Array:
     """Write decimals with no exponent. Arrow gives one to the smallest, as in 1E-9 and 0E-18."""
     texts = array.cast(pa.string())
-    has_exponent = mask_of(pc.match_substring(texts, "E"))
-    if not has_exponent.any():
-        return texts
-    distinct = rows_of(texts, has_exponent).dictionary_encode()
-    in_full = pa.array([f"{Decimal(text):f}" for text in distinct.dictionary.to_pylist()], pa.string())
-    return pc.replace_with_mask(texts, booleans_of(has_exponent), in_full.take(distinct.indices))
+    return rewritten(texts, mask_of(pc.match_substring(texts, "E")), lambda text: f"{Decimal(text):f}")
 
 
 def _python_values(array: pa.Array) -> list[Any]:

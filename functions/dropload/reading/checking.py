@@ -172,7 +172,7 @@ class Checker:
         return [Converter(column, self.layout, self.now) for column in plain]
 
     def _convert_together(self, columns: Sequence[Sequence[Cells]], rows: int) -> dict[int, ConvertedParts]:
-        """Convert several columns of text at a time, where they have the same settings. Return those, by index."""
+        """Convert text columns with the same settings together, and return them by index. The caller does the rest."""
         done: dict[int, ConvertedParts] = {}
         for alike in self._alike.values():
             of_text = [index for index in alike if len(columns[index]) == 1 and not columns[index][0].typed]

@@ -47,8 +47,8 @@ def offset_zone(found: re.Match[bytes]) -> Found:
 def named_zone(text: bytes, timezone: str | None) -> Found:
     """Find the longest zone name that the text starts with.
 
-    Of several meanings, take the one that `timezone` uses, else the usual one if there is such. With no `timezone` any
-    will do, which suits a caller that does not use the offset.
+    A name with several meanings takes the one that `timezone` uses, or else its usual one. With neither, it is not
+    found. A caller that has no use for the offset passes no `timezone`, and gets any of the meanings.
     """
     names, folded = _names(), text.lower()
     for length in range(len(text), 1, -1):

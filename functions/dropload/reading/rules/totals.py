@@ -26,7 +26,7 @@ _NEIGHBOURS = 4
 # Beside a row that is worded like a total and has no other text, any run of up to this many rows may be its group.
 _NEARBY_ROWS = 1_000
 _NEARBY_SEARCHES = 20  # Where there are more such rows, they mark the ends of each other's groups.
-# Where many rows only mention a total, as notes do, a few of them add up by chance. Real totals are this share or more.
+# Where many rows only mention a total, as notes do, a few add up by chance. So at least this share of them must.
 _SHARE_BEYOND_CHANCE = 1 / 20
 _BATCH_ROWS = 20_000  # Labelled rows are judged so many at a time, which keeps memory flat.
 _KEPT_LABELS = 10_000

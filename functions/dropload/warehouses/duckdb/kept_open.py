@@ -15,7 +15,7 @@ _FREE_SECONDS = 2 * POLL_SECONDS  # Whoever waits for the file tries again withi
 
 
 class KeptOpen:
-    """Lends connections to one thread. A timer closes the file, so that others get their turn whatever it does."""
+    """Lends connections to one thread. A timer closes the file, so others get their turn even if it stalls."""
 
     def __init__(self, file: DatabaseFile) -> None:
         self._file = file

@@ -19,7 +19,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dropload.columns.arrays import booleans_of, text_bytes
+from dropload.columns.arrays import rewritten, rows_holding, text_bytes
 from dropload.core.problems import Message
 from dropload.reading import limits, text
 from dropload.reading.codes import FileCode, Refusal, refusal, too_many_columns
@@ -266,13 +266,7 @@ def _all_unescaped(texts: pa.Array) -> pa.Array:
     data, offsets = text_bytes(texts)
     is_escape = among(data, b"&\r")
     is_escape[:-1] |= (data[:-1] == ord("_")) & (data[1:] == ord("x"))
-    if not is_escape.any():
-        return texts
-    is_escaped = np.zeros(len(texts), np.bool_)
-    is_escaped[np.searchsorted(offsets, np.flatnonzero(is_escape), "right") - 1] = True
-    distinct = texts.filter(booleans_of(is_escaped)).dictionary_encode()
-    unescaped = pa.array(map(_unescaped, distinct.dictionary.to_pylist()), pa.string())
-    return pc.replace_with_mask(texts, booleans_of(is_escaped), unescaped.take(distinct.indices))
+    return rewritten(texts, rows_holding(np.flatnonzero(is_escape), offsets), _unescaped)
 
 
 def _unescaped(written: str) -> str:
