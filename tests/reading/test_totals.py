@@ -202,3 +202,9 @@ def test_such_notes_do_not_hide_a_row_that_is_plainly_a_total():
     rows = notes_that_mention_totals(2000)
     content = as_csv([("who", "note", "n"), *rows, ("East Total", None, sum(row[2] for row in rows)), ("d", "-", 1)])
     assert read(content, "who:STRING, note:STRING, n:INTEGER").refusal.code == "wrong-total"
+
+
+def test_nor_do_they_hide_the_sum_of_many_rows_that_has_other_text():
+    rows = notes_that_mention_totals(2000)
+    content = as_csv([("who", "note", "n"), *rows, ("East", "Total", sum(row[2] for row in rows)), ("d", "-", 1)])
+    assert read(content, "who:STRING, note:STRING, n:INTEGER").refusal.code == "wrong-total"

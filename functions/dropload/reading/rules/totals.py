@@ -60,6 +60,7 @@ class _Labelled:
     numbers: Floats  # One column for each column of numbers. NaN stands for an empty cell.
     sums_above: Floats
     is_total: Mask
+    is_long_sum: Mask  # It is the sum of many rows, to three digits or more, which is no chance.
     adds_up: Mask  # It is a sum, but perhaps only of one row or of zeros, which alone proves nothing.
 
     def take(self, chosen: Indices) -> "_Labelled":
@@ -77,6 +78,7 @@ class TotalsSearch:
         self._findings = FoundTotals()
         self._parts: list[_Labelled] = []
         self._labelled_rows = self._waiting = 0
+        self._has_long_sum = False
         self._recent: deque[pa.RecordBatch] = deque()  # The numbers of the last `_NEARBY_ROWS` good rows, or more.
         self._searches_left = _NEARBY_SEARCHES
         self._open: list[tuple[_Labelled, int, Floats]] = []  # Rows that wait for more of the numbers below them.
@@ -109,8 +111,8 @@ class TotalsSearch:
         if self._parts:
             self._judge(sums, is_end=True)
         found = self._findings
-        is_chance = not found.is_clear and found.count < _SHARE_BEYOND_CHANCE * self._labelled_rows
-        return FoundTotals() if is_chance else found
+        are_many = found.count >= _SHARE_BEYOND_CHANCE * self._labelled_rows
+        return found if found.is_clear or self._has_long_sum or are_many else FoundTotals()
 
     def _note_nearby(self, part: _Labelled, checked: Checked, good: pa.RecordBatch) -> None:
         for at in np.flatnonzero(part.is_clear)[: self._searches_left].tolist():
@@ -154,6 +156,7 @@ class TotalsSearch:
         if len(totals) and (not found.count or rows.lines[totals[0]] < found.line):
             found.line, found.label = int(rows.lines[totals[0]]), rows.first_cells[totals[0]]
         found.count += len(totals)
+        self._has_long_sum |= bool(rows.is_long_sum.any())
         found.is_clear |= bool(rows.is_clear[totals].any())
         found.labels_come_first &= bool(rows.label_is_first[totals].all())
         is_no_data = rows.is_total | (rows.adds_up & rows.is_clear)
@@ -188,6 +191,7 @@ def _labelled_in(checked: Checked, above: Sums) -> _Labelled:
         numbers=numbers[rows],
         sums_above=sums_above,
         is_total=np.zeros(len(rows), np.bool_),
+        is_long_sum=np.zeros(len(rows), np.bool_),
         adds_up=np.zeros(len(rows), np.bool_),
     )
 
@@ -220,6 +224,7 @@ def _compare(rows: _Labelled, left_out: Mask, sums: Sums, *, is_end: bool) -> No
         is_long = (is_sum & (np.abs(numbers) * 10.0**decimals >= 100)).any(axis=1)  # Three digits or more agree.
         is_no_chance = (lengths > 1) & (all_agree | is_long | (lengths >= TOO_MANY_FOR_CHANCE))
         rows.is_total[which] |= one_agrees & (is_clear | is_no_chance)
+        rows.is_long_sum[which] |= is_long & (lengths >= TOO_MANY_FOR_CHANCE)
         rows.adds_up[which] |= one_agrees | all_agree
 
     try_runs(slice(None), above, places)
